@@ -1,0 +1,1 @@
+"""What every model package shares: input checks, compilation, threads and summaries."""

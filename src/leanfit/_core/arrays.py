@@ -1,0 +1,14 @@
+"""Names for array types, and the policy on overflow."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+# Decorates steps whose infinities are reported afterwards, by row or column, as an error.
+allow_overflow = np.errstate(over="ignore", invalid="ignore")

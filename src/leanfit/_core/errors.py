@@ -1,0 +1,28 @@
+"""The errors that callers tell apart, and the wording that messages share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+_MOST_LISTED = 5
+
+
+class InputTypeError(ValueError, TypeError):
+    """Input of the wrong kind: a ValueError like all bad input, a TypeError for scikit-learn."""
+
+
+class TooFewRowsError(ValueError):
+    """The rows seen so far cannot support the model, though more rows might."""
+
+
+def quoted(value: object) -> str:
+    """Write a label as the user would type it, without NumPy's wrapper."""
+    return repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def listed(values: Iterable[object]) -> str:
+    """Quote the first few of some labels and count the rest."""
+    labels = list(values)
+    text = ", ".join(map(quoted, labels[:_MOST_LISTED]))
+    hidden = len(labels) - _MOST_LISTED
+    return f"{text} and {hidden} more" if hidden > 0 else text

@@ -1,0 +1,76 @@
+"""The report that every fitted model gives of itself."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+_MOST_ROWS = 20
+_MOST_COLUMNS = 12
+_WIDTH = 110
+_format_number = "{:.4g}".format
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary:
+    """A title, named tables and notes, readable as text and in a notebook.
+
+    Long tables are shortened for display; ``summary["means"]`` gives one whole.
+
+    Attributes
+    ----------
+    title : str
+    tables : dict of str to pandas.DataFrame
+    notes : tuple of str
+    """
+
+    title: str
+    tables: dict[str, pd.DataFrame]
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self.tables[name]
+
+    def __repr__(self) -> str:
+        sections = [
+            f"{name.capitalize()}\n{_as_text(table)}" for name, table in self.tables.items()
+        ]
+        return "\n\n".join([self.title, *sections, *self.notes])
+
+    def _repr_html_(self) -> str:
+        parts = [f"<h3>{html.escape(self.title)}</h3>"]
+        for name, table in self.tables.items():
+            parts.append(f"<h4>{html.escape(name.capitalize())}</h4>")
+            parts.append(
+                table.to_html(
+                    max_rows=_MOST_ROWS, max_cols=_MOST_COLUMNS, float_format=_format_number
+                )
+            )
+        return "\n".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    texts = table.select_dtypes(exclude="number").to_numpy().flat
+    if any(len(str(text)) > _WIDTH // 2 for text in texts):
+        return "\n".join(_as_paragraphs(label, row) for label, row in table.iterrows())
+    return table.to_string(
+        max_rows=_MOST_ROWS,
+        min_rows=10,
+        max_cols=_MOST_COLUMNS,
+        line_width=_WIDTH,
+        float_format=_format_number,
+        show_dimensions=len(table) > _MOST_ROWS,
+    )
+
+
+def _as_paragraphs(label: object, row: "pd.Series[Any]") -> str:
+    """Write a row whose cells are too long to stand side by side."""
+    lines = [str(label)]
+    for name, value in row.items():
+        text = _format_number(value) if isinstance(value, float) else value
+        lines += textwrap.wrap(
+            f"{name}: {text}", _WIDTH, initial_indent="  ", subsequent_indent="    "
+        )
+    return "\n".join(lines)

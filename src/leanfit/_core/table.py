@@ -1,0 +1,130 @@
+"""Reading a table of numbers, with errors in the user's row and column names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from leanfit._core.arrays import Array
+from leanfit._core.errors import InputTypeError, listed, quoted
+
+_NUMERIC_KINDS = "biuf"
+_ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dummies."
+
+
+@dataclass(frozen=True)
+class Table:
+    """A matrix of numbers in the caller's own memory and dtype, with its labels if it had any."""
+
+    values: Array
+    columns: Array | None = None
+    index: Any = None
+
+    @property
+    def column_labels(self) -> Array:
+        """The columns' names, or their positions when they have none."""
+        return np.arange(self.values.shape[1]) if self.columns is None else self.columns
+
+    def row_label(self, position: int) -> str:
+        """Name a row for a message."""
+        return quoted(position if self.index is None else self.index[position])
+
+    def check_finite(self, rows: slice = slice(None)) -> None:
+        """Refuse NaN and infinity in `rows`, naming the first such cell."""
+        finite = np.isfinite(self.values[rows])
+        if finite.all():
+            return
+        row, column = np.argwhere(~finite)[0]
+        row += rows.start or 0
+        kind = "a missing value (NaN)" if np.isnan(self.values[row, column]) else "infinity"
+        raise ValueError(
+            f"X has {kind} in row {self.row_label(row)}, column "
+            f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
+            "sklearn.impute.SimpleImputer fills missing ones."
+        )
+
+
+def read_table(X: Any) -> Table:
+    """View `X` as a matrix of numbers, without a copy where its layout allows.
+
+    Cells are not checked for NaN here: callers do that in the pass they make anyway.
+    """
+    if isinstance(X, pd.DataFrame):
+        return Table(_as_matrix(_frame_values(X)), X.columns.to_numpy(dtype=object), X.index)
+    columns = getattr(X, "columns", None)
+    return Table(_as_matrix(X), None if columns is None else np.array(columns, dtype=object))
+
+
+def remember_columns(estimator: Any, table: Table) -> None:
+    """Record on `estimator` the columns that it was fitted on."""
+    estimator.n_features_in_ = table.values.shape[1]
+    estimator._columns = table.columns
+    if table.columns is not None and all(isinstance(name, str) for name in table.columns):
+        estimator.feature_names_in_ = table.columns
+    else:
+        vars(estimator).pop("feature_names_in_", None)
+
+
+def read_matching_table(estimator: Any, X: Any) -> Table:
+    """Read `X`, and refuse it unless it has the columns that `estimator` was fitted on."""
+    table = read_table(X)
+    fitted, given = estimator._columns, table.columns
+    if fitted is None or given is None:
+        same = fitted is given and table.values.shape[1] == estimator.n_features_in_
+    else:
+        same = np.array_equal(fitted, given)
+    if same:
+        return table
+    validate_data(
+        estimator, table.values if given is None else X, skip_check_array=True, reset=False
+    )
+    # scikit-learn compares only names that are text.
+    if fitted is not None and given is not None:
+        raise ValueError(
+            f"X has the columns {listed(given)}, but the model was fitted on {listed(fitted)}. "
+            "Pass the same columns in the same order."
+        )
+    return table
+
+
+def column_names(estimator: Any) -> list[str]:
+    """Name the columns that `estimator` was fitted on; unnamed ones are x0, x1 and so on."""
+    if estimator._columns is None:
+        return [f"x{position}" for position in range(estimator.n_features_in_)]
+    return [str(name) for name in estimator._columns]
+
+
+def _frame_values(frame: pd.DataFrame) -> Array:
+    dtypes = set(frame.dtypes)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return frame.to_numpy()
+    refused = [name for name, column in frame.items() if not _holds_numbers(column)]
+    if refused:
+        raise InputTypeError(f"X has columns that are not numbers: {listed(refused)}. {_ENCODE}")
+    return frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _holds_numbers(column: "pd.Series[Any]") -> bool:
+    numeric = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+    return pd.api.types.infer_dtype(column, skipna=True) in numeric
+
+
+def _as_matrix(X: Any) -> Array:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in _NUMERIC_KINDS:
+        return X
+    if sparse.issparse(X):
+        raise InputTypeError("X is sparse, and this model needs dense input. Pass X.toarray().")
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(X.mask, np.nan, X.data)
+    values: Array = check_array(
+        np.asarray(X) if isinstance(X, np.matrix) else X, dtype=None, ensure_all_finite=False
+    )
+    if values.dtype.kind in _NUMERIC_KINDS:
+        return values
+    try:
+        return values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputTypeError(f"X has values that are not numbers ({error}). {_ENCODE}") from None

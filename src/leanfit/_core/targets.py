@@ -1,0 +1,76 @@
+"""Reading class labels and row weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.errors import InputTypeError, quoted
+from leanfit._core.table import Table
+
+
+def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
+    """Return the sorted classes in `y`, and each row's position among them."""
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy has turned any NaN in the list into the text "nan".
+        labels = np.array(y, dtype=object) if pd.isna(np.array(y, dtype=object)).any() else labels
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    _check_length("y", labels, table)
+    codes, classes = pd.factorize(labels)
+    if codes.min() < 0:
+        row = table.row_label(int(codes.argmin()))
+        raise ValueError(f"y has a missing label (NaN) in row {row}. Drop or label that row.")
+    classes = _checked_classes(classes)
+    order = classes.argsort()
+    return classes[order], order.argsort()[codes]
+
+
+def read_weights(sample_weight: Any, table: Table) -> Floats | None:
+    """Return one finite, non-negative weight for each row, or None if there are none."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(len(table.values), weights)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must have one dimension; got shape {weights.shape}.")
+    _check_length("sample_weight", weights, table)
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        row = int(valid.argmin())
+        raise ValueError(
+            f"sample_weight is {weights[row]} in row {table.row_label(row)}. "
+            "Weights must be finite and not negative."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def _check_length(name: str, values: Array, table: Table) -> None:
+    if len(values) != len(table.values):
+        raise ValueError(
+            f"X has {len(table.values)} rows but {name} has {len(values)} values. "
+            "Pass one for each row."
+        )
+
+
+def _checked_classes(classes: Array) -> Array:
+    if classes.dtype == object and not all(isinstance(label, str) for label in classes):
+        if any(isinstance(label, str) for label in classes):
+            raise InputTypeError("y mixes text with other labels. Convert it with y.astype(str).")
+        classes = np.array(classes.tolist())
+    if classes.dtype.kind == "f":
+        fractional = ~np.isfinite(classes) | (classes != classes.round())
+        if fractional.any():
+            raise ValueError(
+                f"Unknown label type: continuous. y holds {quoted(classes[fractional][0])}, "
+                "but a classifier needs text or whole numbers as class labels."
+            )
+    return classes

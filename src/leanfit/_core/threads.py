@@ -1,0 +1,85 @@
+"""A thread pool that returns results in order and shares the cores with BLAS and joblib."""
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# One pool at a time: a second caller finds the cores busy, and the BLAS limit is process-wide.
+_pool_in_use = threading.Lock()
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    """Refuse an `n_jobs` that joblib would not understand."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}.")
+
+
+def row_slices(n_rows: int, size: int) -> list[slice]:
+    """Cut `n_rows` rows into consecutive runs of at most `size`."""
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield `function(item)` for each item, in order, on up to `n_jobs` threads.
+
+    Only a few items are in flight at once, so memory stays bounded and Ctrl-C is prompt.
+    """
+    remaining = iter(items)
+    head = list(islice(remaining, 2))
+    items = chain(head, remaining)
+    n_threads = _count_threads(n_jobs) if len(head) > 1 else 1
+    if n_threads == 1 or not _pool_in_use.acquire(blocking=False):
+        yield from map(function, items)
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield from _pooled_map(function, items, n_threads)
+    finally:
+        _pool_in_use.release()
+
+
+def _pooled_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(n_threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    # joblib and threadpoolctl tell a worker its share of the machine through the BLAS limit.
+    allowed = min([_count_cores(), *(library["num_threads"] for library in _blas().info())])
+    return max(1, int(allowed) + 1 + n_jobs)
+
+
+@functools.cache
+def _count_cores() -> int:
+    return int(joblib.cpu_count())
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
