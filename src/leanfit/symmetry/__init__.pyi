@@ -1,0 +1,12 @@
+from .blocks import StructureConstants as StructureConstants
+from .blocks import structure_constants as structure_constants
+from .covariance.estimator import GipsCovariance as GipsCovariance
+from .inference import find_symmetry as find_symmetry
+from .inference import log_posterior as log_posterior
+from .likelihood import Likelihood as Likelihood
+from .likelihood import log_likelihood as log_likelihood
+from .likelihood import n0 as n0
+from .permutation import Permutation as Permutation
+from .projection import project as project
+from .results import SearchResult as SearchResult
+from .results import SubgroupProbabilities as SubgroupProbabilities

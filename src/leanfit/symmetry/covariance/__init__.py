@@ -1,0 +1,1 @@
+"""The covariance estimate: scale the columns, project, shrink and factorise. NumPy only."""

@@ -1,0 +1,123 @@
+"""One shrunk, projected covariance, factorised for scoring."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit.symmetry.blocks import Blocks
+from leanfit.symmetry.covariance.metric import DenseMetric, LowRankMetric
+from leanfit.symmetry.covariance.scaling import Sample
+from leanfit.symmetry.covariance.structure import Structure
+from leanfit.symmetry.samples import unit_diagonal
+
+# A column is a combination of the others when they leave less than this share of its variance.
+_COLLINEAR = 1e-13
+
+
+class SingularError(Exception):
+    """A covariance cannot be inverted; `columns` are to blame, or none if rows are too few."""
+
+    def __init__(self, columns: Ints | None = None) -> None:
+        self.columns = columns
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The estimate Π(U/(m + ν) + diag(ridge)) on the working scale.
+
+    Attributes
+    ----------
+    sample : Sample
+        The scatter U on m degrees of freedom.
+    structure : Structure
+        The projection Π.
+    prior_rows : float
+        ν.
+    ridge : ndarray
+        The shrinkage target ντ/(m + ν), plus any regularisation.
+    metric, log_det
+        The inverse and the log-determinant.
+    """
+
+    sample: Sample
+    structure: Structure
+    prior_rows: float
+    ridge: Floats
+    metric: DenseMetric | LowRankMetric
+    log_det: float
+
+    @staticmethod
+    def of(
+        sample: Sample, structure: Structure, prior_rows: float, regularization: Floats
+    ) -> Covariance:
+        """Estimate and factorise; raise SingularError if nothing makes the estimate invertible."""
+        rows = sample.dof + prior_rows
+        if not rows:
+            raise SingularError
+        ridge = regularization + prior_rows * sample.target / rows
+        if prior_rows or regularization[0]:
+            # Any positive amount must work, however small beside rounding.
+            ridge = np.maximum(ridge, sample.scatter.diagonal() * (10 * _COLLINEAR / rows))
+        elif structure.average is None and sample.dof < structure.blocks.sizes[0]:
+            raise SingularError
+        metric: DenseMetric | LowRankMetric
+        if sample.scatter.is_factor and structure.is_trivial and ridge[0]:
+            metric, log_det = _factorise_low_rank(sample.scatter.values, rows, ridge)
+        else:
+            matrix = _unprojected(sample, rows, ridge)
+            metric, log_det = _factorise_dense(structure.averaged(matrix), structure.blocks)
+        return Covariance(sample, structure, prior_rows, ridge, metric, log_det)
+
+    @property
+    def shrinkage(self) -> float:
+        """The weight λ on the target."""
+        return self.prior_rows / (self.sample.dof + self.prior_rows)
+
+    def matrix(self) -> Floats:
+        """Return the estimate as a p x p matrix."""
+        rows = self.sample.dof + self.prior_rows
+        return self.structure.project(_unprojected(self.sample, rows, self.ridge))
+
+
+def _unprojected(sample: Sample, rows: float, ridge: Floats) -> Floats:
+    matrix = sample.scatter.matrix() / rows
+    matrix.flat[:: len(matrix) + 1] += ridge
+    return matrix
+
+
+def _factorise_low_rank(factor: Floats, rows: float, ridge: Floats) -> tuple[LowRankMetric, float]:
+    scaled = factor / np.sqrt(ridge)
+    values, vectors = np.linalg.eigh(scaled @ scaled.T)
+    values = np.maximum(values, 0)
+    metric = LowRankMetric(1 / ridge, factor, vectors.T, np.ones(1), 1 / (rows + values[None]))
+    return metric, float(np.log(ridge).sum() + np.log1p(values / rows).sum())
+
+
+def _factorise_dense(matrix: Floats, blocks: Blocks) -> tuple[DenseMetric, float]:
+    parts = blocks.split(matrix)
+    try:
+        roots = [np.linalg.cholesky(part) for part in parts]
+    except np.linalg.LinAlgError:
+        raise SingularError(_collinear_columns(matrix)) from None
+    pivots = blocks.spread([root.diagonal().real for root in roots]) ** 2
+    variances = matrix.diagonal() if blocks.basis is None else blocks.basis**2 @ matrix.diagonal()
+    if (pivots <= _COLLINEAR * variances).any():
+        raise SingularError(_collinear_columns(matrix))
+    transform = blocks.join([_invert_lower(root) for root in roots])
+    return DenseMetric(transform, np.ones((1, len(matrix))), blocks), float(np.log(pivots).sum())
+
+
+def _invert_lower(root: Array) -> Array:
+    # Inverting the upper triangle swaps no rows, so the zeros stay exact.
+    return np.ascontiguousarray(np.linalg.inv(root.T).T)
+
+
+def _collinear_columns(matrix: Floats) -> Ints:
+    constant = np.flatnonzero(matrix.diagonal() == 0)
+    if constant.size:
+        return constant
+    loadings = np.abs(np.linalg.eigh(unit_diagonal(matrix)).eigenvectors[:, 0])
+    return np.flatnonzero(loadings > 1e-3 * loadings.max())

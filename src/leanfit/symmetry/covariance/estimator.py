@@ -1,0 +1,196 @@
+"""The covariance estimator for data without labels."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.validation import check_is_fitted
+
+from leanfit._core.arrays import Floats, allow_overflow
+from leanfit._core.errors import listed
+from leanfit._core.options import Seed, check_flag
+from leanfit._core.progress import Progress
+from leanfit._core.summary import Summary
+from leanfit._core.table import column_names, read_matching_table, read_table, remember_columns
+from leanfit.symmetry.covariance import frontend
+from leanfit.symmetry.covariance.estimate import Covariance, SingularError
+from leanfit.symmetry.covariance.scaling import Scaling, to_working_scale
+from leanfit.symmetry.covariance.scatter import Scatter
+from leanfit.symmetry.covariance.shrinkage import (
+    check_shrinkage,
+    prior_rows_by_evidence,
+    prior_rows_for,
+)
+from leanfit.symmetry.permutation import PermutationLike
+
+
+class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
+    """A shrunk covariance estimate that is unchanged by a permutation of the columns.
+
+    The estimate is ``(1 - shrinkage_) * project(S) + shrinkage_ * mean_variance * I``, where
+    ``S`` has divisor ``n - 1``, or ``n`` with `assume_centered`.
+
+    Parameters
+    ----------
+    shrinkage : "auto", "evidence" or float, default "auto"
+        A weight from 0 to 1, or (either word) the one under which the data are most probable.
+    standardize : bool, default True
+        Search and shrink with every column at unit variance, so that units do not matter and a
+        symmetry describes correlations. Turn it off for columns that share a unit.
+    assume_centered : bool, default False
+        Take the mean to be zero.
+    permutation : Permutation, cycle text or sequence of int, optional
+        A known symmetry. Nothing is searched or compiled.
+    average : bool, default False
+        Average the projections over the posterior instead of using the most probable. This is
+        exact for up to 10 columns; above that it averages over a chain around the best found.
+    optimizer, max_iter, permutation_prior, random_state, n_jobs, progress
+        As in `leanfit.symmetry.find_symmetry`.
+    store_probabilities : bool, default True
+        Keep `permutation_probabilities_`.
+
+    Attributes
+    ----------
+    location_ : ndarray of shape (n_features,)
+    covariance_, precision_ : ndarray of shape (n_features, n_features)
+        A constant column is left out of the model, and has zeros in both.
+    shrinkage_ : float
+    permutation_ : Permutation
+    permutation_probabilities_ : SubgroupProbabilities or None
+    search_ : SearchResult or None
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from leanfit.datasets import make_symmetric
+    >>> data = make_symmetric(200, 6, n_classes=1, permutation="(1,2,3)(4,5,6)")
+    >>> print(GipsCovariance().fit(data.X).permutation_)
+    (1,2,3)(4,5,6)
+    """
+
+    def __init__(
+        self,
+        *,
+        shrinkage: str | float = "auto",
+        standardize: bool = True,
+        assume_centered: bool = False,
+        permutation: PermutationLike | None = None,
+        average: bool = False,
+        optimizer: str = "auto",
+        max_iter: int | None = None,
+        permutation_prior: str = "cycle-type",
+        store_probabilities: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+        progress: Progress = "auto",
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.standardize = standardize
+        self.assume_centered = assume_centered
+        self.permutation = permutation
+        self.average = average
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.permutation_prior = permutation_prior
+        self.store_probabilities = store_probabilities
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Estimate the covariance of the rows of `X`; `y` is there for pipelines, and unused."""
+        options = frontend.read_search_options(self)
+        shrinkage = check_shrinkage(self.shrinkage)
+        table = read_table(X)
+        table.check_finite()
+        labels = table.column_labels
+        mean, scatter, dof = _moments(
+            table.values, check_flag("assume_centered", self.assume_centered)
+        )
+        scaling, (sample,) = to_working_scale(
+            [scatter],
+            np.array([dof]),
+            mean[None],
+            np.array([len(table.values)]),
+            standardize=check_flag("standardize", self.standardize),
+            labels=labels,
+        )
+        structure = frontend.shared_structure(
+            self.permutation, [sample], scaling, shrinkage, options, labels
+        )
+        if isinstance(shrinkage, str):
+            prior_rows = prior_rows_by_evidence(structure.spectrum(sample))
+        else:
+            prior_rows = prior_rows_for(shrinkage, dof)
+        try:
+            estimate = Covariance.of(sample, structure, prior_rows, np.zeros(len(scaling.used)))
+        except SingularError as error:
+            cause = "X has too few rows for its columns"
+            if error.columns is not None:
+                cause = f"The columns {listed(labels[scaling.used[error.columns]])} are collinear"
+            raise ValueError(
+                f"{cause}, so the covariance is singular. Use shrinkage='auto'."
+            ) from None
+
+        remember_columns(self, table)
+        self._scaling, self._estimate = scaling, estimate
+        self.location_ = mean
+        self.covariance_ = scaling.restore_matrix(estimate.matrix())
+        self.precision_ = scaling.restore_matrix(
+            estimate.metric.solve(np.eye(len(scaling.used))), -1
+        )
+        self.shrinkage_ = estimate.shrinkage
+        self.permutation_ = frontend.permutation_of(structure, scaling)
+        self.permutation_probabilities_ = frontend.probabilities_of(structure)
+        self.search_ = structure.search
+        self.n_iter_ = structure.search.n_iter if structure.search else 0
+        return self
+
+    def get_precision(self) -> Floats:
+        """Return `precision_`."""
+        check_is_fitted(self)
+        return self.precision_
+
+    def mahalanobis(self, X: ArrayLike) -> Floats:
+        """Return the squared Mahalanobis distance of each row from `location_`."""
+        check_is_fitted(self)
+        table = read_matching_table(self, X)
+        table.check_finite()
+        metric: Any = self._estimate.metric
+        lengths = metric.lengths(metric.coordinates(self._scaling.to_points(table.values)))
+        distances: Floats = lengths.sum(axis=0)[0]
+        return distances
+
+    def score(self, X_test: ArrayLike, y: Any = None) -> float:
+        """Return the mean Gaussian log-likelihood of the rows of `X_test`."""
+        distances = self.mahalanobis(X_test)
+        log_det = self._estimate.log_det + self._scaling.log_det
+        return float(
+            -(distances.mean() + log_det + len(self._scaling.used) * np.log(2 * np.pi)) / 2
+        )
+
+    def summary(self) -> Summary:
+        """Report the symmetry, the shrinkage and the covariance."""
+        check_is_fitted(self)
+        names = column_names(self)
+        title = f"GipsCovariance: {len(names)} columns, shrinkage {self.shrinkage_:.4g}"
+        tables = {"covariance": pd.DataFrame(self.covariance_, index=names, columns=names)}
+        structures = {"all rows": self._estimate.structure}
+        return frontend.summary_of(title, tables, structures, self._scaling, names)
+
+    def _covariances(self) -> tuple[Scaling, dict[Any, Covariance]]:
+        """Return the estimate on the working scale, for plots."""
+        check_is_fitted(self)
+        return self._scaling, {None: self._estimate}
+
+
+@allow_overflow
+def _moments(values: Floats, assume_centered: bool) -> tuple[Floats, Scatter, float]:
+    rows = values.astype(np.float64)
+    if len(rows) < 2:
+        raise ValueError("X has 1 sample, but a covariance needs at least two rows.")
+    if assume_centered:
+        return np.zeros(rows.shape[1]), Scatter.of_rows(rows), len(rows)
+    return *Scatter.about_mean(rows), len(rows) - 1

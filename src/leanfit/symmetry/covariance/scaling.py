@@ -1,0 +1,139 @@
+"""The working scale: constant columns left out, the others in comparable units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
+from leanfit._core.errors import TooFewRowsError, listed
+from leanfit.symmetry.covariance.scatter import Scatter
+
+# A spread this small beside a column's magnitude is rounding, not data.
+_ROUNDING = 4 * np.finfo(np.float64).eps
+# A column whose spread within classes is this small beside its whole spread separates them alone.
+_SEPARATING = 1e-8
+# Such a column has no scale of its own; this one lets it decide without drowning the others.
+_SEPARATING_SCALE = 1e-3
+# Beyond these magnitudes, squares overflow or underflow.
+_SMALLEST, _LARGEST = 1e-140, 1e140
+
+
+class Sample(NamedTuple):
+    """A scatter on the working scale, its degrees of freedom, and the variance τ to shrink to."""
+
+    scatter: Scatter
+    dof: float
+    target: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The map from the user's columns to the working scale.
+
+    Attributes
+    ----------
+    n_columns : int
+        The number of columns, constant ones included.
+    used : ndarray of int
+        The positions of the columns that vary.
+    centre, scales : ndarray
+        What is subtracted from each used column, and what it is then divided by.
+    spreads : ndarray
+        Each used column's standard deviation within classes.
+    ridge_units : ndarray
+        The unit in which `regularization` is added to each used column's variance.
+    """
+
+    n_columns: int
+    used: Ints
+    centre: Floats
+    scales: Floats
+    spreads: Floats
+    ridge_units: Floats
+
+    @property
+    def selector(self) -> Ints | slice:
+        """`used`, as an index that copies nothing when no column is constant."""
+        return slice(None) if len(self.used) == self.n_columns else self.used
+
+    @property
+    def log_det(self) -> float:
+        """What a covariance's log-determinant gains on returning to the user's units."""
+        return 2 * float(np.log(self.scales).sum())
+
+    def to_points(self, rows: Array) -> Floats:
+        """Return `rows` on the working scale, transposed: one point a column."""
+        points: Floats = np.subtract(rows.T[self.selector], self.centre[:, None], order="C")
+        points /= self.scales[:, None]
+        return points
+
+    def restore_directions(self, directions: Floats) -> Floats:
+        """Turn linear forms on the working scale, one a column, into forms on the user's rows."""
+        restored = np.zeros((self.n_columns, directions.shape[1]))
+        restored[self.selector] = directions / self.scales[:, None]
+        return restored
+
+    def restore_matrix(self, matrix: Floats, power: int = 1) -> Floats:
+        """Return a covariance (or, with `power` -1, a precision) in the user's units."""
+        restored = np.zeros((self.n_columns, self.n_columns))
+        units = self.scales**power
+        restored[np.ix_(self.used, self.used)] = matrix * np.outer(units, units)
+        return restored
+
+
+@allow_overflow
+def to_working_scale(
+    scatters: Sequence[Scatter],
+    dofs: Floats,
+    means: Floats,
+    counts: Floats,
+    *,
+    standardize: bool,
+    labels: Array,
+) -> tuple[Scaling, list[Sample]]:
+    """Choose the working scale for classes with these moments, and put the scatters on it.
+
+    `labels` name the columns in errors.
+    """
+    diagonals = np.array([scatter.diagonal() for scatter in scatters])
+    squares = diagonals.sum(axis=0)
+    within = np.sqrt(squares / dofs.sum())
+    magnitudes = np.maximum(np.abs(means).max(axis=0), within)
+    _check_magnitudes(magnitudes, labels)
+    centre = means[0] + counts @ (means - means[0]) / counts.sum()
+    overall = np.sqrt((squares + counts @ (means - centre) ** 2) / max(counts.sum() - 1, 1))
+
+    rounding = _ROUNDING * magnitudes
+    used = np.flatnonzero(overall > rounding)
+    if not used.size:
+        raise TooFewRowsError("Every column of X is constant, so there is nothing to estimate.")
+    separating = within <= np.maximum(rounding, _SEPARATING * overall)
+    spreads = np.where(separating, _SEPARATING_SCALE * overall, within)[used]
+    if standardize:
+        scales, ridge_units = spreads, (overall[used] / spreads) ** 2
+    else:
+        scales = ridge_units = np.ones(len(used))
+    scaling = Scaling(len(centre), used, centre[used], scales, spreads, ridge_units)
+
+    # A class that does not vary has no variance to shrink to, so it borrows the pooled one.
+    pooled = float(((spreads / scales) ** 2).sum()) / len(used)
+    traces = (diagonals[:, used] / scales**2).sum(axis=1) / len(used)
+    samples = []
+    for scatter, dof, trace in zip(scatters, dofs.tolist(), traces.tolist(), strict=True):
+        varies = dof > 0 and trace > _SEPARATING**2 * pooled * dof
+        target = trace / dof if varies else pooled
+        samples.append(Sample(scatter.in_units(scaling.selector, scales), dof, target))
+    return scaling, samples
+
+
+def _check_magnitudes(magnitudes: Floats, labels: Array) -> None:
+    workable = (magnitudes < _LARGEST) & ((magnitudes > _SMALLEST) | (magnitudes == 0))
+    if not workable.all():
+        raise ValueError(
+            f"The columns {listed(labels[~workable])} are too large or too small to square. "
+            f"Change their units so that their values lie between {_SMALLEST} and {_LARGEST}."
+        )

@@ -1,0 +1,123 @@
+"""The symmetry that a covariance estimate is given: none, a known one, or what a search finds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats
+from leanfit._core.errors import listed
+from leanfit.symmetry.blocks import Blocks
+from leanfit.symmetry.covariance.scaling import Sample, Scaling
+from leanfit.symmetry.covariance.shrinkage import (
+    PRIOR_ROWS_GRID,
+    prior_rows_by_evidence,
+    prior_rows_for,
+)
+from leanfit.symmetry.covariance.spectrum import Spectrum
+from leanfit.symmetry.permutation import Permutation, as_permutation
+from leanfit.symmetry.projection import project
+from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
+from leanfit.symmetry.search.options import SearchOptions
+
+# A projected covariance is dense, and takes 200 MB at this size.
+MOST_COLUMNS_PROJECTED = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A projection of covariances on the working scale.
+
+    Attributes
+    ----------
+    blocks : Blocks
+        The blocks of a projected matrix. An average has only the identity's.
+    permutation : Permutation or None
+        The known or most probable symmetry of the used columns.
+    average : SubgroupProbabilities or None
+        The subgroups over which projections are averaged, in place of `permutation`.
+    search : SearchResult or None
+        The search, in the user's column numbers.
+    """
+
+    blocks: Blocks
+    permutation: Permutation | None = None
+    average: SubgroupProbabilities | None = None
+    search: SearchResult | None = None
+
+    @property
+    def is_trivial(self) -> bool:
+        """Whether the projection changes nothing."""
+        return self.blocks.basis is None and self.average is None
+
+    def averaged(self, matrices: Floats) -> Floats:
+        """Apply the part of the projection that the blocks do not: the average, if any."""
+        if self.average is None:
+            return matrices
+        from leanfit.symmetry.search.averaging import average_projections
+
+        return average_projections(matrices, self.average)
+
+    def project(self, matrix: Floats) -> Floats:
+        """Apply the whole projection."""
+        if self.blocks.basis is None or self.permutation is None:
+            return self.averaged(matrix)
+        return project(matrix, self.permutation)
+
+    def spectrum(self, sample: Sample, *, with_vectors: bool = False) -> Spectrum:
+        """Return the spectrum on which shrinkage is chosen: for an average, its leading term's."""
+        if self.average is None or self.permutation is None:
+            return Spectrum.of(sample, self.blocks, with_vectors=with_vectors)
+        return Spectrum.of(sample, Blocks.of(self.permutation), with_vectors=with_vectors)
+
+
+def known_structure(permutation: Any, scaling: Scaling, labels: Array) -> Structure:
+    """Return the structure of a symmetry of the user's columns, which `labels` name."""
+    if scaling.n_columns > MOST_COLUMNS_PROJECTED:
+        raise ValueError(
+            f"A symmetric covariance takes at most {MOST_COLUMNS_PROJECTED} columns; got "
+            f"{scaling.n_columns}. Select features first, or use LDA or QDA."
+        )
+    targets = as_permutation(permutation, scaling.n_columns).image[scaling.used]
+    constant = np.setdiff1d(targets, scaling.used)
+    if constant.size:
+        raise ValueError(
+            f"permutation exchanges the constant columns {listed(labels[constant])} with columns "
+            "that vary. Drop those cycles' columns from X, or leave permutation out to search."
+        )
+    symmetry = Permutation(np.searchsorted(scaling.used, targets))
+    return Structure(Blocks.of(symmetry), symmetry)
+
+
+def searched_structure(
+    samples: Sequence[Sample], scaling: Scaling, shrinkage: str | float, options: SearchOptions
+) -> Structure:
+    """Search for the symmetry that `samples` share."""
+    size = len(scaling.used)
+    options.optimizer_for(size)
+    # Imported here so that a model that does not search never loads Numba.
+    from leanfit.symmetry.search.driver import search
+    from leanfit.symmetry.search.objective import PriorAndData
+
+    problem = []
+    for sample in samples:
+        rows = _prior_rows_for_search(sample, shrinkage)
+        problem.append(
+            PriorAndData(sample.scatter.matrix(), sample.dof, rows + 2, rows * sample.target)
+        )
+    found = search(problem, options)
+    reported = found if options.store_probabilities else replace(found, probabilities=None)
+    reported = reported.among(scaling.used, scaling.n_columns)
+    if options.average:
+        return Structure(Blocks.whole(size), found.permutation, found.probabilities, reported)
+    return Structure(Blocks.of(found.permutation), found.permutation, None, reported)
+
+
+def _prior_rows_for_search(sample: Sample, shrinkage: str | float) -> float:
+    if isinstance(shrinkage, str):
+        return prior_rows_by_evidence(Spectrum.of(sample, Blocks.whole(sample.scatter.size)))
+    # The search needs a proper prior even when the estimate has none; ν = 1 is R's default.
+    return float(np.clip(prior_rows_for(shrinkage, sample.dof), *PRIOR_ROWS_GRID[[0, -1]]))

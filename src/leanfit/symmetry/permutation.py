@@ -1,0 +1,192 @@
+"""Permutations of columns, and the cyclic subgroups that they generate."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from leanfit._core.arrays import Ints
+from leanfit._core.options import check_count
+
+_CYCLE = re.compile(r"\(([^()]*)\)")
+_MEMBERS = re.compile(r"\s*([0-9]{1,9}((\s*,\s*|\s+)[0-9]{1,9})*\s*)?")
+
+
+class Permutation:
+    """A permutation of the columns of a table.
+
+    Parameters
+    ----------
+    image : sequence of int
+        ``image[i]`` is where column ``i`` goes, counting from 0. Cycle text counts from 1, as
+        in R.
+
+    Examples
+    --------
+    >>> turn = Permutation.from_cycles("(1,2,3)", size=4)
+    >>> turn.image.tolist(), turn.order
+    ([1, 2, 0, 3], 3)
+    >>> print(turn**2, (turn**2).same_subgroup(turn))
+    (1,3,2) True
+    """
+
+    __slots__ = ("_image",)
+
+    def __init__(self, image: Sequence[int] | Ints) -> None:
+        values = np.asarray(image)
+        is_vector = values.ndim == 1 and values.dtype.kind in "iu" and values.size > 0
+        if not is_vector or not np.array_equal(np.sort(values), np.arange(values.size)):
+            raise ValueError(
+                f"A permutation of p columns lists each of 0 to p - 1 once; got {image!r}. "
+                "For text such as '(1,2)', use Permutation.from_cycles."
+            )
+        self._image: Ints = values.astype(np.int64)
+        self._image.flags.writeable = False
+
+    @classmethod
+    def identity(cls, size: int) -> Permutation:
+        """Return the permutation of `size` columns that moves none."""
+        return cls(np.arange(check_count("size", size)))
+
+    @classmethod
+    def from_cycles(cls, text: str, size: int) -> Permutation:
+        """Read cycle text such as ``"(1,2)(3,4,5)"``, which counts from 1.
+
+        Parameters
+        ----------
+        text : str
+            Disjoint cycles, with commas or spaces between members. ``"()"`` is the identity.
+        size : int
+            The number of columns.
+        """
+        image = np.arange(check_count("size", size))
+        cycles = _parse_cycles(text)
+        for member, count in Counter(member for cycle in cycles for member in cycle).items():
+            if not 1 <= member <= size:
+                raise ValueError(
+                    f"{text!r} names column {member}, but columns run from 1 to {size}."
+                )
+            if count > 1:
+                raise ValueError(f"{text!r} names column {member} twice. Cycles must be disjoint.")
+        for cycle in cycles:
+            image[np.subtract(cycle, 1)] = np.roll(cycle, -1) - 1
+        return cls(image)
+
+    @property
+    def image(self) -> Ints:
+        """Where each column goes, counting from 0; a read-only array."""
+        return self._image
+
+    @property
+    def size(self) -> int:
+        """The number of columns."""
+        return len(self._image)
+
+    @property
+    def cycles(self) -> list[list[int]]:
+        """The cycles, fixed points included, counting from 0 and led by their least member."""
+        return list(_cycles_of(self._image.tolist()))
+
+    @property
+    def order(self) -> int:
+        """The number of permutations in the subgroup that this one generates."""
+        return math.lcm(*map(len, self.cycles))
+
+    def to_cycles(self, names: Sequence[str] | None = None) -> str:
+        """Write the cycles as text, with numbers from 1 or with the columns' `names`."""
+        if names is not None and len(names) != self.size:
+            raise ValueError(f"Got {len(names)} names for a permutation of {self.size} columns.")
+        labels = range(1, self.size + 1) if names is None else list(names)
+        separator = "," if names is None else ", "
+        moved = (cycle for cycle in self.cycles if len(cycle) > 1)
+        text = "".join(f"({separator.join(str(labels[i]) for i in cycle)})" for cycle in moved)
+        return text or "()"
+
+    def canonical(self) -> Permutation:
+        """Return the one generator by which leanfit names this permutation's subgroup."""
+        return Permutation(canonical_image(self._image.tolist()))
+
+    def same_subgroup(self, other: PermutationLike) -> bool:
+        """Tell whether `other` generates the same subgroup, and so the same covariance model."""
+        return self.canonical() == as_permutation(other, self.size).canonical()
+
+    def __pow__(self, exponent: int) -> Permutation:
+        image = np.empty_like(self._image)
+        for cycle in self.cycles:
+            shift = exponent % len(cycle)
+            image[cycle] = cycle[shift:] + cycle[:shift]
+        return Permutation(image)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Permutation) and np.array_equal(self._image, other._image)
+
+    def __hash__(self) -> int:
+        return hash(self._image.tobytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Permutation, (self._image.tolist(),)
+
+    def __str__(self) -> str:
+        return self.to_cycles()
+
+    def __repr__(self) -> str:
+        return f"Permutation.from_cycles({self.to_cycles()!r}, size={self.size})"
+
+
+PermutationLike: TypeAlias = Permutation | str | Sequence[int] | Ints
+
+
+def as_permutation(value: PermutationLike, size: int) -> Permutation:
+    """Read a permutation of `size` columns from a Permutation, cycle text or an image."""
+    if isinstance(value, str):
+        return Permutation.from_cycles(value, size)
+    permutation = value if isinstance(value, Permutation) else Permutation(value)
+    if permutation.size != size:
+        raise ValueError(f"The permutation is of {permutation.size} columns, but there are {size}.")
+    return permutation
+
+
+def canonical_image(image: list[int]) -> list[int]:
+    """Return the generator of the same subgroup whose cycles, in turn, step to the least column.
+
+    Generators are powers. Each cycle fixes the exponent modulo its length, and so modulo every
+    divisor of its length, which later cycles must respect.
+    """
+    result = list(image)
+    exponent, modulus = 0, 1
+    for cycle in _cycles_of(image):
+        length = len(cycle)
+        if length == 1:
+            continue
+        extended = math.lcm(modulus, length)
+        allowed = (k for k in range(exponent, extended, modulus) if math.gcd(k, length) == 1)
+        _, exponent = min((cycle[k % length], k) for k in allowed)
+        modulus = extended
+        for position, member in enumerate(cycle):
+            result[member] = cycle[(position + exponent) % length]
+    return result
+
+
+def _cycles_of(image: list[int]) -> Iterator[list[int]]:
+    seen = [False] * len(image)
+    for member in range(len(image)):
+        cycle = []
+        while not seen[member]:
+            seen[member] = True
+            cycle.append(member)
+            member = image[member]
+        if cycle:
+            yield cycle
+
+
+def _parse_cycles(text: str) -> list[list[int]]:
+    bodies = _CYCLE.findall(text) if isinstance(text, str) else []
+    if not bodies or _CYCLE.sub("", text).strip() or not all(map(_MEMBERS.fullmatch, bodies)):
+        raise ValueError(f"Cannot read {text!r} as cycles. Write them as '(1,2)(3,4,5)' or '()'.")
+    cycles = ([int(member) for member in body.replace(",", " ").split()] for body in bodies)
+    return [cycle for cycle in cycles if cycle]

@@ -1,0 +1,1 @@
+"""The search for a symmetry: the only compiled part of the discriminant models."""

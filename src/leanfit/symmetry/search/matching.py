@@ -1,0 +1,67 @@
+"""Starts that map the guide onto itself as nearly as they can."""
+
+import math
+
+import numpy as np
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit._core.compile import kernel, step
+from leanfit.symmetry.search.guide import Guide
+
+# A move this many temperatures downhill is never taken, so it needs no random number.
+_HOPELESS = 12
+
+
+def matching_start(guide: Guide, n_sweeps: int, rng: np.random.Generator) -> Ints:
+    """Anneal ½·Σ A[i, j]·A[σi, σj] over permutations σ without fixed points."""
+    size = len(guide.links)
+    ring = rng.permutation(size)
+    image = np.roll(ring, -1)[ring.argsort()]
+    affinities = guide.links @ guide.links[image] + np.outer(guide.levels, guide.levels / 2)
+    heats = np.geomspace(rng.uniform(0.35, 0.6), 0.25, n_sweeps) * math.sqrt(size)
+    _anneal(image, guide.links, affinities, np.empty(size, np.float32), heats, rng)
+    return image
+
+
+@kernel
+def _anneal(
+    image: Ints,
+    links: Floats,
+    affinities: Floats,
+    scratch: Floats,
+    heats: Floats,
+    rng: np.random.Generator,
+) -> None:
+    """Sweep over swaps of two images; ``affinities[i, a]`` is what mapping i to a would earn."""
+    for heat in heats:
+        for i in range(len(image)):
+            for j in range(i):
+                a, b = image[i], image[j]
+                gain = affinities[i, b] + affinities[j, a] - affinities[i, a] - affinities[j, b]
+                gain += 2 * links[i, j] * links[a, b]
+                if gain < -_HOPELESS * heat or a == j or b == i:
+                    continue
+                if _accepts(gain / heat, rng.random()):
+                    image[i], image[j] = b, a
+                    _update(affinities, links, i, j, a, b, scratch)
+
+
+@step
+def _accepts(gain: float, draw: float) -> bool:
+    """Apply Metropolis's test, sparing the exponential where a polynomial bound decides."""
+    if gain >= 0:
+        return True
+    return draw * (1 - gain * (1 - gain / 2 * (1 - gain / 3))) < 1 and draw < math.exp(gain)
+
+
+@step
+def _update(
+    affinities: Floats, links: Floats, i: int, j: int, a: int, b: int, change: Floats
+) -> None:
+    size = len(links)
+    for target in range(size):
+        change[target] = links[b, target] - links[a, target]
+    for source in range(size):
+        weight = links[i, source] - links[j, source]
+        for target in range(size):
+            affinities[source, target] += weight * change[target]
