@@ -1,0 +1,345 @@
+"""What the five classifiers share: fitting, prediction and leave-one-out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.errors import TooFewRowsError, listed, quoted
+from leanfit._core.options import check_choice, check_flag
+from leanfit._core.progress import Progress, check_progress
+from leanfit._core.summary import Summary
+from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
+from leanfit._core.threads import check_n_jobs, ordered_map, row_slices
+from leanfit.discriminant import validation
+from leanfit.discriminant.data import LabelledRows, Priors, read_priors
+from leanfit.discriminant.densities import softmax
+from leanfit.discriminant.fitting import Settings, fit_model
+from leanfit.discriminant.model import Model
+from leanfit.discriminant.moments import Moments, class_moments
+from leanfit.discriminant.report import summarise
+from leanfit.discriminant.rules import RULES, SampleSizes
+from leanfit.symmetry.blocks import Blocks
+from leanfit.symmetry.covariance.estimate import Covariance
+from leanfit.symmetry.covariance.scaling import Sample, Scaling
+from leanfit.symmetry.covariance.structure import Structure
+
+# Rows are scored a run at a time, so that the temporaries stay in cache.
+_VALUES_PER_RUN = 2**16
+_FEWEST_ROWS_PER_RUN = 128
+
+
+class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """Class moments, then a covariance estimate, then scores."""
+
+    rule: str
+    n_jobs: int | None
+    _moments: Moments | None = None
+    _fitted_model: Model | None = None
+    _waiting_for = "Call fit first."
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+            Class labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row counts. Weights that average under 1 are scaled to average 1.
+        """
+        settings = self._checked_settings()
+        data = LabelledRows.read(read_table(X), y, sample_weight)
+        moments = class_moments(data, pooled=settings.pools_moments, n_jobs=self.n_jobs)
+        model = self._estimate(moments, settings, data.table, data)
+        remember_columns(self, data.table)
+        self._store(moments, model)
+        self._declared_classes: Array | None = None
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows to those already fitted.
+
+        The result equals one `fit` on all the rows, with "auto" shrinkage read as "evidence".
+        A batch may lack classes: the model predicts among those seen, once it has enough rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        classes : array-like, optional
+            Every label that may occur. Others are then refused.
+        """
+        settings, earlier = self._checked_settings(), self._moments
+        table = read_table(X) if earlier is None else read_matching_table(self, X)
+        data = LabelledRows.read(table, y, sample_weight)
+        declared = (
+            getattr(self, "_declared_classes", None) if classes is None else np.asarray(classes)
+        )
+        _check_batch(data, declared, earlier, settings)
+        moments = class_moments(data, pooled=settings.pools_moments, n_jobs=self.n_jobs)
+        moments = moments if earlier is None else earlier.merge(moments)
+        try:
+            model = self._estimate(moments, settings, table, None)
+        except TooFewRowsError as error:
+            model, self._waiting_for = None, f"The rows so far are not enough. {error}"
+        if earlier is None:
+            remember_columns(self, table)
+        self._store(moments, model)
+        self._declared_classes = declared
+        return self
+
+    def predict(self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None) -> Array:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        rule, priors : optional
+            Replace the model's own for this call.
+        """
+        best = self._map_scores(X, rule, priors, lambda scores: scores.argmax(axis=0))
+        return self.classes_[best]
+
+    def predict_proba(
+        self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
+    ) -> Floats:
+        """Return each row's class probabilities, in the order of `classes_`; see `predict`."""
+        return self._map_scores(X, rule, priors, softmax)
+
+    def predict_log_proba(
+        self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
+    ) -> Floats:
+        """Return the log of `predict_proba`, which stays finite where that underflows."""
+        return self._map_scores(X, rule, priors, _log_softmax)
+
+    def class_scores(
+        self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
+    ) -> Floats:
+        """Return log prior plus log density, one column for each class.
+
+        Terms that all classes share are left out: p·log(2π)/2, and for the linear rules of a
+        shared covariance everything but ``x @ coef + intercept``.
+        """
+        return self._map_scores(X, rule, priors, lambda scores: scores)
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return `class_scores` or, for two classes, the log odds of the second."""
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def leave_one_out(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        refit: bool = False,
+        *,
+        sample_weight: ArrayLike | None = None,
+        progress: Progress = "auto",
+    ) -> Floats:
+        """Return each training row's class probabilities from a model fitted without it.
+
+        The closed form is exact with these held fixed: the class priors, the column scales, the
+        prior (its target and the rows it is worth), the regularisation, the class weights of
+        `weighted_avg`, and the symmetry. They were chosen with the row included, so the result
+        is a little optimistic.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training data, which a model does not keep. A weighted row loses one copy.
+        refit : bool, default False
+            Fit again for every row, holding only the class priors fixed.
+        progress : bool or "auto", default "auto"
+            Whether to show a progress bar while refitting.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A class's only row gets probability 0 for that class.
+        """
+        model, moments = self._model, self._fitted_moments
+        check_progress(progress)
+        data = LabelledRows.read(read_matching_table(self, X), y, sample_weight)
+        codes = data.codes_among(self.classes_)
+        validation.check_whole_rows(data, moments, codes)
+        if check_flag("refit", refit):
+            data.table.check_finite()
+            return validation.by_refitting(self, data, codes, progress)
+        validation.check_training_rows(data, moments, self.n_jobs)
+        _check_rule(self.rule, model.densities.sizes.without_a_row(of_the_mean=True), self.classes_)
+        return validation.closed_form(model, self.rule, data, codes, self.n_jobs)
+
+    def summary(self) -> Summary:
+        """Report the classes, means and shrinkage, and any discriminants and symmetry."""
+        return summarise(self, self._model)
+
+    @property
+    def priors_(self) -> Floats:
+        """The prior probability of each class."""
+        return self._model.priors
+
+    @property
+    def shrinkage_(self) -> Any:
+        """The weight on the shrinkage target: a number, or one for each class."""
+        return self._per_covariance([each.shrinkage for each in self._model.covariances])
+
+    @property
+    def covariance_(self) -> Any:
+        """The covariance in the columns' own units, built on request: (p, p) or (K, p, p)."""
+        restore = self._model.scaling.restore_matrix
+        return self._per_covariance([restore(each.matrix()) for each in self._model.covariances])
+
+    @property
+    def log_det_(self) -> Any:
+        """The log-determinant of `covariance_` over the columns that vary."""
+        units = self._model.scaling.log_det
+        return self._per_covariance([each.log_det + units for each in self._model.covariances])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_model is not None
+
+    @abstractmethod
+    def _settings(self) -> Settings:
+        """Check and gather the options."""
+
+    def _structures(
+        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+    ) -> Sequence[Structure]:
+        """Choose each covariance's symmetry; the plain models have none."""
+        return [Structure(Blocks.whole(len(scaling.used)))] * len(samples)
+
+    def _checked_settings(self) -> Settings:
+        check_choice("rule", self.rule, RULES)
+        check_n_jobs(self.n_jobs)
+        return self._settings()
+
+    def _estimate(
+        self, moments: Moments, settings: Settings, table: Table, rows: LabelledRows | None
+    ) -> Model:
+        labels = table.column_labels
+        model = fit_model(
+            moments.as_row_counts(),
+            settings,
+            lambda samples, scaling: self._structures(samples, scaling, moments.classes, labels),
+            labels,
+            rows,
+        )
+        _check_rule(self.rule, model.densities.sizes, moments.classes)
+        return model
+
+    def _store(self, moments: Moments, model: Model | None) -> None:
+        self._moments, self._fitted_model = moments, model
+        self.classes_, self.counts_, self.means_ = moments.classes, moments.counts, moments.means
+
+    @property
+    def _model(self) -> Model:
+        if self._fitted_model is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. {self._waiting_for}"
+            )
+        return self._fitted_model
+
+    @property
+    def _fitted_moments(self) -> Moments:
+        assert self._moments is not None
+        return self._moments
+
+    def _covariances(self) -> tuple[Scaling, dict[Any, Covariance]]:
+        """Return the working-scale estimates for plots: by class, or under None if shared."""
+        model = self._model
+        labels = [None] if model.densities.shares_covariance else self.classes_.tolist()
+        return model.scaling, dict(zip(labels, model.covariances, strict=True))
+
+    def _per_covariance(self, values: list[Any]) -> Any:
+        return values[0] if self._model.densities.shares_covariance else np.array(values)
+
+    def _map_scores(
+        self, X: Any, rule: str | None, priors: Priors, finish: Callable[[Floats], Array]
+    ) -> Array:
+        model = self._model
+        rule = check_choice("rule", self.rule if rule is None else rule, RULES)
+        _check_rule(rule, model.densities.sizes, self.classes_)
+        score = model.scorer(
+            rule, model.priors if priors is None else read_priors(priors, self.classes_)
+        )
+        table = read_matching_table(self, X)
+
+        @allow_overflow
+        def score_run(run: slice) -> Array:
+            scores = score(table.values[run])
+            usable = np.isfinite(scores.max(axis=0))
+            if not usable.all():
+                row = table.row_label(run.start + int(usable.argmin()))
+                raise ValueError(
+                    f"Row {row} of X is too large to score. Check its values and units."
+                )
+            return finish(scores).T
+
+        return self._map_rows(table, score_run)
+
+    def _map_rows(self, table: Table, function: Callable[[slice], Array]) -> Array:
+        """Apply `function` to each run of finite rows, and stack the results."""
+
+        def checked(run: slice) -> Array:
+            table.check_finite(run)
+            return function(run)
+
+        n_rows, n_columns = table.values.shape
+        runs = row_slices(n_rows, max(_FEWEST_ROWS_PER_RUN, _VALUES_PER_RUN // n_columns))
+        stacked = np.empty(0)
+        for run, part in zip(runs, ordered_map(checked, runs, self.n_jobs), strict=True):
+            if not run.start:
+                stacked = np.empty((n_rows, *part.shape[1:]), part.dtype)
+            stacked[run] = part
+        return stacked
+
+
+def _log_softmax(scores: Floats) -> Floats:
+    scores -= scores.max(axis=0)
+    return scores - np.log(np.exp(scores).sum(axis=0))  # type: ignore[no-any-return]
+
+
+def _check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:
+    """Refuse the debiased rule where an inverse covariance has no finite mean."""
+    p, smallest = sizes.n_columns, int(sizes.dofs.argmin())
+    dof = sizes.dofs[smallest, 0]
+    if rule != "debiased" or dof > p + 1:
+        return
+    if len(sizes.dofs) == 1:
+        need = f"more than {p + 1 + len(classes)} rows in all, and there are {dof + len(classes):g}"
+    else:
+        need = f"more than {p + 2} rows a class, and {quoted(classes[smallest])} has {dof + 1:g}"
+    raise TooFewRowsError(f"With {p} columns, rule='debiased' needs {need}. Use rule='predictive'.")
+
+
+def _check_batch(
+    data: LabelledRows, declared: Array | None, earlier: Moments | None, settings: Settings
+) -> None:
+    if declared is not None:
+        unknown = set(data.classes.tolist()) - set(declared.tolist())
+        if unknown:
+            raise ValueError(
+                f"y has the labels {listed(sorted(unknown))}, which are not in classes."
+            )
+    if earlier is None:
+        return
+    if isinstance(data.classes[0], str) != isinstance(earlier.classes[0], str):
+        raise ValueError(
+            f"y has labels such as {quoted(data.classes[0])}, but earlier rows had "
+            f"{quoted(earlier.classes[0])}. Use one type of label throughout."
+        )
+    if earlier.pooled != settings.pools_moments:
+        raise ValueError("weighted_avg has changed since the earlier rows. Start again with fit.")

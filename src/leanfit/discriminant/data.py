@@ -1,0 +1,76 @@
+"""Checked training data, and class priors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.errors import TooFewRowsError, listed
+from leanfit._core.table import Table
+from leanfit._core.targets import read_labels, read_weights
+
+Priors: TypeAlias = Sequence[float] | Mapping[Any, float] | Floats | None
+
+# Lets priors such as [0.333, 0.333, 0.333] pass.
+_SUM_TOLERANCE = 5e-3
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """A table, each row's position in the sorted `classes`, and optional row weights."""
+
+    table: Table
+    classes: Array
+    codes: Ints
+    weights: Floats | None
+
+    @staticmethod
+    def read(table: Table, y: Any, sample_weight: Any) -> "LabelledRows":
+        """Check labels and weights against a table."""
+        return LabelledRows(table, *read_labels(y, table), read_weights(sample_weight, table))
+
+    def codes_among(self, classes: Array) -> Ints:
+        """Return each row's position in `classes`, or -1 where its label is not there."""
+        positions = {label: position for position, label in enumerate(classes.tolist())}
+        return np.array([positions.get(label, -1) for label in self.classes.tolist()])[self.codes]
+
+    @property
+    def can_leave_one_out(self) -> bool:
+        """Whether every row that counts stands for at least one whole row."""
+        return self.weights is None or not ((self.weights > 0) & (self.weights < 1)).any()
+
+
+def read_priors(priors: Any, classes: Array) -> Floats:
+    """Return one probability for each class, from a sequence in order or a mapping by label."""
+    # A Series' default index holds positions, not labels.
+    if isinstance(priors, pd.Series) and not isinstance(priors.index, pd.RangeIndex):
+        priors = priors.to_dict()
+    ordered = by_class("priors", priors, classes) if isinstance(priors, Mapping) else priors
+    try:
+        values = np.array(ordered, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.array(np.nan)
+    if values.ndim != 1 or not (values >= 0).all() or not abs(values.sum() - 1) <= _SUM_TOLERANCE:
+        raise ValueError(f"priors must be probabilities that add up to 1; got {priors!r}.")
+    if len(values) != len(classes):
+        error = TooFewRowsError if len(values) > len(classes) else ValueError
+        raise error(
+            f"priors has {len(values)} values, but y has {len(classes)} classes "
+            f"({listed(classes)}). Pass one for each."
+        )
+    return values / float(values.sum())
+
+
+def by_class(name: str, mapping: Mapping[Any, Any], classes: Array) -> list[Any]:
+    """Return the values of the option `name` in the order of `classes`."""
+    labels = classes.tolist()
+    missing = [label for label in labels if label not in mapping]
+    if missing:
+        raise ValueError(f"{name} has no entry for the classes {listed(missing)}. Add them.")
+    unknown = [label for label in mapping if label not in labels]
+    if unknown:
+        raise TooFewRowsError(f"{name} names {listed(unknown)}, but y has no such class.")
+    return [mapping[label] for label in labels]

@@ -1,0 +1,242 @@
+"""The classifiers whose covariances are unchanged by a permutation of the columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from leanfit._core.arrays import Array
+from leanfit._core.options import Seed
+from leanfit._core.progress import Progress, tracked
+from leanfit.discriminant.base import DiscriminantClassifier
+from leanfit.discriminant.data import Priors, by_class
+from leanfit.discriminant.fitting import Settings
+from leanfit.discriminant.lda import LDA
+from leanfit.discriminant.qda import QDA
+from leanfit.symmetry.covariance import frontend
+from leanfit.symmetry.covariance.scaling import Sample, Scaling
+from leanfit.symmetry.covariance.structure import Structure
+from leanfit.symmetry.permutation import Permutation, PermutationLike
+from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
+
+
+class _Symmetric(DiscriminantClassifier):
+    """A classifier with the options of a search."""
+
+    shrinkage: str | float
+    permutation: Any
+
+    @property
+    def n_iter_(self) -> int:
+        """The rounds or steps of the search: 1 for the exact one, 0 for a known symmetry."""
+        return max(each.search.n_iter if each.search else 0 for each in self._fitted_structures)
+
+    @property
+    def _fitted_structures(self) -> list[Structure]:
+        return [covariance.structure for covariance in self._model.covariances]
+
+    def _checked_settings(self) -> Settings:
+        frontend.read_search_options(self)
+        return super()._checked_settings()
+
+    def _structure(
+        self, permutation: Any, samples: Sequence[Sample], scaling: Scaling, labels: Array
+    ) -> Structure:
+        options = frontend.read_search_options(self)
+        return frontend.shared_structure(
+            permutation, samples, scaling, self.shrinkage, options, labels
+        )
+
+
+class _OneSymmetry(_Symmetric):
+    """A classifier whose classes share their symmetry."""
+
+    @property
+    def permutation_(self) -> Permutation:
+        """The known or most probable symmetry."""
+        return frontend.permutation_of(self._fitted_structures[0], self._model.scaling)
+
+    @property
+    def permutation_probabilities_(self) -> SubgroupProbabilities | None:
+        """The probabilities of symmetries, if searched for and stored."""
+        return frontend.probabilities_of(self._fitted_structures[0])
+
+    @property
+    def search_(self) -> SearchResult | None:
+        """How the search went; None for a known symmetry."""
+        return self._fitted_structures[0].search
+
+    def _structures(
+        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+    ) -> Sequence[Structure]:
+        return [self._structure(self.permutation, samples, scaling, labels)] * len(samples)
+
+
+class GipsLDA(_OneSymmetry, LDA):
+    """LDA whose shared covariance is unchanged by a permutation of the columns.
+
+    Parameters
+    ----------
+    shrinkage, priors, rule, n_components, standardize, weighted_avg
+        As in `LDA`. With `standardize`, a symmetry describes correlations within classes.
+    permutation, average, optimizer, max_iter, permutation_prior, store_probabilities
+        As in `GipsCovariance`.
+    random_state, n_jobs, progress
+        As in `leanfit.symmetry.find_symmetry`.
+
+    Attributes
+    ----------
+    permutation_ : Permutation
+    permutation_probabilities_ : SubgroupProbabilities or None
+    search_ : SearchResult or None
+    n_iter_ : int
+        It also has the attributes of `LDA`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> print(GipsLDA().fit(*load_iris(return_X_y=True)).permutation_)
+    (1,3)(2,4)
+    """
+
+    def __init__(
+        self,
+        *,
+        shrinkage: str | float = "auto",
+        priors: Priors = None,
+        rule: str = "plug-in",
+        n_components: int | None = None,
+        standardize: bool = True,
+        weighted_avg: bool = False,
+        permutation: PermutationLike | None = None,
+        average: bool = False,
+        optimizer: str = "auto",
+        max_iter: int | None = None,
+        permutation_prior: str = "cycle-type",
+        store_probabilities: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+        progress: Progress = "auto",
+    ) -> None:
+        _set_options(self, locals())
+
+
+class _SymmetricQDA(_Symmetric, QDA):
+    """The options of QDA and those of a search."""
+
+    progress: Progress
+
+    def __init__(
+        self,
+        *,
+        shrinkage: str | float = "auto",
+        priors: Priors = None,
+        rule: str = "predictive",
+        regularization: float = 1e-6,
+        standardize: bool = True,
+        permutation: PermutationLike | Mapping[Any, PermutationLike] | None = None,
+        average: bool = False,
+        optimizer: str = "auto",
+        max_iter: int | None = None,
+        permutation_prior: str = "cycle-type",
+        store_probabilities: bool = True,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+        progress: Progress = "auto",
+    ) -> None:
+        _set_options(self, locals())
+
+
+class GipsMultQDA(_OneSymmetry, _SymmetricQDA):
+    """QDA whose classes have their own covariances but share one permutation symmetry.
+
+    Parameters
+    ----------
+    shrinkage, priors, rule, regularization, standardize
+        As in `QDA`. The regularisation is projected too, so the covariances keep their symmetry.
+    permutation, average, optimizer, max_iter, permutation_prior, store_probabilities
+        As in `GipsCovariance`.
+    random_state, n_jobs, progress
+        As in `leanfit.symmetry.find_symmetry`.
+
+    Attributes
+    ----------
+    permutation_ : Permutation
+    permutation_probabilities_ : SubgroupProbabilities or None
+    search_ : SearchResult or None
+    n_iter_ : int
+        It also has the attributes of `QDA`.
+
+    Examples
+    --------
+    >>> from leanfit.datasets import make_symmetric
+    >>> data = make_symmetric(90, 6, permutation="(1,2,3)(4,5,6)")
+    >>> print(GipsMultQDA().fit(data.X, data.y).permutation_)
+    (1,2,3)(4,5,6)
+    """
+
+
+class GipsQDA(_SymmetricQDA):
+    """QDA in which each class has its own covariance and its own permutation symmetry.
+
+    Parameters
+    ----------
+    shrinkage, priors, rule, regularization, standardize
+        As in `QDA`. The regularisation is projected too, so the covariances keep their symmetry.
+    permutation : Permutation, cycle text, sequence of int, or a mapping of them, optional
+        A known symmetry for all classes, or one for each by label.
+    average, optimizer, max_iter, permutation_prior, store_probabilities
+        As in `GipsCovariance`.
+    random_state, n_jobs, progress
+        As in `leanfit.symmetry.find_symmetry`.
+
+    Attributes
+    ----------
+    permutations_, permutation_probabilities_, search_ : dict by class label
+        The last two are None where nothing was searched or stored.
+    n_iter_ : int
+        It also has the attributes of `QDA`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = GipsQDA(shrinkage=0, standardize=False, permutation_prior="uniform")
+    >>> model = model.fit(*load_iris(return_X_y=True))
+    >>> [str(permutation) for permutation in model.permutations_.values()]
+    ['(1,2)', '()', '(1,3)(2,4)']
+    """
+
+    @property
+    def permutations_(self) -> dict[Any, Permutation]:
+        """Each class's known or most probable symmetry."""
+        scaling = self._model.scaling
+        return self._by_label(
+            [frontend.permutation_of(each, scaling) for each in self._fitted_structures]
+        )
+
+    @property
+    def permutation_probabilities_(self) -> dict[Any, SubgroupProbabilities] | None:
+        """Each class's probabilities of symmetries, if searched for and stored."""
+        probabilities = [frontend.probabilities_of(each) for each in self._fitted_structures]
+        return None if probabilities[0] is None else self._by_label(probabilities)
+
+    @property
+    def search_(self) -> dict[Any, SearchResult] | None:
+        """How each class's search went; None for known symmetries."""
+        searches = [each.search for each in self._fitted_structures]
+        return None if searches[0] is None else self._by_label(searches)
+
+    def _by_label(self, values: Sequence[Any]) -> dict[Any, Any]:
+        return dict(zip(self.classes_.tolist(), values, strict=True))
+
+    def _structures(
+        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+    ) -> Sequence[Structure]:
+        known = [self.permutation] * len(classes)
+        if isinstance(self.permutation, Mapping):
+            known = by_class("permutation", self.permutation, classes)
+        pairs = tracked(zip(known, samples, strict=True), len(classes), "Classes", self.progress)
+        return [self._structure(each, [sample], scaling, labels) for each, sample in pairs]
+
+
+def _set_options(estimator: Any, arguments: dict[str, Any]) -> None:
+    """Store each constructor argument under its own name, as scikit-learn requires."""
+    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})

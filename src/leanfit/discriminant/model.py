@@ -1,0 +1,106 @@
+"""A fitted discriminant model, free of labels and data frames."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats
+from leanfit.discriminant.densities import Densities
+from leanfit.discriminant.fisher import Fisher, fisher
+from leanfit.discriminant.rules import Curve, curve_for
+from leanfit.symmetry.covariance.estimate import Covariance
+from leanfit.symmetry.covariance.scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Everything that prediction needs.
+
+    Attributes
+    ----------
+    scaling : Scaling
+    covariances : tuple of Covariance
+        One for each class, or one for all.
+    densities : Densities
+    priors : ndarray of shape (K,)
+    pooling_weights : ndarray of shape (K,)
+        The weight of each class's scatter in the covariance that it belongs to.
+    rank : int or None
+        The number of discriminants that prediction is confined to, if fewer than all.
+    """
+
+    scaling: Scaling
+    covariances: tuple[Covariance, ...]
+    densities: Densities
+    priors: Floats
+    pooling_weights: Floats
+    rank: int | None
+    _curves: dict[str, Curve] = field(default_factory=dict, init=False)
+
+    @property
+    def n_discriminants(self) -> int:
+        """The number of discriminants in use."""
+        return self.rank or min(len(self.priors) - 1, len(self.scaling.used))
+
+    @functools.cached_property
+    def fisher(self) -> Fisher:
+        """Fisher's discriminants, for a shared covariance."""
+        products = self.densities.centroid_products.sum(axis=0)[0]
+        return fisher(products, self.priors, self.n_discriminants)
+
+    @functools.cached_property
+    def scalings(self) -> Floats:
+        """The discriminant directions in the user's units, one a column."""
+        directions = self.covariances[0].metric.solve(
+            self.densities.centroids @ self.fisher.combinations
+        )
+        return self.scaling.restore_directions(directions)
+
+    @functools.cached_property
+    def linear_form(self) -> tuple[Floats, Floats]:
+        """Return W and b with which x·W + b is -d²/2 plus a term that all classes share.
+
+        Here x is a row in the user's units less `origin`, and the covariance is shared.
+        """
+        centroids = self._predicting.centroids
+        weights = self.covariances[0].metric.solve(centroids)
+        return self.scaling.restore_directions(weights), -(weights * centroids).sum(axis=0) / 2
+
+    @functools.cached_property
+    def origin(self) -> Floats:
+        """The overall mean in the user's units, and 0 in constant columns."""
+        origin = np.zeros(self.scaling.n_columns)
+        origin[self.scaling.selector] = self.scaling.centre
+        return origin
+
+    @functools.cached_property
+    def _predicting(self) -> Densities:
+        if self.rank is None:
+            return self.densities
+        return replace(self.densities, centroids=self.densities.centroids @ self.fisher.flattening)
+
+    def scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
+        """Return a function from rows in the user's units to scores of shape (classes, rows)."""
+        if rule not in self._curves:
+            self._curves[rule] = curve_for(rule, self.densities.sizes)
+        curve = self._curves[rule]
+        constants = log_priors(priors)
+        if self.densities.shares_covariance and curve.rates is None:
+            weights, intercepts = self.linear_form
+            slope = 2 * curve.slopes.item()
+            weights = np.ascontiguousarray(slope * weights.T)
+            constants += slope * intercepts[:, None] + curve.offsets[0]
+            return lambda rows: weights @ (rows - self.origin).T + constants
+        constants = constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2
+        return lambda rows: (
+            curve(self._predicting.distances(self.scaling.to_points(rows)))[0] + constants
+        )
+
+
+def log_priors(priors: Floats) -> Floats:
+    """Return the log priors as a column; a prior of 0 rules its class out."""
+    return np.log(priors, out=np.full(len(priors), -np.inf), where=priors > 0)[:, None]

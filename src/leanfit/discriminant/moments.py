@@ -1,0 +1,119 @@
+"""Class counts, means and scatter: all that the models need of the rows, and mergeable."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
+from leanfit._core.threads import ordered_map, row_slices
+from leanfit.discriminant.data import LabelledRows
+from leanfit.symmetry.covariance.scatter import Scatter
+
+# A class's rows are copied a run at a time: enough to feed BLAS, few enough to stay in cache.
+_ROWS_PER_CLASS = 2048
+_MOST_VALUES_PER_RUN = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The moments of some labelled rows.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        The sorted labels that have rows of positive weight.
+    counts : ndarray of shape (K,)
+    means : ndarray of shape (K, p)
+    scatters : tuple of Scatter
+        Each class's scatter about its mean or, if `pooled`, only their sum.
+    n_rows : int
+        The number of rows of positive weight.
+    """
+
+    classes: Array
+    counts: Floats
+    means: Floats
+    scatters: tuple[Scatter, ...]
+    pooled: bool
+    n_rows: int
+
+    @allow_overflow
+    def merge(self, other: Moments) -> Moments:
+        """Return the moments of both sets of rows together (Chan, Golub and LeVeque, 1983)."""
+        classes = np.union1d(self.classes, other.classes)
+        mine, theirs = classes.searchsorted(self.classes), classes.searchsorted(other.classes)
+        earlier, means = np.zeros(len(classes)), np.zeros((len(classes), self.means.shape[1]))
+        earlier[mine] = self.counts
+        means[theirs] = other.means
+        means[mine] = self.means
+
+        counts = earlier.copy()
+        counts[theirs] += other.counts
+        shares, gaps = other.counts / counts[theirs], other.means - means[theirs]
+        means[theirs] += shares[:, None] * gaps
+        corrections = np.sqrt(earlier[theirs] * shares)[:, None] * gaps
+
+        if self.pooled:
+            parts = [[*self.scatters, *other.scatters, Scatter.of_rows(corrections)]]
+        else:
+            parts = [[] for _ in classes]
+            for k, scatter in zip(mine, self.scatters, strict=True):
+                parts[k].append(scatter)
+            for k, scatter, correction in zip(theirs, other.scatters, corrections, strict=True):
+                parts[k] += [scatter, Scatter.of_rows(correction[None])]
+        scatters = tuple(map(Scatter.total, parts))
+        return Moments(classes, counts, means, scatters, self.pooled, self.n_rows + other.n_rows)
+
+    def as_row_counts(self) -> Moments:
+        """Scale weights that average under 1, such as shares that add up to 1, to average 1."""
+        multiple = self.n_rows / float(self.counts.sum())
+        if multiple <= 1:
+            return self
+        scatters = tuple(scatter.times(multiple) for scatter in self.scatters)
+        return replace(self, counts=self.counts * multiple, scatters=scatters)
+
+
+def class_moments(data: LabelledRows, *, pooled: bool, n_jobs: int | None) -> Moments:
+    """Summarise `data` in one pass, without copying it whole."""
+    n_rows, n_columns = data.table.values.shape
+    run = min(_ROWS_PER_CLASS * len(data.classes), _MOST_VALUES_PER_RUN // n_columns)
+    runs = row_slices(n_rows, max(run, n_columns))
+    parts = ordered_map(functools.partial(_moments_of_run, data, pooled), runs, n_jobs)
+    return functools.reduce(Moments.merge, filter(None, parts))
+
+
+@allow_overflow
+def _moments_of_run(data: LabelledRows, pooled: bool, run: slice) -> Moments | None:
+    values, codes = data.table.values[run], data.codes[run]
+    weights = None if data.weights is None else data.weights[run]
+    order = codes.astype(np.min_scalar_type(len(data.classes))).argsort(kind="stable")
+    if weights is not None and not weights.all():
+        data.table.check_finite(run)
+        order = order[weights[order] > 0]
+        if not order.size:
+            return None
+    sizes = np.bincount(codes[order])
+    present = np.flatnonzero(sizes)
+    ends = sizes[present].cumsum().tolist()
+
+    means, scatters = np.empty((len(present), values.shape[1])), []
+    for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        members = order[start:end]
+        means[k], scatter = Scatter.about_mean(
+            _gather(values, members), None if weights is None else weights[members]
+        )
+        scatters.append(scatter)
+    if not np.isfinite(means).all():
+        data.table.check_finite(run)
+    counts = np.bincount(codes, weights)[present].astype(np.float64)
+    totals = (Scatter.total(scatters),) if pooled else tuple(scatters)
+    return Moments(data.classes[present], counts, means, totals, pooled, len(order))
+
+
+def _gather(values: Array, rows: Ints) -> Floats:
+    """Copy some rows as float64, reading memory in the order in which it is laid out."""
+    copied = values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
+    return copied.astype(np.float64, copy=False)

@@ -1,0 +1,75 @@
+"""Quadratic discriminant analysis."""
+
+from leanfit._core.options import check_flag, check_non_negative
+from leanfit.discriminant.base import DiscriminantClassifier
+from leanfit.discriminant.data import Priors
+from leanfit.discriminant.fitting import Settings
+from leanfit.symmetry.covariance.shrinkage import check_shrinkage
+
+
+class QDA(DiscriminantClassifier):
+    """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
+
+    A class's covariance is ``(1 - shrinkage_) * S + shrinkage_ * mean_variance * I`` plus the
+    regularisation, where ``S`` has divisor n - 1. It works with more columns than rows.
+
+    Parameters
+    ----------
+    shrinkage : "auto", "evidence" or float, default "auto"
+        A weight from 0 (the textbook estimate) to 1. "evidence" picks for each class the weight
+        under which its rows are most probable. "auto" starts there and, on up to 2000 rows,
+        adjusts all classes together by leave-one-out.
+    priors : sequence or mapping, optional
+        Class probabilities, in the order of `classes_` or by label. The default is each class's
+        share of the rows.
+    rule : {"predictive", "plug-in", "debiased"}, default "predictive"
+        Average over the estimates' uncertainty, treat them as true, or correct the log density's
+        bias. "debiased" needs n > p + 2 in every class.
+    regularization : float, default 1e-6
+        Added to the diagonal of each covariance: in units of each column's overall variance with
+        `standardize`, and in the columns' own units without.
+    standardize : bool, default True
+        Shrink with every column at unit variance within classes, so that units do not matter.
+    n_jobs : int, default -1
+        Threads for large tables. The result does not depend on them.
+
+    Attributes
+    ----------
+    classes_, counts_, priors_, shrinkage_, log_det_ : ndarray of shape (n_classes,)
+    means_ : ndarray of shape (n_classes, n_features)
+    covariance_ : ndarray of shape (n_classes, n_features, n_features)
+        A constant column is left out of the model, and has zeros here.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> QDA().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        shrinkage: str | float = "auto",
+        priors: Priors = None,
+        rule: str = "predictive",
+        regularization: float = 1e-6,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.rule = rule
+        self.regularization = regularization
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _settings(self) -> Settings:
+        return Settings(
+            shared=False,
+            shrinkage=check_shrinkage(self.shrinkage),
+            standardize=check_flag("standardize", self.standardize),
+            priors=self.priors,
+            regularization=check_non_negative("regularization", self.regularization),
+        )
