@@ -1,0 +1,74 @@
+"""The look that all plots share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from leanfit._core.arrays import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+# Their number is prime to that of the colours, so 56 classes get distinct pairs.
+_MARKERS = "os^DvP<X"
+INK = "#222222"
+_LEGEND_ROWS = 20
+
+
+def colour(k: int) -> str:
+    """Return the colour of class `k`."""
+    return _COLOURS[k % len(_COLOURS)]
+
+
+def marker(k: int) -> str:
+    """Return the marker of class `k`."""
+    return _MARKERS[k % len(_MARKERS)]
+
+
+def literal(text: object, longest: int = 32) -> str:
+    """Shorten a user's text, and keep Matplotlib from reading it as mathematics."""
+    plain = str(text)
+    if len(plain) > longest:
+        plain = f"{plain[: longest // 2]}…{plain[1 - longest // 2 :]}"
+    return plain.replace("$", r"\$")
+
+
+def one_axes(ax: Axes | None, size: tuple[float, float] = (7.5, 5)) -> Axes:
+    """Return `ax`, or the axes of a new figure."""
+    axes: Axes = axes_grid(ax, (1, 1), size)[0, 0]
+    return axes
+
+
+def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Array:
+    """Return the given axes arranged in `shape`, or those of a new figure."""
+    if ax is None:
+        ax = plt.subplots(*shape, figsize=size, layout="constrained", squeeze=False)[1]
+        for axes in ax.flat:
+            axes.spines[["top", "right"]].set_visible(False)
+    grid = np.asarray(ax, dtype=object)
+    if grid.size != shape[0] * shape[1]:
+        raise ValueError(f"This plot needs {shape[0]} x {shape[1]} axes, but ax has {grid.size}.")
+    return grid.reshape(shape)
+
+
+def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
+    """Put the key to the classes beside `ax`."""
+    handles = [
+        Line2D([], [], color=colour(k), marker=marker(k), linestyle="") for k in range(len(classes))
+    ]
+    legend = ax.legend(
+        handles,
+        ["class"] * len(classes),
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        borderaxespad=0,
+        frameon=False,
+        fontsize="small",
+        ncols=-(-len(classes) // _LEGEND_ROWS),
+    )
+    # Set afterwards, because Matplotlib drops labels that start with an underscore.
+    for text, label in zip(legend.get_texts(), classes, strict=True):
+        text.set_text(literal(label, 24))

@@ -1,0 +1,180 @@
+"""A covariance before and after projection, and the search that chose the symmetry."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from leanfit._core.arrays import Array, Floats
+from leanfit._core.errors import listed
+from leanfit._core.options import check_count
+from leanfit._core.table import column_names
+from leanfit.plot.style import axes_grid, colour, literal
+from leanfit.symmetry.covariance.estimate import Covariance
+from leanfit.symmetry.covariance.frontend import permutation_of
+from leanfit.symmetry.covariance.scaling import Scaling
+from leanfit.symmetry.covariance.structure import MOST_COLUMNS_PROJECTED
+from leanfit.symmetry.results import SearchResult
+
+_MOST_TICKS = 18
+_ROUND_NAMES = {"anneal": "round", "mh": "stretch of the walk"}
+
+
+def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = None) -> Array:
+    """Plot the sample covariance beside its projection or, with no symmetry, its shrunk estimate.
+
+    Both are on the scale that the model works on, and leave out constant columns.
+
+    Parameters
+    ----------
+    model : any of the five classifiers, or GipsCovariance, fitted
+    classes : sequence of labels, optional
+        For a QDA, the classes to show, one a row. The default is all.
+    ax : array of Axes of shape (covariances, 2), optional
+
+    Returns
+    -------
+    ndarray of Axes
+    """
+    scaling, estimates = model._covariances()
+    if len(scaling.used) > MOST_COLUMNS_PROJECTED:
+        raise ValueError(
+            f"covariance draws at most {MOST_COLUMNS_PROJECTED} columns. Fit on fewer."
+        )
+    shown = _chosen(estimates, classes)
+    names = np.array(column_names(model))[scaling.used]
+    grid = axes_grid(ax, (len(shown), 2), (9, 4 * len(shown)))
+    for row, (label, estimate) in zip(grid, shown.items(), strict=True):
+        panels = _before_and_after(estimate, scaling)
+        limit = max(np.abs(matrix).max() for matrix in panels.values())
+        for axes, (title, matrix) in zip(row, panels.items(), strict=True):
+            image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit)
+            axes.set_title(
+                title if label is None else f"{literal(label)}\n{title}", fontsize="medium"
+            )
+            _name_columns(axes, names)
+        row[1].set_yticks([])
+        unit = "standardised covariance" if model.standardize else "covariance"
+        row[1].figure.colorbar(image, ax=row.tolist(), label=unit, shrink=0.85)
+    return grid
+
+
+def permutations(
+    model: Any, *, n_show: int = 10, classes: Sequence[Any] | None = None, ax: Any = None
+) -> Array:
+    """Plot the most probable symmetries beside the progress of the search.
+
+    The exact search has no progress to speak of, so it shows how concentrated the posterior is.
+
+    Parameters
+    ----------
+    model : a fitted Gips model, or the result of `find_symmetry`
+    n_show : int, default 10
+        How many subgroups to show.
+    classes : sequence of labels, optional
+        For GipsQDA, the classes to show, one a row. The default is all.
+    ax : array of Axes of shape (searches, 2), optional
+
+    Returns
+    -------
+    ndarray of Axes
+    """
+    found = model if isinstance(model, SearchResult) else _search_of(model)
+    searches = _chosen(found if isinstance(found, dict) else {None: found}, classes)
+    n_show = check_count("n_show", n_show)
+    grid = axes_grid(ax, (len(searches), 2), (10, (1.2 + 0.22 * max(n_show, 8)) * len(searches)))
+    for (ranking, progress), (label, search) in zip(grid, searches.items(), strict=True):
+        top = dict(islice(search.probabilities.items(), n_show))
+        bars = ranking.barh(range(len(top)), list(top.values()), color=colour(0))
+        ranking.bar_label(bars, fmt="{:.2g}", padding=2, fontsize="small")
+        ranking.set_yticks(
+            range(len(top)), _distinguishing([str(key) for key in top]), fontsize="small"
+        )
+        ranking.set_ylim(max(len(top), 5) - 0.4, -0.6)
+        ranking.margins(x=0.2)
+        exact = search.optimizer == "exact"
+        ranking.set_xlabel("posterior probability" if exact else "share of the chain's visits")
+        ranking.set_title("" if label is None else literal(label), fontsize="medium")
+        (_draw_coverage if exact else _draw_progress)(progress, search)
+        progress.set_title(
+            f"{search.optimizer}: {search.evaluations:,} evaluations", fontsize="medium"
+        )
+    return grid
+
+
+def _search_of(model: Any) -> Any:
+    if hasattr(model, "_covariances"):
+        model._covariances()  # An unfitted model should say so.
+    if getattr(model, "permutation_probabilities_", None) is None:
+        raise ValueError(
+            "permutations needs a Gips model that searched and kept its probabilities. "
+            "Fit one with permutation=None and store_probabilities=True."
+        )
+    return model.search_
+
+
+def _chosen(by_class: Mapping[Any, Any], classes: Sequence[Any] | None) -> Mapping[Any, Any]:
+    if classes is None:
+        return by_class
+    if None in by_class:
+        raise ValueError("This model has one result for all classes. Leave classes out.")
+    if (
+        isinstance(classes, str)
+        or not len(classes)
+        or not all(label in by_class for label in classes)
+    ):
+        raise ValueError(f"classes must list some of {listed(by_class)}; got {classes!r}.")
+    return {label: by_class[label] for label in classes}
+
+
+def _before_and_after(estimate: Covariance, scaling: Scaling) -> dict[str, Floats]:
+    structure, sample = estimate.structure, estimate.sample
+    before = sample.scatter.matrix() / (sample.dof or 1)
+    if structure.permutation is None:
+        return {"Sample": before, f"Shrunk by {estimate.shrinkage:.2g}": estimate.matrix()}
+    title = f"Projected on {literal(permutation_of(structure, scaling), 28)}"
+    if structure.average is not None:
+        title = "Averaged over symmetries"
+    return {"Sample": before, title: structure.project(before)}
+
+
+def _name_columns(ax: Axes, names: Array) -> None:
+    ticks = np.arange(0, len(names), -(-len(names) // _MOST_TICKS))
+    labels = [literal(name, 18) for name in names[ticks]]
+    ax.set_xticks(ticks, labels, rotation=90, fontsize="x-small")
+    ax.set_yticks(ticks, labels, fontsize="x-small")
+
+
+def _distinguishing(texts: list[str], longest: int = 40) -> list[str]:
+    """Shorten long cycle texts, each around the place where it departs from the first."""
+    labels = []
+    for text in texts:
+        pairs = enumerate(zip(text, texts[0], strict=False))
+        fork = next((at for at, (mine, first) in pairs if mine != first), 0)
+        start = max(0, min(fork - longest // 4, len(text) - longest))
+        end = start + longest
+        labels.append("…" * (start > 0) + text[start:end] + "…" * (end < len(text)))
+    return labels
+
+
+def _draw_progress(ax: Axes, search: SearchResult) -> None:
+    rounds = np.arange(1, len(search.best_scores) + 1)
+    ax.step(rounds, search.best_scores, where="post", color=colour(1), marker=".")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set(xlabel=_ROUND_NAMES[search.optimizer], ylabel="best score so far")
+
+
+def _draw_coverage(ax: Axes, search: SearchResult) -> None:
+    assert search.probabilities is not None
+    covered = search.probabilities.weights.cumsum()
+    ax.step(np.arange(1, len(covered) + 1), covered, where="post", color=colour(1))
+    ax.set(
+        xscale="log",
+        ylim=(0, 1.03),
+        xlabel="most probable subgroups",
+        ylabel="their total probability",
+    )
