@@ -1,0 +1,92 @@
+"""Threads, progress bars, lazy imports and the compilation cache."""
+
+import os
+import subprocess
+import sys
+import threading
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from leanfit._core import compile as decorators
+from leanfit._core.threads import ordered_map
+from leanfit.symmetry import find_symmetry
+
+
+def run_python(code, folder=None, **environment):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def blas_threads(_=None):
+    return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
+
+
+def test_results_come_in_order_and_endless_input_is_read_lazily():
+    results = ordered_map(lambda number: number**2, count(), n_jobs=2)
+    assert list(islice(results, 50)) == [number**2 for number in range(50)]
+    results.close()
+
+
+def test_blas_is_limited_inside_the_pool_and_restored_after_an_error():
+    before = blas_threads()
+    assert list(ordered_map(blas_threads, range(2), n_jobs=2)) == [{1}, {1}]
+    with pytest.raises(ZeroDivisionError):
+        list(ordered_map(lambda number: 1 / number, range(9), n_jobs=2))
+    assert blas_threads() == before
+
+
+def test_a_limit_on_blas_also_limits_all_cores():
+    with threadpool_limits(1):
+        threads = set(ordered_map(lambda _: threading.get_ident(), range(9), n_jobs=-1))
+    assert threads == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), ("auto", False)])
+def test_progress_bars_stay_out_of_logs(capsys, progress, shown):
+    find_symmetry(np.eye(3), 10, progress=progress)
+    assert ("Exact search" in capsys.readouterr().err) == shown
+
+
+def test_importing_is_light_and_models_that_do_not_search_load_no_compiler():
+    code = """
+import sys, leanfit
+print("numpy" in sys.modules)
+X, y = [[0, 1], [1, 0], [2, 2], [3, 5], [4, 3], [6, 6]], [0, 0, 0, 1, 1, 1]
+for model in leanfit.LDA(), leanfit.QDA(), leanfit.GipsLDA(permutation="(1,2)"):
+    model.fit(X, y).leave_one_out(X, y), model.summary()
+print("numba" in sys.modules, "matplotlib" in sys.modules)
+"""
+    assert run_python(code) == ["False"] * 3
+
+
+def test_a_second_process_compiles_nothing():
+    code = """
+from numba.core import event
+from leanfit.symmetry import log_posterior
+with event.install_recorder("numba:compile") as compilations:
+    log_posterior([[1.0]], 5, "()")
+print(len(compilations.buffer))
+"""
+    run_python(code)
+    assert run_python(code) == ["0"]
+
+
+def test_the_cache_notices_a_change_to_a_step_in_another_file(tmp_path):
+    package = tmp_path / "mini"
+    (package / "_core").mkdir(parents=True)
+    (package / "_core" / "compile.py").write_text(Path(decorators.__file__).read_text())
+    header = "from mini._core.compile import kernel, step\n"
+    (package / "outer.py").write_text(
+        f"{header}from mini.inner import f\n@kernel\ndef g(): return f()"
+    )
+    for value in ("1", "22"):
+        (package / "inner.py").write_text(f"{header}@step\ndef f(): return {value}")
+        assert run_python("from mini.outer import g; print(g())", tmp_path) == [value]

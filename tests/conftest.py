@@ -1,0 +1,27 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_iris
+
+from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[LDA, QDA, GipsLDA, GipsQDA, GipsMultQDA], ids=lambda kind: kind.__name__)
+def classifier(request):
+    return request.param
+
+
+@pytest.fixture
+def iris():
+    return load_iris(return_X_y=True)
+
+
+@pytest.fixture
+def named_iris():
+    bunch = load_iris(as_frame=True)
+    names = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
+    return bunch.data.set_axis(names, axis=1), bunch.target_names[bunch.target]
