@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
+from leanfit._core.arrays import Array, Floats, allow_overflow
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.discriminant.data import LabelledRows
 from leanfit.symmetry.covariance.scatter import Scatter
@@ -87,7 +87,8 @@ def class_moments(data: LabelledRows, *, pooled: bool, n_jobs: int | None) -> Mo
 
 @allow_overflow
 def _moments_of_run(data: LabelledRows, pooled: bool, run: slice) -> Moments | None:
-    values, codes = data.table.values[run], data.codes[run]
+    # Gathering rows from column-major memory is slower than transposing the run first.
+    values, codes = np.ascontiguousarray(data.table.values[run]), data.codes[run]
     weights = None if data.weights is None else data.weights[run]
     order = codes.astype(np.min_scalar_type(len(data.classes))).argsort(kind="stable")
     if weights is not None and not weights.all():
@@ -102,18 +103,11 @@ def _moments_of_run(data: LabelledRows, pooled: bool, run: slice) -> Moments | N
     means, scatters = np.empty((len(present), values.shape[1])), []
     for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
         members = order[start:end]
-        means[k], scatter = Scatter.about_mean(
-            _gather(values, members), None if weights is None else weights[members]
-        )
+        rows = values.take(members, axis=0).astype(np.float64, copy=False)
+        means[k], scatter = Scatter.about_mean(rows, None if weights is None else weights[members])
         scatters.append(scatter)
     if not np.isfinite(means).all():
         data.table.check_finite(run)
     counts = np.bincount(codes, weights)[present].astype(np.float64)
     totals = (Scatter.total(scatters),) if pooled else tuple(scatters)
     return Moments(data.classes[present], counts, means, totals, pooled, len(order))
-
-
-def _gather(values: Array, rows: Ints) -> Floats:
-    """Copy some rows as float64, reading memory in the order in which it is laid out."""
-    copied = values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
-    return copied.astype(np.float64, copy=False)

@@ -1,8 +1,8 @@
 """Tuning the shrinkage for classification, by leave-one-out.
 
 The evidence picks the shrinkage that best describes each class's density, which is often too
-little for telling classes apart. So its ν is multiplied by the one factor, shared by all classes,
-whose leave-one-out probabilities have the least Brier score. One eigendecomposition serves every
+little for telling classes apart. So its ν is multiplied by the power of two, shared by all
+classes, whose leave-one-out probabilities have the least Brier score. One eigendecomposition serves every
 factor. The model's usual rule and the classes' own frequencies do the scoring, so that `rule`
 and `priors` mean the same at fitting as at prediction.
 """
@@ -19,21 +19,22 @@ from leanfit.discriminant.downdates import downdate_own_class, downdate_shared
 from leanfit.discriminant.leave_one_out import LeftOutRule, rows_per_run
 from leanfit.discriminant.moments import Moments
 from leanfit.discriminant.rules import SampleSizes
-from leanfit.symmetry.covariance.scaling import Sample, Scaling
+from leanfit.symmetry.covariance.scaling import Scaling
 from leanfit.symmetry.covariance.shrinkage import prior_rows_by_evidence
 from leanfit.symmetry.covariance.spectrum import Spectrum
 
 MOST_ROWS_TUNED = 2000
-_FACTORS = 2.0 ** np.arange(-3, 9)
-# Each doubling or halving must save this much of the summed Brier score. Without the toll, a few
-# rows that are all classified correctly would always choose the most confident candidate.
-_TOLL = 0.2 * np.abs(np.log2(_FACTORS))
+# With this many rows a column in every class, tuning was measured to gain nothing.
+_AMPLE_ROWS_PER_COLUMN = 10
+_DOUBLINGS = np.arange(8)
+# Each doubling must save this much of the summed Brier score, so that one lucky row moves nothing.
+_TOLL = 0.3
 
 
-def can_tune(data: LabelledRows, samples: Sequence[Sample]) -> bool:
+def can_tune(data: LabelledRows, counts: Floats, n_columns: int) -> bool:
     """Tell whether the rows are whole and few enough for leave-one-out to be worth its time."""
-    n_rows = len(data.codes) if data.weights is None else data.weights.sum()
-    return bool(n_rows <= MOST_ROWS_TUNED) and data.can_leave_one_out
+    scarce = counts.min() < _AMPLE_ROWS_PER_COLUMN * n_columns
+    return bool(scarce and counts.sum() <= MOST_ROWS_TUNED) and data.can_leave_one_out
 
 
 def tune_prior_rows(
@@ -46,7 +47,7 @@ def tune_prior_rows(
 ) -> Floats:
     """Return the best ν for each covariance."""
     by_evidence = [prior_rows_by_evidence(spectrum) for spectrum in spectra]
-    candidates = np.maximum(_FACTORS[:, None] * by_evidence, 1)
+    candidates = 2.0 ** _DOUBLINGS[:, None] * by_evidence
     densities = _shrunk_densities(spectra, centroids, moments.counts, candidates)
     rule = LeftOutRule("plug-in" if densities.shares_covariance else "predictive", densities)
 
@@ -54,7 +55,7 @@ def tune_prior_rows(
     weights = np.ones(len(codes)) if data.weights is None else data.weights
     # A row that is alone in its class is missed by every candidate.
     scored = np.flatnonzero((weights > 0) & (moments.counts[codes] >= 2))
-    losses = _TOLL.copy()
+    losses = _TOLL * _DOUBLINGS
     for run in row_slices(len(scored), rows_per_run(densities)):
         rows = scored[run]
         points = scaling.to_points(data.table.values[rows])

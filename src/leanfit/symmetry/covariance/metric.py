@@ -15,7 +15,7 @@ import numpy as np
 from leanfit._core.arrays import Array, Floats
 from leanfit.symmetry.blocks import Blocks
 
-_PANEL_ROWS = 32
+_PANEL_ROWS = 24
 
 
 class Metric(Protocol):

@@ -33,6 +33,9 @@ class Scatter:
         rows -= origin
         shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
         offset = shares @ rows
+        if weights is None and len(rows) >= len(offset):
+            # With the large offset gone, correcting the small matrix is safe and saves a pass.
+            return origin + offset, Scatter(rows.T @ rows - offset[:, None] * offset * len(rows))
         rows -= offset
         if weights is not None:
             rows *= np.sqrt(weights)[:, None]
