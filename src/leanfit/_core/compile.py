@@ -35,7 +35,9 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(Function, register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(
+        Function, register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 @functools.cache

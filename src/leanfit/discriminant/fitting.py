@@ -70,7 +70,11 @@ def fit_model(
 
     if not isinstance(settings.shrinkage, str):
         prior_rows = np.array([prior_rows_for(settings.shrinkage, dof) for dof in dofs])
-    elif settings.shrinkage == "auto" and rows is not None and can_tune(rows, counts, len(scaling.used)):
+    elif (
+        settings.shrinkage == "auto"
+        and rows is not None
+        and can_tune(rows, counts, len(scaling.used))
+    ):
         spectra = [structure.spectrum(sample, with_vectors=True) for structure, sample in pairs]
         prior_rows = tune_prior_rows(spectra, centroids, moments, pooling_weights, scaling, rows)
     else:

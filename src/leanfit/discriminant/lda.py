@@ -28,8 +28,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     ----------
     shrinkage : "auto", "evidence" or float, default "auto"
         A weight from 0 (the textbook estimate, equal to MASS's ``lda``) to 1. "evidence" picks
-        the weight under which the data are most probable. "auto" starts there and, on up to
-        2000 rows, adjusts it by leave-one-out.
+        the weight under which the data are most probable. "auto" starts there and adjusts it by
+        leave-one-out, if there are at most 2000 rows and some class has under 10 a column.
     priors : sequence or mapping, optional
         Class probabilities, in the order of `classes_` or by label. The default is each class's
         share of the rows.

@@ -17,8 +17,9 @@ class QDA(DiscriminantClassifier):
     ----------
     shrinkage : "auto", "evidence" or float, default "auto"
         A weight from 0 (the textbook estimate) to 1. "evidence" picks for each class the weight
-        under which its rows are most probable. "auto" starts there and, on up to 2000 rows,
-        adjusts all classes together by leave-one-out.
+        under which its rows are most probable. "auto" starts there and adjusts all classes
+        together by leave-one-out, if there are at most 2000 rows and some class has under 10 a
+        column.
     priors : sequence or mapping, optional
         Class probabilities, in the order of `classes_` or by label. The default is each class's
         share of the rows.

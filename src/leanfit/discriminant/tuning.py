@@ -2,9 +2,9 @@
 
 The evidence picks the shrinkage that best describes each class's density, which is often too
 little for telling classes apart. So its ν is multiplied by the power of two, shared by all
-classes, whose leave-one-out probabilities have the least Brier score. One eigendecomposition serves every
-factor. The model's usual rule and the classes' own frequencies do the scoring, so that `rule`
-and `priors` mean the same at fitting as at prediction.
+classes, whose leave-one-out probabilities have the least Brier score. One eigendecomposition
+serves every factor. The model's usual rule and the classes' own frequencies do the scoring, so
+that `rule` and `priors` mean the same at fitting as at prediction.
 """
 
 from collections.abc import Sequence
