@@ -86,7 +86,8 @@ def find_symmetry(
         starts, for up to 256. "mh" is the published walk by random transpositions. "auto" is
         "exact" up to 10 columns and "anneal" above.
     max_iter : int, optional
-        Rounds of "anneal" or steps of "mh".
+        Rounds of "anneal" or steps of "mh". The defaults are 32 rounds, or up to 96 with fewer
+        than 3 rows a column, and 100,000 steps.
     permutation_prior : {"cycle-type", "uniform"}, default "cycle-type"
         Equal mass for each cycle type, or for each subgroup as in R. With few rows the uniform
         prior finds long cycles in noise.

@@ -21,13 +21,15 @@ from leanfit.symmetry.search.options import SearchOptions
 from leanfit.symmetry.search.rings import angle_starts, tour_start
 from leanfit.symmetry.search.walk import Walk, walk
 
-_ROUNDS = 32
-# Rounds in one wave run side by side, and see only the results of earlier waves.
+# Rounds in one wave run side by side, and see only the leaders among earlier waves' results.
 _WAVE = 8
-_SWEEPS = (100, 200, 400, 800, 1600, 3200)
+_LEADERS = 8
+_REHEATS_PER_WAVE = 3
+_SWEEPS = (100, 200, 400, 800, 1600)
 _POLISH_STEPS_PER_COLUMN = 40
-_FINISH_STEPS_PER_COLUMN = 150
-_CHAIN_STEPS_PER_COLUMN = 400
+_REHEAT_STEPS_PER_COLUMN = 200
+_ROUNDS = 32
+_AMPLE_ROWS_PER_COLUMN = 3
 _POLISHING_MOVES = {
     moves.SWAP_LABELS: 35,
     moves.TRANSPOSE: 20,
@@ -44,15 +46,21 @@ def anneal_search(objective: Objective, options: SearchOptions) -> SearchResult:
     """Anneal from many starts, then sample around the best to estimate probabilities."""
     if objective.size == 1:
         return exact_search(objective, options)
-    n_rounds = options.max_iter or _ROUNDS
+    n_rounds = options.max_iter or _default_rounds(objective)
     rng = make_generator(options.random_state)
     rounds = _Annealer(objective).rounds(n_rounds, rng, options.n_jobs)
     results = list(tracked(rounds, n_rounds, "Annealing", options.progress))
     best = best_of(results, objective.tolerance)
-    n_steps = _CHAIN_STEPS_PER_COLUMN * objective.size * n_rounds // _ROUNDS
-    chains = sample_near(objective, best.best, n_steps, rng, options.n_jobs)
+    chains = sample_near(objective, best.best, n_rounds / _ROUNDS, rng, options.n_jobs)
     results[-1] = _merged(objective, [results[-1], *chains])
     return summarise_walks(objective, "anneal", n_rounds, results, visit_shares(chains))
+
+
+def _default_rounds(objective: Objective) -> int:
+    """Search longer where few rows blur the guide, as far as few columns keep rounds cheap."""
+    if objective.rows_per_column >= _AMPLE_ROWS_PER_COLUMN:
+        return _ROUNDS
+    return int(np.clip(_WAVE * (300 // objective.size), _ROUNDS, 3 * _ROUNDS))
 
 
 class _Annealer:
@@ -62,36 +70,39 @@ class _Annealer:
         self._objective = objective
         self._guide = guide_for(objective.samples)
         self._moves = moves.moves_from(_POLISHING_MOVES, self._guide.partners())
-        self._heat = max(2, 2 * sum(sample.dof for sample in objective.samples) / objective.size)
+        self._heat = max(2, 2 * objective.rows_per_column)
 
     def rounds(self, n_rounds: int, rng: np.random.Generator, n_jobs: int | None) -> Iterator[Walk]:
         """Yield the result of each round."""
-        identity = np.arange(self._objective.size)
-        best = Walk(identity, self._objective.scores(identity[None])[0], identity[None], 1)
+        leaders: list[Ints] = [np.arange(self._objective.size)]
         for first in range(0, n_rounds, _WAVE):
             numbers = range(first, min(first + _WAVE, n_rounds))
             tasks = zip(numbers, rng.spawn(len(numbers)), strict=True)
-            for result in ordered_map(functools.partial(self._round, best), tasks, n_jobs):
-                best = best_of([best, result], self._objective.tolerance)
+            found = []
+            for result in ordered_map(functools.partial(self._round, leaders), tasks, n_jobs):
+                found.append(result.best)
                 yield result
+            leaders = self._leaders_among([*leaders, *found])
 
-    def _round(self, best: Walk, task: tuple[int, np.random.Generator]) -> Walk:
+    def _round(self, leaders: list[Ints], task: tuple[int, np.random.Generator]) -> Walk:
+        """Polish one start, and then the best of its relatives."""
         number, rng = task
-        first = self._polish(self._start(number, best.best, rng), _POLISH_STEPS_PER_COLUMN, rng)
-        relatives = _relatives(first.best, best.best)
-        start = self._best_among(relatives)
-        second = self._polish(start, _POLISH_STEPS_PER_COLUMN, rng)
+        wave, place = divmod(number, _WAVE)
+        if place < min(_REHEATS_PER_WAVE, len(leaders)):
+            start = leaders[rng.integers(2 * place + 1) % len(leaders)]
+            first = self._polish(start, _REHEAT_STEPS_PER_COLUMN, rng)
+        else:
+            first = self._polish(self._new_start(wave, place, rng), _POLISH_STEPS_PER_COLUMN, rng)
+        relative = self._best_among(_relatives(first.best, leaders))
+        second = self._polish(relative, _POLISH_STEPS_PER_COLUMN, rng)
         return _merged(self._objective, [first, second])
 
-    def _start(self, number: int, best: Ints, rng: np.random.Generator) -> Ints:
-        if number % _WAVE == 0:
-            return best
-        if number == 1:
-            return self._best_among(
-                np.array([tour_start(self._guide, rng), *angle_starts(self._guide)])
-            )
-        wave = number // _WAVE
-        return matching_start(self._guide, _SWEEPS[min(wave + number % 2, len(_SWEEPS) - 1)], rng)
+    def _new_start(self, wave: int, place: int, rng: np.random.Generator) -> Ints:
+        if (wave, place) == (0, 1):
+            rings = [tour_start(self._guide, rng), *angle_starts(self._guide)]
+            return self._best_among(np.array(rings))
+        n_sweeps = _SWEEPS[min(wave + place % 2, len(_SWEEPS) - 1)]
+        return matching_start(self._guide, n_sweeps, two_cycles=place % 4 >= 2, rng=rng)
 
     def _polish(self, start: Ints, steps_per_column: int, rng: np.random.Generator) -> Walk:
         n_steps = steps_per_column * self._objective.size
@@ -101,14 +112,24 @@ class _Annealer:
         best: Ints = images[self._objective.scores(images).argmax()]
         return best
 
+    def _leaders_among(self, images: list[Ints]) -> list[Ints]:
+        """Return the best few distinct subgroups, the best first."""
+        distinct = np.unique([Permutation(image).canonical().image for image in images], axis=0)
+        ranking = np.argsort(-self._objective.scores(distinct), kind="stable")
+        return list(distinct[ranking[:_LEADERS]])
 
-def _relatives(image: Ints, best: Ints) -> Ints:
-    """List a permutation's first powers, and their products with the best one so far."""
+
+def _relatives(image: Ints, leaders: list[Ints]) -> Ints:
+    """List a permutation's first powers, and their products with each leader.
+
+    The guide cannot tell a symmetry from its powers, nor a ring's turn from its reflections,
+    of which two make a turn.
+    """
     powers = [image]
     for _ in range(min(Permutation(image).order, len(image)) - 2):
         powers.append(image[powers[-1]])
     stack = np.array(powers)
-    return np.concatenate([stack, stack[:, best]])
+    return np.concatenate([stack, *(stack[:, leader] for leader in leaders)])
 
 
 def _merged(objective: Objective, walks: list[Walk]) -> Walk:

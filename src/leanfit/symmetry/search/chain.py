@@ -1,5 +1,6 @@
 """Markov chains over subgroups, and the probabilities that their visits estimate."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -22,6 +23,9 @@ _MH_LEGS = 100
 # Draws are thinned to this many entries in all, which bounds memory and the cost of naming them.
 _MOST_ENTRIES = 1_000_000
 _LOCAL_CHAINS = 4
+_LOCAL_STEPS_PER_COLUMN = 400
+# A step reads p² entries, so few columns can afford far longer chains.
+_LOCAL_ENTRIES = 10_000_000
 _SYMMETRIC_MOVES = {
     moves.TRANSPOSE: 0.35,
     moves.ROTATE_THREE: 0.25,
@@ -50,11 +54,12 @@ def metropolis_search(objective: Objective, options: SearchOptions) -> SearchRes
 
 
 def sample_near(
-    objective: Objective, start: Ints, n_steps: int, rng: np.random.Generator, n_jobs: int | None
+    objective: Objective, start: Ints, effort: float, rng: np.random.Generator, n_jobs: int | None
 ) -> list[Walk]:
-    """Run a few chains on the posterior from `start`, for `n_steps` in all."""
+    """Run a few chains on the posterior from `start`, `effort` times the usual length."""
     symmetric = moves.moves_from(_SYMMETRIC_MOVES, np.empty((objective.size, 0), IMAGE))
-    steps = max(1, n_steps // _LOCAL_CHAINS)
+    usual = max(_LOCAL_STEPS_PER_COLUMN * objective.size, _LOCAL_ENTRIES // objective.size**2)
+    steps = math.ceil(effort * usual / _LOCAL_CHAINS)
     n_draws = min(steps, _MOST_ENTRIES // (objective.size * _LOCAL_CHAINS))
 
     def run(chain_rng: np.random.Generator) -> Walk:

@@ -13,6 +13,8 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.symmetry.search.objective import PriorAndData
 
 _PARTNERS = 6
+# Keeps the noisy small eigenvalues from dominating the logarithm.
+_FLOOR = 0.15
 
 
 class Guide(NamedTuple):
@@ -48,8 +50,7 @@ def guide_for(samples: Sequence[PriorAndData]) -> Guide:
         for s, scale in zip(samples, scales, strict=True)
     )
     values, vectors = np.linalg.eigh(average)
-    # The floor keeps the noisy small eigenvalues from dominating the logarithm.
-    logarithm = (vectors * np.log(values + min(1, size / (2 * dof)))) @ vectors.T
+    logarithm = (vectors * np.log(values + min(1, _FLOOR * size / dof))) @ vectors.T
     levels = logarithm.diagonal() - logarithm.diagonal().mean()
     apart = ~np.eye(size, dtype=np.bool_)
     links = np.where(apart, logarithm - logarithm[apart].mean(), 0)

@@ -12,14 +12,17 @@ from leanfit.symmetry.search.guide import Guide
 _HOPELESS = 12
 
 
-def matching_start(guide: Guide, n_sweeps: int, rng: np.random.Generator) -> Ints:
-    """Anneal ½·Σ A[i, j]·A[σi, σj] over permutations σ without fixed points."""
+def matching_start(guide: Guide, n_sweeps: int, two_cycles: bool, rng: np.random.Generator) -> Ints:
+    """Anneal ½·Σ A[i, j]·A[σi, σj] over permutations σ without fixed points.
+
+    Two-cycles count each match twice, so they fit noise best and can hide a longer cycle.
+    """
     size = len(guide.links)
     ring = rng.permutation(size)
     image = np.roll(ring, -1)[ring.argsort()]
     affinities = guide.links @ guide.links[image] + np.outer(guide.levels, guide.levels / 2)
     heats = np.geomspace(rng.uniform(0.35, 0.6), 0.25, n_sweeps) * math.sqrt(size)
-    _anneal(image, guide.links, affinities, np.empty(size, np.float32), heats, rng)
+    _anneal(image, guide.links, affinities, np.empty(size, np.float32), heats, two_cycles, rng)
     return image
 
 
@@ -30,6 +33,7 @@ def _anneal(
     affinities: Floats,
     scratch: Floats,
     heats: Floats,
+    two_cycles: bool,
     rng: np.random.Generator,
 ) -> None:
     """Sweep over swaps of two images; ``affinities[i, a]`` is what mapping i to a would earn."""
@@ -40,6 +44,8 @@ def _anneal(
                 gain = affinities[i, b] + affinities[j, a] - affinities[i, a] - affinities[j, b]
                 gain += 2 * links[i, j] * links[a, b]
                 if gain < -_HOPELESS * heat or a == j or b == i:
+                    continue
+                if not two_cycles and (image[b] == i or image[a] == j):
                     continue
                 if _accepts(gain / heat, rng.random()):
                     image[i], image[j] = b, a

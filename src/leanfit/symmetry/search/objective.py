@@ -38,6 +38,7 @@ class Objective:
     def __init__(self, samples: Sequence[PriorAndData], permutation_prior: str) -> None:
         self.samples = samples
         self.size = len(samples[0].scatter)
+        self.rows_per_column = sum(sample.dof for sample in samples) / self.size
         self.tables = _tabulate(samples, self.size, permutation_prior == "cycle-type")
         # Scores closer than this differ by rounding alone, and count as tied.
         magnitude = np.abs(self.tables.exponents).max(axis=(1, 2)).sum() * self.size
