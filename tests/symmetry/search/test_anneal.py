@@ -13,13 +13,20 @@ PLANTED = {
 }
 
 
+def orbits(permutation):
+    return set(map(frozenset, permutation.cycles))
+
+
+# The order within a cycle can be nearly unidentified, and another order then scores higher.
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("cycles", PLANTED.values(), ids=PLANTED)
-def test_a_planted_symmetry_is_recovered_by_default(cycles):
-    data = make_symmetric(500, 14, n_classes=1, permutation=cycles)
-    found = find_symmetry(np.cov(data.X.T), 500)
+def test_the_default_search_reaches_a_planted_score_with_the_planted_orbits(cycles, seed):
+    data = make_symmetric(5000, 14, n_classes=1, permutation=cycles, random_state=seed)
+    S = np.cov(data.X.T)
+    found = find_symmetry(S, 5000)
     assert found.optimizer == "anneal"
-    assert found.permutation.same_subgroup(data.permutation)
-    assert found.probabilities[data.permutation] > 0.5
+    assert found.log_posterior >= log_posterior(S, 5000, data.permutation) - 1e-6
+    assert orbits(found.permutation) == orbits(data.permutation)
 
 
 def test_several_samples_share_one_search():

@@ -102,7 +102,7 @@ class _Annealer:
             rings = [tour_start(self._guide, rng), *angle_starts(self._guide)]
             return self._best_among(np.array(rings))
         n_sweeps = _SWEEPS[min(wave + place % 2, len(_SWEEPS) - 1)]
-        return matching_start(self._guide, n_sweeps, two_cycles=place % 4 >= 2, rng=rng)
+        return matching_start(self._guide, n_sweeps, shortest=3 if place % 4 < 2 else 2, rng=rng)
 
     def _polish(self, start: Ints, steps_per_column: int, rng: np.random.Generator) -> Walk:
         n_steps = steps_per_column * self._objective.size

@@ -10,19 +10,23 @@ from leanfit.symmetry.search.guide import Guide
 
 # A move this many temperatures downhill is never taken, so it needs no random number.
 _HOPELESS = 12
+_SETTLING_HEATS = np.full(4, 0.01)
 
 
-def matching_start(guide: Guide, n_sweeps: int, two_cycles: bool, rng: np.random.Generator) -> Ints:
-    """Anneal ½·Σ A[i, j]·A[σi, σj] over permutations σ without fixed points.
+def matching_start(guide: Guide, n_sweeps: int, shortest: int, rng: np.random.Generator) -> Ints:
+    """Anneal ½·Σ A[i, j]·A[σi, σj] over permutations σ with no cycle under `shortest`, 2 or 3.
 
-    Two-cycles count each match twice, so they fit noise best and can hide a longer cycle.
+    Fixed points would lead to the identity. Two-cycles count each match twice, so they fit noise
+    best and can hide a longer cycle. Both are let in at the end, when only true ones gain.
     """
     size = len(guide.links)
     ring = rng.permutation(size)
     image = np.roll(ring, -1)[ring.argsort()]
     affinities = guide.links @ guide.links[image] + np.outer(guide.levels, guide.levels / 2)
     heats = np.geomspace(rng.uniform(0.35, 0.6), 0.25, n_sweeps) * math.sqrt(size)
-    _anneal(image, guide.links, affinities, np.empty(size, np.float32), heats, two_cycles, rng)
+    scratch = np.empty(size, np.float32)
+    _anneal(image, guide.links, affinities, scratch, heats, shortest, rng)
+    _anneal(image, guide.links, affinities, scratch, _SETTLING_HEATS, 1, rng)
     return image
 
 
@@ -33,7 +37,7 @@ def _anneal(
     affinities: Floats,
     scratch: Floats,
     heats: Floats,
-    two_cycles: bool,
+    shortest: int,
     rng: np.random.Generator,
 ) -> None:
     """Sweep over swaps of two images; ``affinities[i, a]`` is what mapping i to a would earn."""
@@ -43,13 +47,22 @@ def _anneal(
                 a, b = image[i], image[j]
                 gain = affinities[i, b] + affinities[j, a] - affinities[i, a] - affinities[j, b]
                 gain += 2 * links[i, j] * links[a, b]
-                if gain < -_HOPELESS * heat or a == j or b == i:
-                    continue
-                if not two_cycles and (image[b] == i or image[a] == j):
+                if gain < -_HOPELESS * heat or _too_short(image, i, j, shortest):
                     continue
                 if _accepts(gain / heat, rng.random()):
                     image[i], image[j] = b, a
                     _update(affinities, links, i, j, a, b, scratch)
+
+
+@step
+def _too_short(image: Ints, i: int, j: int, shortest: int) -> bool:
+    """Tell whether swapping two images would split off a cycle shorter than `shortest`."""
+    a, b = image[i], image[j]
+    for _ in range(shortest - 1):
+        if a == j or b == i:
+            return True
+        a, b = image[a], image[b]
+    return False
 
 
 @step

@@ -1,0 +1,100 @@
+"""Fit leanfit's models on real data, print the results and save two pictures."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import log_loss
+
+from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA, plot
+from leanfit.datasets import load_landsat
+from leanfit.symmetry import Permutation
+
+OUTPUT = Path("demo-output")
+# Landsat's columns as they lie in a patch: row, column and spectral band.
+PATCH = np.arange(36).reshape(3, 3, 4)
+TURNS = {"a quarter turn": 1, "a half turn": 2}
+
+
+def main():
+    OUTPUT.mkdir(exist_ok=True)
+    landsat = load_landsat()
+    train = landsat.groupby("cover", observed=True).sample(50, random_state=0)
+    models = compare(train, landsat.drop(train.index))
+    show_symmetry(models["GipsMultQDA"])
+    explain_wine()
+
+
+def compare(train, test):
+    heading("Landsat: 6 kinds of ground, 36 columns, 50 training rows a class")
+    print("The first run compiles the search, which takes some seconds.\n")
+    models = {kind.__name__: kind() for kind in (LDA, GipsLDA, QDA, GipsQDA, GipsMultQDA)}
+    models["scikit-learn's shrunk LDA"] = LinearDiscriminantAnalysis("lsqr", shrinkage="auto")
+    X, y = test.drop(columns="cover"), test["cover"]
+    scores = {}
+    for name, model in models.items():
+        model.fit(train.drop(columns="cover"), train["cover"])
+        scores[name] = f"{model.score(X, y):.1%}", f"{log_loss(y, model.predict_proba(X)):.2f}"
+    print(pd.DataFrame(scores, index=["accuracy", "log-loss"]).T)
+    return models
+
+
+def show_symmetry(model):
+    heading("The symmetry that GipsMultQDA found, with no hint that a row is a 3 x 3 patch")
+    found = model.permutation_
+    print(found)
+    for name, quarters in TURNS.items():
+        if found.same_subgroup(Permutation(np.rot90(PATCH, quarters).ravel())):
+            print(f"That is {name} of the patch, in each of the four bands.")
+
+    figure, axes = plt.subplots(1, 4, figsize=(9, 2.7), layout="constrained")
+    figure.suptitle("Where the symmetry found in Landsat's columns sends each pixel")
+    for band, ax in enumerate(axes):
+        draw_band(ax, found, band)
+    save(figure, "landsat.png")
+
+
+def draw_band(ax, permutation, band):
+    """Draw an arrow from each pixel to the pixel of its image, in the colour of its cycle."""
+    cycles = [cycle for cycle in permutation.cycles if np.isin(cycle, PATCH[..., band]).any()]
+    for number, cycle in enumerate(cycles):
+        rows, columns, _ = np.unravel_index(cycle, PATCH.shape)
+        pixels, colour = np.column_stack([columns, rows]), f"C{number}"
+        ax.scatter(*pixels.T, s=260, marker="s", color=colour)
+        arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 13, "shrinkB": 13}
+        for start, end in zip(pixels, np.roll(pixels, -1, axis=0), strict=True):
+            ax.annotate("", end, start, arrowprops=arrow | {"connectionstyle": bend(start, end)})
+    ax.set(title=f"band {band + 1}", xlim=(-0.7, 2.7), ylim=(2.7, -0.7), aspect="equal")
+    ax.set_axis_off()
+
+
+def bend(start, end):
+    """Curve an arrow from a corner outwards, around the pixel in its way."""
+    (x0, y0), (x1, y1) = start - 1, end - 1
+    outwards = -0.4 if x0 * y1 > x1 * y0 else 0.4
+    return f"arc3,rad={outwards if x0 and y0 else 0}"
+
+
+def explain_wine():
+    heading("Wine: what sets three cultivars apart")
+    X, codes = load_wine(return_X_y=True, as_frame=True)
+    y = "cultivar " + (codes + 1).astype(str)
+    model = LDA().fit(X, y)
+    print(model.summary(), end="\n\n")
+    save(plot.biplot(model, X, y).figure, "biplot.png")
+
+
+def heading(text):
+    print(f"\n{text}\n{'-' * len(text)}")
+
+
+def save(figure, name):
+    figure.savefig(OUTPUT / name, dpi=120)
+    print(f"Saved {OUTPUT / name}")
+
+
+if __name__ == "__main__":
+    main()
