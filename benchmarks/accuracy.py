@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -60,27 +61,32 @@ def _on_real_sets(models, n_splits):
     yield {"data": "failed fits"} | {name: failures[name] for name in models}
 
 
-def planted_gains(n_trials=20):
-    """Accuracy in % (log-loss) on three classes in 20 columns with one planted symmetry."""
-    for shared in (True, False):
-        for kind in ("one long", "several short"):
-            for rows in (10, 20, 40):
-                splits = (_planted_split(kind, rows, shared, trial) for trial in range(n_trials))
-                label = {
-                    "covariances": "equal" if shared else "unequal",
-                    "cycles": kind,
-                    "rows a class": rows,
-                }
-                yield label | _cells(_score_all(WITH_TWINS, splits).mean(skipna=False), WITH_TWINS)
+def planted_gains(n_trials=12):
+    """Accuracy in % on three classes in 20 columns, and the points that a symmetry gains."""
+    for shared, kind in product((True, False), ("one long", "several short")):
+        planted = shuffled_cycles(cycle_lengths(kind, 20), np.random.default_rng(SEED))
+        models = WITH_TWINS | {
+            "`GipsLDA`, given": partial(GipsLDA, permutation=planted),
+            "`GipsMultQDA`, given": partial(GipsMultQDA, permutation=planted),
+        }
+        for rows in (10, 20, 40):
+            splits = (_planted_split(planted, rows, shared, trial) for trial in range(n_trials))
+            percent = 100 * _score_all(models, splits)["accuracy"].mean(skipna=False)
+            row = {"covariances": "equal" if shared else "unequal", "cycles": kind, "rows": rows}
+            for twin in ("LDA", "QDA"):
+                plain = percent[f"`{twin}`"]
+                gains = percent.filter(regex=f"Gips.*{twin}") - plain
+                row |= {f"`{twin}`": f"{plain:.1f}"} | gains.map("{:+.1f}".format).to_dict()
+            yield row
 
 
-def _planted_split(kind, rows, shared, trial):
+def _planted_split(planted, rows, shared, trial):
     rng = np.random.default_rng([SEED, rows, trial])
     data = make_symmetric(
         3000,
-        20,
+        planted.size,
         n_classes=3,
-        permutation=shuffled_cycles(cycle_lengths(kind, 20), rng),
+        permutation=planted,
         shared_covariance=shared,
         separation=1.5,
         random_state=rng,

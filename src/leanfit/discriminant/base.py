@@ -309,7 +309,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
 
 def _log_softmax(scores: Floats) -> Floats:
     scores -= scores.max(axis=0)
-    return scores - np.log(np.exp(scores).sum(axis=0))  # type: ignore[no-any-return]
+    scores -= np.log(np.exp(scores).sum(axis=0))
+    return scores
 
 
 def _check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:

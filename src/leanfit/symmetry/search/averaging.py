@@ -1,5 +1,7 @@
 """The posterior mean of a matrix's projections."""
 
+import functools
+
 import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
@@ -31,8 +33,8 @@ def average_projections(matrices: Floats, posterior: SubgroupProbabilities) -> F
         return total
 
     tasks = row_slices(len(weights), max(16, _ENTRIES_PER_TASK // stack.size))
-    total: Floats = sum(map(add_up, tasks)) / weights.sum()
-    return total.reshape(matrices.shape)
+    total = functools.reduce(np.add, map(add_up, tasks))
+    return total.reshape(matrices.shape) / float(weights.sum())
 
 
 @kernel

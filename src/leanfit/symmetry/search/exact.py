@@ -23,7 +23,7 @@ def exact_search(objective: Objective, options: SearchOptions) -> SearchResult:
 
     def score_batch(images: Ints) -> tuple[Ints, Floats, float]:
         scores = objective.scores(images)
-        top = scores.max()
+        top = float(scores.max())
         return images, scores, top + math.log(np.exp(scores - top).sum())
 
     batches = ordered_map(score_batch, subgroup_batches(objective.size), options.n_jobs)
