@@ -39,8 +39,8 @@ def against_scikit_learn():
 
 
 def against_plain_twins():
-    """The same for the models with a symmetry, 4 splits of each."""
-    yield from _on_real_sets(WITH_TWINS, n_splits=4)
+    """The same for the models with a symmetry, 8 splits of each."""
+    yield from _on_real_sets(WITH_TWINS, n_splits=8)
 
 
 def _on_real_sets(models, n_splits):
@@ -57,7 +57,7 @@ def _on_real_sets(models, n_splits):
         failures += scores["accuracy"].isna().sum()
         means.append(scores.dropna().mean())
         yield {"data": name} | _cells(means[-1], models)
-    yield {"data": "**mean**"} | _cells(pd.DataFrame(means).mean(), models)
+    yield {"data": "**mean**"} | _cells(pd.DataFrame(means).mean(), models, decimals=2)
     yield {"data": "failed fits"} | {name: failures[name] for name in models}
 
 
@@ -115,9 +115,9 @@ def _score(model, train, test):
     }
 
 
-def _cells(means, models):
+def _cells(means, models, decimals=1):
     return {
-        name: f"{100 * means['accuracy', name]:.1f} ({means['log-loss', name]:.2f})"
+        name: f"{100 * means['accuracy', name]:.{decimals}f} ({means['log-loss', name]:.2f})"
         for name in models
     }
 
