@@ -61,13 +61,12 @@ def left_out_scores(
     Each row's class must have other rows.
     """
     densities, points = model.densities, model.scaling.to_points(rows)
-    averaged = model.covariances[0].structure.average is not None
     if densities.shares_covariance:
-        distances, slack = _shared_distances(model, points, codes, averaged)
+        distances, slack = _shared_distances(model, points, codes)
         scores = rule.shared(distances, codes)
     else:
         distances = densities.distances(points)
-        if averaged:
+        if model.is_averaged:
             own_class = _own_class_averaged(model, points, codes)
         else:
             own_class = downdate_own_class(
@@ -84,8 +83,8 @@ def scores_without_class(model: Model, rule: str, rows: Array, k: int) -> Floats
     return remaining.scorer(rule, remaining.priors)(rows)
 
 
-def _shared_distances(model: Model, points: Floats, codes: Ints, averaged: bool) -> AllClasses:
-    if averaged:
+def _shared_distances(model: Model, points: Floats, codes: Ints) -> AllClasses:
+    if model.is_averaged:
         products, slack = _shared_averaged(model, points, codes)
     elif model.rank is None:
         return downdate_shared(model.densities, points, codes, model.pooling_weights)

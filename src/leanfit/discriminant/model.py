@@ -46,6 +46,11 @@ class Model:
         """The number of discriminants in use."""
         return self.rank or min(len(self.priors) - 1, len(self.scaling.used))
 
+    @property
+    def is_averaged(self) -> bool:
+        """Whether the covariances average over symmetries, and so have no blocks to downdate."""
+        return self.covariances[0].averaged is not None
+
     @functools.cached_property
     def fisher(self) -> Fisher:
         """Fisher's discriminants, for a shared covariance."""

@@ -103,7 +103,6 @@ def check_whole_rows(data: LabelledRows, fitted: Moments, codes: Ints) -> None:
 
 
 def _rows_per_run(model: Model) -> int:
-    sizes = model.densities.sizes
-    averaged = model.covariances[0].structure.average is not None
+    sizes, averaged = model.densities.sizes, model.is_averaged
     pairs = len(sizes.widths) * len(sizes.counts) ** 2 if averaged or model.rank else 0
     return rows_per_run(model.densities, pairs + averaged * sizes.n_columns**2)

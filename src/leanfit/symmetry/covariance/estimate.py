@@ -40,6 +40,8 @@ class Covariance:
         The shrinkage target ντ/(m + ν), plus any regularisation.
     metric, log_det
         The inverse and the log-determinant.
+    averaged : ndarray or None
+        The estimate itself, kept only where it is an average, which is slow to build again.
     """
 
     sample: Sample
@@ -48,6 +50,7 @@ class Covariance:
     ridge: Floats
     metric: DenseMetric | LowRankMetric
     log_det: float
+    averaged: Floats | None = None
 
     @staticmethod
     def of(
@@ -66,10 +69,11 @@ class Covariance:
         metric: DenseMetric | LowRankMetric
         if sample.scatter.is_factor and structure.is_trivial and ridge[0]:
             metric, log_det = _factorise_low_rank(sample.scatter.values, rows, ridge)
-        else:
-            matrix = _unprojected(sample, rows, ridge)
-            metric, log_det = _factorise_dense(structure.averaged(matrix), structure.blocks)
-        return Covariance(sample, structure, prior_rows, ridge, metric, log_det)
+            return Covariance(sample, structure, prior_rows, ridge, metric, log_det)
+        matrix = structure.averaged(_unprojected(sample, rows, ridge))
+        metric, log_det = _factorise_dense(matrix, structure.blocks)
+        averaged = None if structure.average is None else matrix
+        return Covariance(sample, structure, prior_rows, ridge, metric, log_det, averaged)
 
     @property
     def shrinkage(self) -> float:
@@ -78,6 +82,8 @@ class Covariance:
 
     def matrix(self) -> Floats:
         """Return the estimate as a p x p matrix."""
+        if self.averaged is not None:
+            return self.averaged
         rows = self.sample.dof + self.prior_rows
         return self.structure.project(_unprojected(self.sample, rows, self.ridge))
 
