@@ -10,6 +10,7 @@ from benchmarks.measure import duration, peak_megabytes, timed
 from leanfit import GipsCovariance, GipsLDA, GipsMultQDA
 from leanfit.datasets import make_symmetric
 from leanfit.symmetry import Permutation, find_symmetry, log_posterior
+from tests.oracles import total_variation
 
 KINDS = ("one long", "several short", "mixed")
 # The searches were tuned on other seeds.
@@ -129,9 +130,8 @@ def chain_error(n_trials=20):
                 planted = rng.permutation(7)
                 data = make_symmetric(n, 7, n_classes=1, permutation=planted, random_state=rng)
                 search = partial(find_symmetry, np.cov(data.X.T), n, progress=False)
-                exact = dict(search().probabilities.items())
-                visits = search(optimizer=optimizer).probabilities.items()
-                errors.append(1 - sum(min(share, exact[key]) for key, share in visits))
+                exact, sampled = search(), search(optimizer=optimizer)
+                errors.append(total_variation(exact.probabilities, sampled.probabilities))
             yield {
                 "optimizer": f'`"{optimizer}"`',
                 "n": n,

@@ -70,6 +70,11 @@ def log_predictive(x, rows, U, m, image, delta, D):
     return with_x - log_evidence(U, m, image, delta, D) - len(x) / 2 * math.log(inflation)
 
 
+def total_variation(exact, estimate):
+    exact = dict(exact.items())
+    return 1 - sum(min(share, exact[subgroup]) for subgroup, share in estimate.items())
+
+
 def scatter(rows):
     centred = rows - rows.mean(axis=0)
     return centred.T @ centred

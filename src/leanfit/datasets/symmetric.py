@@ -6,7 +6,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.options import Seed, check_count, check_flag, check_non_negative, make_generator
-from leanfit.symmetry.permutation import Permutation, PermutationLike, as_permutation
+from leanfit.symmetry.permutation import Permutation, PermutationLike, as_permutation, ring_image
 from leanfit.symmetry.projection import project
 
 # Independent noise, as a share of the mean variance, keeps the covariances well conditioned.
@@ -69,7 +69,9 @@ def make_symmetric(
     size, n_classes = check_count("n_features", n_features), check_count("n_classes", n_classes)
     y = np.arange(check_count("n_samples", n_samples)) % n_classes
     rng = make_generator(random_state)
-    symmetry = _random_ring(size, rng) if permutation is None else as_permutation(permutation, size)
+    if permutation is None:
+        permutation = ring_image(rng.permutation(size))
+    symmetry = as_permutation(permutation, size)
     n_distinct = 1 if check_flag("shared_covariance", shared_covariance) else n_classes
     distinct = [_random_covariance(symmetry, rng) for _ in range(n_distinct)]
     covariances = np.array(distinct * (n_classes // n_distinct))
@@ -79,11 +81,6 @@ def make_symmetric(
     for k, covariance in enumerate(covariances):
         X[y == k] = means[k] + X[y == k] @ np.linalg.cholesky(covariance).T
     return SymmetricData(X, y, symmetry, means, covariances)
-
-
-def _random_ring(size: int, rng: np.random.Generator) -> Permutation:
-    ring = rng.permutation(size)
-    return Permutation(np.roll(ring, -1)[ring.argsort()])
 
 
 def _random_covariance(symmetry: Permutation, rng: np.random.Generator) -> Floats:

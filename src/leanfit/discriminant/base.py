@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
@@ -123,7 +124,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
-        return self._map_scores(X, rule, priors, _log_softmax)
+        return self._map_scores(X, rule, priors, lambda scores: log_softmax(scores, axis=0))
 
     def class_scores(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
@@ -305,12 +306,6 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
                 stacked = np.empty((n_rows, *part.shape[1:]), part.dtype)
             stacked[run] = part
         return stacked
-
-
-def _log_softmax(scores: Floats) -> Floats:
-    scores -= scores.max(axis=0)
-    scores -= np.log(np.exp(scores).sum(axis=0))
-    return scores
 
 
 def _check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:

@@ -151,6 +151,11 @@ def as_permutation(value: PermutationLike, size: int) -> Permutation:
     return permutation
 
 
+def ring_image(order: Ints) -> Ints:
+    """Return the image of the one cycle that visits all columns in `order`."""
+    return np.roll(order, -1)[order.argsort()]
+
+
 def canonical_image(image: list[int]) -> list[int]:
     """Return the generator of the same subgroup whose cycles, in turn, step to the least column.
 

@@ -4,11 +4,7 @@ import pytest
 from leanfit import GipsCovariance
 from leanfit.datasets import make_symmetric
 from leanfit.symmetry import find_symmetry
-
-
-def total_variation(exact, estimate):
-    exact = dict(exact.items())
-    return 1 - sum(min(share, exact[subgroup]) for subgroup, share in estimate.items())
+from tests.oracles import total_variation
 
 
 @pytest.mark.parametrize("prior", ["cycle-type", "uniform"])

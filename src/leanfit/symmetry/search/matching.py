@@ -6,6 +6,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
+from leanfit.symmetry.permutation import ring_image
 from leanfit.symmetry.search.guide import Guide
 
 # A move this many temperatures downhill is never taken, so it needs no random number.
@@ -20,8 +21,7 @@ def matching_start(guide: Guide, n_sweeps: int, shortest: int, rng: np.random.Ge
     best and can hide a longer cycle. Both are let in at the end, when only true ones gain.
     """
     size = len(guide.links)
-    ring = rng.permutation(size)
-    image = np.roll(ring, -1)[ring.argsort()]
+    image = ring_image(rng.permutation(size))
     affinities = guide.links @ guide.links[image] + np.outer(guide.levels, guide.levels / 2)
     heats = np.geomspace(rng.uniform(0.35, 0.6), 0.25, n_sweeps) * math.sqrt(size)
     scratch = np.empty(size, np.float32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel
+from leanfit.symmetry.permutation import ring_image
 from leanfit.symmetry.search.guide import Guide
 
 _TOUR_HEATS = np.geomspace(1, 0.1, 300)
@@ -15,19 +16,15 @@ def tour_start(guide: Guide, rng: np.random.Generator) -> Ints:
     """Return the cycle through all columns whose neighbours are most strongly linked."""
     tour = rng.permutation(len(guide.links))
     _anneal_tour(tour, guide.links, _TOUR_HEATS, rng)
-    return _as_cycle(tour)
+    return ring_image(tour)
 
 
 def angle_starts(guide: Guide) -> Ints:
     """Return the cycles that order the columns by angle in each plane of adjacent eigenvectors."""
     vectors = np.linalg.eigh(guide.links).eigenvectors.T
     return np.array(
-        [_as_cycle(angles.argsort()) for angles in np.arctan2(vectors[1:], vectors[:-1])]
+        [ring_image(angles.argsort()) for angles in np.arctan2(vectors[1:], vectors[:-1])]
     )
-
-
-def _as_cycle(order: Ints) -> Ints:
-    return np.roll(order, -1)[order.argsort()]
 
 
 @kernel
