@@ -1,6 +1,12 @@
+from . import annealing as annealing
 from . import datasets as datasets
 from . import plot as plot
 from . import symmetry as symmetry
+from .annealing import FSACV as FSACV
+from .annealing import FSAClassifier as FSAClassifier
+from .annealing import FSACox as FSACox
+from .annealing import FSARegressor as FSARegressor
+from .annealing import fsa_path as fsa_path
 from .discriminant import LDA as LDA
 from .discriminant import QDA as QDA
 from .discriminant import GipsLDA as GipsLDA

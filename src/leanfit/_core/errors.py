@@ -26,3 +26,8 @@ def listed(values: Iterable[object]) -> str:
     text = ", ".join(map(quoted, labels[:_MOST_LISTED]))
     hidden = len(labels) - _MOST_LISTED
     return f"{text} and {hidden} more" if hidden > 0 else text
+
+
+def non_finite_name(value: float) -> str:
+    """Say what a value that is not finite is."""
+    return "a missing value (NaN)" if np.isnan(value) else "infinity"

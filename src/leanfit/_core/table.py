@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from leanfit._core.arrays import Array
-from leanfit._core.errors import InputTypeError, listed, quoted
+from leanfit._core.errors import InputTypeError, listed, non_finite_name, quoted
 
 _NUMERIC_KINDS = "biuf"
 _ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dummies."
@@ -17,11 +17,19 @@ _ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dum
 
 @dataclass(frozen=True)
 class Table:
-    """A matrix of numbers in the caller's own memory and dtype, with its labels if it had any."""
+    """A matrix of numbers in the caller's own memory and dtype, with its labels if it had any.
 
-    values: Array
+    The values are an array or, for models that take them, a CSR or CSC matrix.
+    """
+
+    values: Any
     columns: Array | None = None
     index: Any = None
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return int(self.values.shape[0])
 
     @property
     def column_labels(self) -> Array:
@@ -34,12 +42,11 @@ class Table:
 
     def check_finite(self, rows: slice = slice(None)) -> None:
         """Refuse NaN and infinity in `rows`, naming the first such cell."""
-        finite = np.isfinite(self.values[rows])
-        if finite.all():
+        cell = _first_non_finite(self.values if rows == slice(None) else self.values[rows])
+        if cell is None:
             return
-        row, column = np.argwhere(~finite)[0]
-        row += rows.start or 0
-        kind = "a missing value (NaN)" if np.isnan(self.values[row, column]) else "infinity"
+        row, column = cell[0] + (rows.start or 0), cell[1]
+        kind = non_finite_name(self.values[row, column])
         raise ValueError(
             f"X has {kind} in row {self.row_label(row)}, column "
             f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
@@ -47,12 +54,16 @@ class Table:
         )
 
 
-def read_table(X: Any) -> Table:
+def read_table(X: Any, *, accept_sparse: bool = False) -> Table:
     """View `X` as a matrix of numbers, without a copy where its layout allows.
 
     Cells are not checked for NaN here: callers do that in the pass they make anyway.
     """
+    if accept_sparse and sparse.issparse(X):
+        return Table(_as_compressed(X))
     if isinstance(X, pd.DataFrame):
+        if accept_sparse and _is_sparse_frame(X):
+            return Table(_as_compressed(X.sparse.to_coo()), X.columns.to_numpy(object), X.index)
         return Table(_as_matrix(_frame_values(X)), X.columns.to_numpy(dtype=object), X.index)
     columns = getattr(X, "columns", None)
     return Table(_as_matrix(X), None if columns is None else np.array(columns, dtype=object))
@@ -68,9 +79,9 @@ def remember_columns(estimator: Any, table: Table) -> None:
         vars(estimator).pop("feature_names_in_", None)
 
 
-def read_matching_table(estimator: Any, X: Any) -> Table:
+def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) -> Table:
     """Read `X`, and refuse it unless it has the columns that `estimator` was fitted on."""
-    table = read_table(X)
+    table = read_table(X, accept_sparse=accept_sparse)
     fitted, given = estimator._columns, table.columns
     if fitted is None or given is None:
         same = fitted is given and table.values.shape[1] == estimator.n_features_in_
@@ -95,6 +106,32 @@ def column_names(estimator: Any) -> list[str]:
     if estimator._columns is None:
         return [f"x{position}" for position in range(estimator.n_features_in_)]
     return [str(name) for name in estimator._columns]
+
+
+def _first_non_finite(values: Any) -> tuple[int, int] | None:
+    if not sparse.issparse(values):
+        finite = np.isfinite(values)
+        return None if finite.all() else tuple(np.argwhere(~finite)[0])
+    if np.isfinite(values.data).all():
+        return None
+    cells = values.tocoo()
+    faulty = ~np.isfinite(cells.data)
+    return min(zip(cells.row[faulty].tolist(), cells.col[faulty].tolist(), strict=True))
+
+
+def _is_sparse_frame(frame: pd.DataFrame) -> bool:
+    kinds = frame.dtypes
+    return len(kinds) > 0 and all(
+        isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds
+    )
+
+
+def _as_compressed(X: Any) -> Any:
+    values = check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=False)
+    if not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return values
 
 
 def _frame_values(frame: pd.DataFrame) -> Array:

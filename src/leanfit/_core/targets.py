@@ -1,4 +1,4 @@
-"""Reading class labels and row weights."""
+"""Reading class labels, numeric responses and row weights."""
 
 from typing import Any
 
@@ -7,21 +7,20 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.errors import InputTypeError, quoted
+from leanfit._core.errors import InputTypeError, non_finite_name, quoted
 from leanfit._core.table import Table
 
 
 def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
     """Return the sorted classes in `y`, and each row's position among them."""
-    if y is None:
-        raise ValueError("This model requires y to be passed, but the target y is None.")
+    check_given(y)
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy has turned any NaN in the list into the text "nan".
         labels = np.array(y, dtype=object) if pd.isna(np.array(y, dtype=object)).any() else labels
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
-    _check_length("y", labels, table)
+    check_length("y", labels, table)
     codes, classes = pd.factorize(labels)
     if codes.min() < 0:
         row = table.row_label(int(codes.argmin()))
@@ -37,10 +36,10 @@ def read_weights(sample_weight: Any, table: Table) -> Floats | None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
-        weights = np.full(len(table.values), weights)
+        weights = np.full(table.n_rows, weights)
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must have one dimension; got shape {weights.shape}.")
-    _check_length("sample_weight", weights, table)
+    check_length("sample_weight", weights, table)
     valid = np.isfinite(weights) & (weights >= 0)
     if not valid.all():
         row = int(valid.argmin())
@@ -53,11 +52,40 @@ def read_weights(sample_weight: Any, table: Table) -> Floats | None:
     return weights
 
 
-def _check_length(name: str, values: Array, table: Table) -> None:
-    if len(values) != len(table.values):
+def read_numbers(name: str, given: Any, table: Table) -> Floats:
+    """Return one finite number, or one row of them, for each row of X."""
+    try:
+        if isinstance(given, pd.Series | pd.DataFrame):
+            given = given.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
+        values = np.asarray(given)
+        if values.dtype.kind in "cmM":
+            raise TypeError(f"it holds {values.dtype}")
+        values = values.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputTypeError(f"{name} must hold real numbers, but {error}.") from None
+    if values.ndim not in (1, 2) or not values.size:
+        raise ValueError(f"{name} must be a column or a table; got shape {values.shape}.")
+    check_length(name, values, table)
+    if not np.isfinite(values).all():
+        cell = tuple(np.argwhere(~np.isfinite(values))[0])
         raise ValueError(
-            f"X has {len(table.values)} rows but {name} has {len(values)} values. "
-            "Pass one for each row."
+            f"{name} has {non_finite_name(values[cell])} in row {table.row_label(cell[0])}. "
+            "Drop that row or fill it in."
+        )
+    return values
+
+
+def check_given(y: Any) -> None:
+    """Refuse a missing `y` in the words that scikit-learn expects."""
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+
+
+def check_length(name: str, values: Array, table: Table) -> None:
+    """Refuse `values` unless there is one for each row of X."""
+    if len(values) != table.n_rows:
+        raise ValueError(
+            f"X has {table.n_rows} rows but {name} has {len(values)} values. Pass one for each row."
         )
 
 

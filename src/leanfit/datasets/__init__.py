@@ -1,6 +1,15 @@
 """Real data sets with their credits, and simulated ones with their truth."""
 
 from leanfit.datasets.real import load_house_votes, load_landsat, load_senate
+from leanfit.datasets.sparse import SparseData, make_sparse
 from leanfit.datasets.symmetric import SymmetricData, make_symmetric
 
-__all__ = ["SymmetricData", "load_house_votes", "load_landsat", "load_senate", "make_symmetric"]
+__all__ = [
+    "SparseData",
+    "SymmetricData",
+    "load_house_votes",
+    "load_landsat",
+    "load_senate",
+    "make_sparse",
+    "make_symmetric",
+]

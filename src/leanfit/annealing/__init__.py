@@ -1,0 +1,6 @@
+"""Feature selection with annealing: one solver, in which only the loss varies."""
+
+import lazy_loader
+
+# Lazy, so that the plots of other models can be imported without Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .classifier import FSAClassifier as FSAClassifier
+from .classifier import SeparationWarning as SeparationWarning
+from .cv import FSACV as FSACV
+from .losses.margins import margin_loss as margin_loss
+from .path import FSAPath as FSAPath
+from .path import fsa_path as fsa_path
+from .regressor import FSARegressor as FSARegressor
+from .solution import Trace as Trace
+from .solvers.schedule import schedule as schedule
+from .survival import FSACox as FSACox

@@ -1,0 +1,215 @@
+"""What the three annealing estimators share: fitting, the link, and selecting columns."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
+
+from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
+from leanfit._core.summary import Summary
+from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
+from leanfit._core.targets import check_given, read_weights
+from leanfit.annealing.data import Response, TrainingData, read_offset, row_counts
+from leanfit.annealing.fitting import count_usable, pose, solve
+from leanfit.annealing.report import summarise_model
+from leanfit.annealing.settings import Settings
+from leanfit.annealing.solution import Solution, Trace
+from leanfit.annealing.solvers.problem import Problem
+
+
+class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """A linear model on exactly k of the features."""
+
+    k: int
+    n_jobs: int | None
+    _fitted_solution: Solution | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Self:
+        """Choose k features and fit their coefficients.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        y : array-like
+        sample_weight : array-like of shape (n_rows,), optional
+            How many times each row counts. Weights that average under 1 are scaled to average 1.
+        offset : array-like of shape (n_rows,) or (n_rows, n_links), optional
+            A known term of the link, such as a log exposure. Predictions then need one too.
+        """
+        if np.ndim(self.k):
+            raise ValueError(f"k must be one number; got {self.k!r}. fsa_path fits several sizes.")
+        data, settings = self._read(X, y, sample_weight, offset)
+        sizes = settings.check_sizes(self.k)
+        problem = pose(data, settings, data.rows)
+        [solution] = solve(problem, settings, feasible_sizes(problem, settings, sizes))
+        self._remember(data)
+        self._fitted_solution = solution
+        self._warn_about(solution, data)
+        return self
+
+    def predict_link(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+        """Return ``X @ coef_.T + intercept_ + offset``, with a column for each link if several."""
+        return self._by_link(self._link(X, offset)).T
+
+    def transform(self, X: Any) -> Any:
+        """Return the selected columns of `X`."""
+        self._matching_table(X)
+        return super().transform(X)
+
+    def summary(self) -> Summary:
+        """List the selected features by name, the strongest first."""
+        return summarise_model(self, self._solution)
+
+    @property
+    def selected_(self) -> Ints:
+        """The sorted positions of the selected features."""
+        return self._solution.selected
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficients in the units of X and y; those of the other features are 0."""
+        coefs = np.zeros((len(self._solution.coefs), self.n_features_in_))
+        coefs[:, self.selected_] = self._solution.coefs
+        return coefs[0] if self._has_flat_coefs else coefs
+
+    @property
+    def intercept_(self) -> Any:
+        """The intercept: a number, or one for each row of `coef_`."""
+        intercepts = self._solution.intercepts
+        return float(intercepts[0]) if self._has_flat_coefs else intercepts
+
+    @property
+    def deviance_(self) -> float:
+        """Twice the mean loss on the training rows."""
+        return self._solution.deviance
+
+    @property
+    def eta_(self) -> float | None:
+        """The step that the gradient solver used, or None for the swap solver."""
+        return self._solution.eta
+
+    @property
+    def trace_(self) -> Trace | None:
+        """The solver's steps, if `keep_trace` was set."""
+        return self._solution.trace
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_solution is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @abstractmethod
+    def _read_response(self, y: Any, table: Table, weights: Floats) -> Response:
+        """Check `y`, and choose the loss."""
+
+    @property
+    @abstractmethod
+    def _family_name(self) -> str:
+        """The model, as a summary calls it."""
+
+    @property
+    def _has_flat_coefs(self) -> bool:
+        return self._labels is None
+
+    def _by_link(self, values: Floats) -> Floats:
+        return values[0] if self._has_flat_coefs else values
+
+    def _warn_about(self, solution: Solution, data: TrainingData) -> None:
+        """Warn of anything in a fit that a user would not expect."""
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> tuple[TrainingData, Settings]:
+        check_given(y)
+        table = read_table(X, accept_sparse=True)
+        settings = Settings.of(self, table)
+        weights = row_counts(read_weights(sample_weight, table), table.n_rows)
+        response = self._read_response(y, table, weights)
+        return TrainingData.assemble(table, response, weights, offset, self.n_jobs), settings
+
+    def _remember(self, data: TrainingData) -> None:
+        remember_columns(self, data.table)
+        self._labels: Array | None = data.response.labels
+        self._needs_offset = data.has_offset
+        self._family = data.response.family
+
+    def _blank_for(self, data: TrainingData) -> Self:
+        """Return an unfitted copy that knows the columns and classes of `data`."""
+        blank: Self = clone(self)
+        blank._remember(data)
+        return blank
+
+    def _holding(self, solution: Solution, ridge: float) -> Self:
+        """Return a fitted copy of a blank."""
+        model = copy.copy(self)
+        model.k, model.ridge = max(1, len(solution.selected)), ridge
+        model._fitted_solution = solution
+        return model
+
+    @property
+    def _solution(self) -> Solution:
+        if self._fitted_solution is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted_solution
+
+    def _get_support_mask(self) -> Bools:
+        selected = self.selected_
+        mask = np.zeros(self.n_features_in_, dtype=bool)
+        mask[selected] = True
+        return mask
+
+    def _matching_table(self, X: Any) -> Table:
+        assert self._solution
+        return read_matching_table(self, X, accept_sparse=True)
+
+    @allow_overflow
+    def _link(self, X: Any, offset: Any) -> Floats:
+        table = self._matching_table(X)
+        table.check_finite()
+        if offset is None and self._needs_offset:
+            raise ValueError(
+                "This model was fitted with an offset, so it needs one to predict. "
+                "Pass offset=, or zeros to leave it out."
+            )
+        link = self._solution.link(table.values)
+        link += read_offset(offset, table, len(link))
+        if not np.isfinite(link).all():
+            row = table.row_label(int(np.isfinite(link).all(axis=0).argmin()))
+            raise ValueError(f"Row {row} of X is too large to score. Check its values and units.")
+        return link
+
+
+def feasible_sizes(problem: Problem, settings: Settings, sizes: list[int]) -> list[int]:
+    """Cap decreasing sizes at the usable features, and warn of sizes that the data cannot fill."""
+    usable = count_usable(problem, settings)
+    if sizes[0] > usable:
+        warnings.warn(
+            f"k={sizes[0]} is more than the {usable} columns of X that are neither constant nor "
+            "excluded, so all of those are kept.",
+            stacklevel=3,
+        )
+        sizes = [usable, *(size for size in sizes if size < usable)]
+    n_rows = len(problem.design.rows)
+    if sizes[0] + settings.fit_intercept > n_rows and not problem.ridge:
+        warnings.warn(
+            f"{n_rows} rows cannot determine the coefficients of {sizes[0]} features. "
+            "Lower k, or set ridge above 0.",
+            stacklevel=3,
+        )
+    return sizes

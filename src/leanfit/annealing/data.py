@@ -1,0 +1,93 @@
+"""Training data as the solvers take it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.table import Table
+from leanfit._core.targets import read_numbers
+from leanfit.annealing.designs.dense import DenseMatrix
+from leanfit.annealing.designs.interfaces import Matrix
+from leanfit.annealing.designs.sparse import SparseMatrix
+from leanfit.annealing.losses.base import Loss
+
+
+@dataclass(frozen=True)
+class Response:
+    """A checked y.
+
+    Attributes
+    ----------
+    family : type of Loss
+    targets : ndarray with one column for each row
+    n_links : int
+    labels : ndarray, optional
+        The classes, or the names of several responses.
+    strata : ndarray of int, optional
+        Groups of rows that folds should share out evenly.
+    needed : dict of int to str
+        The strata that no fit can do without, and what their rows have.
+    """
+
+    family: type[Loss]
+    targets: Floats
+    n_links: int = 1
+    labels: Array | None = None
+    strata: Ints | None = None
+    needed: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """X, and a loss over all its rows whose weights say how many times each row counts."""
+
+    table: Table
+    matrix: Matrix
+    response: Response
+    loss: Loss
+    has_offset: bool
+
+    @classmethod
+    def assemble(
+        cls, table: Table, response: Response, weights: Floats, offset: Any, n_jobs: int | None
+    ) -> Self:
+        """Read the offset, and put the parts together."""
+        offsets = read_offset(offset, table, response.n_links)
+        loss = response.family(response.targets, weights, offsets)
+        return cls(table, _as_matrix(table.values, n_jobs), response, loss, offset is not None)
+
+    @property
+    def rows(self) -> Ints:
+        """The rows that count."""
+        return self.loss.weights.nonzero()[0]
+
+
+def row_counts(weights: Floats | None, n_rows: int) -> Floats:
+    """Read weights as numbers of copies; those that average under 1 are scaled to average 1."""
+    if weights is None:
+        return np.ones(n_rows)
+    return weights * max(1, np.count_nonzero(weights) / weights.sum())
+
+
+def read_offset(offset: Any, table: Table, n_links: int) -> Floats:
+    """Return an offset of shape (K, n), which is 0 if there is none."""
+    if offset is None:
+        return np.zeros((n_links, table.n_rows))
+    values = read_numbers("offset", offset, table).reshape(table.n_rows, -1)
+    if values.shape[1] != n_links:
+        raise ValueError(
+            f"offset has {values.shape[1]} columns, but this model needs {n_links}: "
+            "one for each response or, with more than two classes, for each class."
+        )
+    return np.ascontiguousarray(values.T)
+
+
+def _as_matrix(values: Any, n_jobs: int | None) -> Matrix:
+    kind = values.dtype
+    if not kind.isnative or (kind.kind == "f" and kind.itemsize not in (4, 8)):
+        # Numba cannot read these.
+        values = values.astype(np.float64)
+    return SparseMatrix(values) if sparse.issparse(values) else DenseMatrix(values, n_jobs)

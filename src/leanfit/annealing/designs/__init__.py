@@ -1,0 +1,1 @@
+"""Design matrices: whole passes over X, and pools of a few standardised columns."""

@@ -1,0 +1,157 @@
+"""Passes over a dense X, along whichever axis is contiguous."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.compile import kernel
+from leanfit._core.threads import ordered_map, row_slices
+from leanfit.annealing.designs.dense_pool import DensePool
+from leanfit.annealing.designs.interfaces import Moments
+
+_VALUES_PER_RUN = 2**21
+_FEWEST_LINES_PER_RUN = 32
+# Rows that update the column sums together, which divides the traffic on those sums.
+_ROWS_PER_BAND = 4
+# In row order, a tile of rows stays in cache while its columns are picked out.
+_ROWS_PER_TILE = 32
+
+
+class DenseMatrix:
+    """A dense `Matrix`. Its lines are its columns in column order, and otherwise its rows."""
+
+    def __init__(self, values: Array, n_jobs: int | None) -> None:
+        # Numba compiles for read-only and for writable arrays apart, so show it only one kind.
+        self._values = values.view()
+        self._values.flags.writeable = False
+        self._n_jobs = n_jobs
+        self._by_column = abs(values.strides[0]) < abs(values.strides[1])
+        self._lines = self._values.T if self._by_column else self._values
+        length = max(_FEWEST_LINES_PER_RUN, _VALUES_PER_RUN // self._lines.shape[1])
+        self._runs = row_slices(len(self._lines), length)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns."""
+        return self._values.shape
+
+    def moments(self, weights: Floats, vector: Floats) -> Moments:
+        """Summarise the columns about a row that counts, so that a large mean cannot cancel."""
+        origin = self._values[weights.argmax()].astype(np.float64)
+
+        def scan_columns(run: slice) -> Floats:
+            sums = np.empty((3, len(origin[run])))
+            _scan_columns(self._lines[run], origin[run], weights, vector, sums)
+            return sums
+
+        def scan_rows(run: slice) -> Floats:
+            sums = np.zeros((3, len(origin)))
+            _scan_rows(
+                self._lines[run], origin, weights[run], vector[run], sums[0], sums[1], sums[2]
+            )
+            return sums
+
+        first, second, products = (
+            self._joined(scan_columns) if self._by_column else self._summed(scan_rows)
+        )
+        return Moments(origin + first, second - first**2, products - vector.sum() * first)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """Return ``vectors @ X``."""
+        return self._dot_lines(vectors) if self._by_column else self._add_lines(vectors)
+
+    def combine(self, coefs: Floats) -> Floats:
+        """Return ``coefs @ X.T``."""
+        return self._add_lines(coefs) if self._by_column else self._dot_lines(coefs)
+
+    def gather(
+        self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
+    ) -> DensePool:
+        """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
+        pool = np.empty((len(columns), len(rows)), dtype)
+        tile = len(rows) if self._by_column else _ROWS_PER_TILE
+        _gather(self._values, rows, columns, centres, factors, tile, pool)
+        pool[columns < 0] = 1
+        return DensePool(pool)
+
+    def _dot_lines(self, vectors: Floats) -> Floats:
+        alike = self._in_own_precision(vectors)
+        return self._joined(lambda run: alike @ self._lines[run].T)
+
+    def _add_lines(self, multiples: Floats) -> Floats:
+        alike = self._in_own_precision(multiples)
+        return self._summed(lambda run: alike[:, run] @ self._lines[run])
+
+    def _in_own_precision(self, vectors: Floats) -> Floats:
+        return vectors.astype(np.result_type(self._values, np.float32), copy=False)
+
+    def _joined(self, work: Callable[[slice], Floats]) -> Floats:
+        parts = list(ordered_map(work, self._runs, self._n_jobs))
+        return np.concatenate(parts, axis=1, dtype=np.float64)
+
+    def _summed(self, work: Callable[[slice], Floats]) -> Floats:
+        parts = ordered_map(work, self._runs, self._n_jobs)
+        total = next(parts).astype(np.float64, copy=False)
+        for part in parts:
+            total += part
+        return total
+
+
+@kernel
+def _scan_columns(
+    columns: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats
+) -> None:
+    for j in range(len(columns)):
+        first = second = product = 0.0
+        for i in range(len(weights)):
+            deviation = columns[j, i] - origin[j]
+            first += weights[i] * deviation
+            second += weights[i] * deviation * deviation
+            product += vector[i] * deviation
+        sums[0, j], sums[1, j], sums[2, j] = first, second, product
+
+
+@kernel
+def _scan_rows(
+    rows: Array,
+    origin: Floats,
+    weights: Floats,
+    vector: Floats,
+    firsts: Floats,
+    seconds: Floats,
+    products: Floats,
+) -> None:
+    last = len(rows) - 1
+    for top in range(0, len(rows), _ROWS_PER_BAND):
+        for j in range(len(origin)):
+            first = second = product = 0.0
+            for below in range(_ROWS_PER_BAND):
+                i = min(top + below, last)
+                deviation = (rows[i, j] - origin[j]) * (top + below <= last)
+                first += weights[i] * deviation
+                second += weights[i] * deviation * deviation
+                product += vector[i] * deviation
+            firsts[j] += first
+            seconds[j] += second
+            products[j] += product
+
+
+@kernel
+def _gather(
+    values: Array,
+    rows: Ints,
+    columns: Ints,
+    centres: Floats,
+    factors: Floats,
+    tile: int,
+    pool: Floats,
+) -> None:
+    for top in range(0, len(rows), tile):
+        tile_rows = rows[top : top + tile]
+        for j in range(len(columns)):
+            source, target = values[:, columns[j]], pool[j, top : top + tile]
+            centre, factor = centres[j], factors[j]
+            for i in range(len(tile_rows)):
+                target[i] = (source[np.uintp(tile_rows[i])] - centre) * factor

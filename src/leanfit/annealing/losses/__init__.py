@@ -1,0 +1,1 @@
+"""The losses, which are all that the families differ in."""

@@ -1,0 +1,90 @@
+"""What a solver asks of a loss."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from leanfit._core.arrays import Floats, Ints
+
+
+class Point(NamedTuple):
+    """A mean loss and its derivatives in the link, which has shape (K, n).
+
+    Attributes
+    ----------
+    value : float
+    gradient : ndarray of shape (K, n)
+    curvature : ndarray of shape (n,)
+        One number a row, never negative, that stands in for the Hessian of every response.
+    hessian_times : callable, optional
+        Multiplies by the true Hessian, where that is not `curvature`.
+    """
+
+    value: float
+    gradient: Floats
+    curvature: Floats
+    hessian_times: Callable[[Floats], Floats] | None = None
+
+
+@dataclass(frozen=True)
+class Loss(ABC):
+    """The weighted mean of a loss over some rows. Twice its value is the family's deviance.
+
+    Attributes
+    ----------
+    targets : ndarray with one column for each row
+    weights : ndarray of shape (n,)
+        They sum to 1 and are positive; `on` makes them so.
+    offset : ndarray of shape (K, n)
+        The link of a model whose coefficients are all 0.
+    """
+
+    targets: Floats
+    weights: Floats
+    offset: Floats
+
+    is_quadratic: ClassVar[bool] = False
+    # The step of the published algorithm.
+    published_step: ClassVar[float] = 1.0
+
+    @abstractmethod
+    def evaluate(self, link: Floats) -> Point:
+        """Return the loss and its derivatives at `link`, which includes the offset."""
+
+    def on(self, rows: Ints) -> Self:
+        """Return the mean loss over some of the rows."""
+        weights = self.weights[rows]
+        targets, offset = self.targets.take(rows, axis=1), self.offset.take(rows, axis=1)
+        return replace(self, targets=targets, weights=weights / weights.sum(), offset=offset)
+
+    def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
+        """Return the mean loss of the `test` rows, as a function of the link of all rows."""
+        loss = self.on(test)
+        return lambda link: loss.evaluate(link[:, test]).value
+
+    def first_intercept(self) -> Floats:
+        """Return a good intercept for a model with no features, one for each response."""
+        return np.zeros(len(self.offset))
+
+    def screening_vectors(self, start: Point) -> Floats:
+        """Return the vectors whose products with the columns choose the first pool."""
+        return start.gradient
+
+    def curvature_bound(self, start: Point) -> float:
+        """Return the largest curvature of one row's loss or, if it has none, that at `start`."""
+        return float((start.curvature / self.weights).max())
+
+    def standardised(self, centre: bool, separately: bool) -> tuple[Self, Floats, Floats]:
+        """Return this loss on a unit scale, and the centres and scales that restore its link."""
+        return self, np.zeros(len(self.offset)), np.ones(len(self.offset))
+
+    def for_search(self) -> Self:
+        """Return the loss with which the swap solver compares supports."""
+        return self
+
+    def for_final_fit(self) -> list[Self]:
+        """Return the losses to minimise in turn on a chosen support."""
+        return [self]

@@ -1,0 +1,43 @@
+"""The multinomial log loss."""
+
+import numpy as np
+
+from leanfit._core.arrays import Floats
+from leanfit.annealing.losses.base import Loss, Point
+
+
+class Multinomial(Loss):
+    """The log loss of a softmax over K links; the targets are one row of 0s and 1s for each class.
+
+    Gradients sum to 0 over the classes, so coefficients that start centred stay so, and no class
+    acts as a reference.
+    """
+
+    published_step = 20.0
+
+    def evaluate(self, link: Floats) -> Point:
+        """Return the loss and its derivatives at `link`."""
+        shifted = link - link.max(axis=0)
+        shares = np.exp(shifted)
+        totals = shares.sum(axis=0)
+        shares /= totals
+        weighted = shares * self.weights
+        losses = np.log(totals) - np.einsum("kn,kn->n", shifted, self.targets)
+
+        def hessian_times(change: Floats) -> Floats:
+            product: Floats = weighted * (change - np.einsum("kn,kn->n", shares, change))
+            return product
+
+        # The mean of the K - 1 eigenvalues of each row's Hessian that are not 0.
+        curvature = np.einsum("kn,kn->n", weighted, 1 - shares) / (len(link) - 1)
+        gradient = weighted - self.targets * self.weights
+        return Point(float(losses @ self.weights), gradient, curvature, hessian_times)
+
+    def first_intercept(self) -> Floats:
+        """Return the centred log share of each class, less its mean offset."""
+        intercepts: Floats = np.log(self.targets @ self.weights) - self.offset @ self.weights
+        return intercepts - intercepts.mean()
+
+    def curvature_bound(self, start: Point) -> float:
+        """Return the curvature between two equally likely classes."""
+        return 0.5

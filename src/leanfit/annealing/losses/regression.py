@@ -1,0 +1,73 @@
+"""Squared error and the Poisson deviance."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from leanfit._core.arrays import Floats
+from leanfit.annealing.losses.base import Loss, Point
+
+# Above this link the mean follows its quadratic expansion, so a wild trial step stays finite.
+LARGEST_LOG_COUNT = 40.0
+
+
+class Gaussian(Loss):
+    """Half the squared error, summed over the responses."""
+
+    is_quadratic = True
+
+    def evaluate(self, link: Floats) -> Point:
+        """Return the loss and its derivatives at `link`."""
+        residuals = link - self.targets
+        gradient = residuals * self.weights
+        return Point(float(np.vdot(gradient, residuals)) / 2, gradient, self.weights)
+
+    def standardised(self, centre: bool, separately: bool) -> tuple[Self, Floats, Floats]:
+        """Take the offset off the targets, and give them mean 0 and variance 1."""
+        targets = self.targets - self.offset
+        centres = np.zeros(len(targets))
+        if centre:
+            # About the first row, so that a constant response leaves exact zeros.
+            centres = targets[:, 0] + (targets - targets[:, :1]) @ self.weights
+            targets -= centres[:, None]
+        variances = targets**2 @ self.weights
+        if not separately:
+            variances[:] = variances.mean()
+        scales = np.sqrt(np.where(variances > 0, variances, 1))
+        unit = replace(self, targets=targets / scales[:, None], offset=np.zeros_like(targets))
+        return unit, centres, scales
+
+
+class Poisson(Loss):
+    """Half the Poisson deviance, with a log link."""
+
+    def evaluate(self, link: Floats) -> Point:
+        """Return the loss and its derivatives at `link`."""
+        capped = np.minimum(link, LARGEST_LOG_COUNT)
+        means, excess = np.exp(capped), link - capped
+        gaps = link - self._log_counts
+        # Written in the gap, the terms do not cancel when counts are large.
+        surplus = np.where(self.targets > 0, self.targets * np.expm1(gaps - excess), means)
+        losses = surplus - self.targets * gaps + means * excess * (1 + excess / 2)
+        gradient = (surplus + means * excess) * self.weights
+        return Point(float(losses[0] @ self.weights), gradient, means[0] * self.weights)
+
+    def first_intercept(self) -> Floats:
+        """Return the intercept at which the fitted counts add up to the observed."""
+        top = self.offset.max()
+        exposure = np.exp(self.offset - top) @ self.weights
+        intercept: Floats = np.log(self.targets @ self.weights / exposure) - top
+        return intercept
+
+    def screening_vectors(self, start: Point) -> Floats:
+        """Compare counts on the log scale, where the few largest cannot decide the pool."""
+        gaps = np.log1p(start.curvature / self.weights) - np.log1p(self.targets)
+        vectors: Floats = gaps * self.weights
+        return vectors
+
+    @cached_property
+    def _log_counts(self) -> Floats:
+        logs: Floats = np.log(np.where(self.targets > 0, self.targets, 1))
+        return logs

@@ -1,0 +1,69 @@
+"""The summaries of a sparse model and of its cross-validation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.summary import Summary
+from leanfit._core.table import column_names
+from leanfit.annealing.solution import Solution, overall
+
+_EFFECT = "An effect is a coefficient times its feature's standard deviation."
+_JOINT_EFFECT = "An effect is the norm of a feature's coefficients, times its standard deviation."
+_SELECTED = "These rows also chose the features, so effects and fit look better than they are."
+_NO_MINIMUM = (
+    "The loss has no minimum on these features, so some coefficients are arbitrarily large. "
+    "Set ridge above 0."
+)
+
+
+def summarise_model(model: Any, solution: Solution) -> Summary:
+    """Tabulate the selected features and the fit."""
+    is_joint = len(solution.coefs) > 1
+    links = [str(label) for label in model._labels] if is_joint else ["coefficient"]
+    effects = overall(solution.effects)
+    features = pd.DataFrame(
+        solution.coefs.T, np.array(column_names(model), dtype=object)[solution.selected], links
+    )
+    features.insert(0, "position", solution.selected, allow_duplicates=True)
+    features.insert(len(links) + 1, "effect", effects, allow_duplicates=True)
+    tables = {"features": features.iloc[np.argsort(-np.abs(effects), kind="stable")]}
+    if getattr(model, "fit_intercept", False):
+        tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], links)
+    fit = {"deviance": solution.deviance, "ridge": float(model.ridge), "eta": solution.eta}
+    tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
+    notes = [_JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
+    return Summary(
+        f"{model_title(model)}: {len(solution.selected)} of {model.n_features_in_:,} features",
+        tables,
+        tuple(notes if solution.has_minimum else [*notes, _NO_MINIMUM]),
+    )
+
+
+def summarise_search(search: Any, chosen: Summary, score: str) -> Summary:
+    """Put the scores at the best ridge before the summary of the chosen model."""
+    results = search.cv_results_
+    rows = results[results["ridge"] == search.ridge_min_].set_index("k").sort_index()
+    name, sign = as_loss(score)
+    scores = pd.DataFrame(
+        {name: sign * rows["mean_test_score"], "standard error": rows["sem_test_score"]}
+    )
+    notes = [
+        f"The best k is {search.k_min_}, with ridge {search.ridge_min_:g}; the smallest within one "
+        f"standard error is {search.k_1se_}."
+    ]
+    if len(rows) > 1 and search.k_min_ == rows.index[-1] < search.n_features_in_:
+        notes.append("The best k is the largest tried, so a larger one may be better still.")
+    tables = {"cross-validation": scores, **chosen.tables}
+    return Summary(f"Cross-validated {chosen.title}", tables, (*notes, *chosen.notes))
+
+
+def as_loss(score: str) -> tuple[str, int]:
+    """Return the name and sign that undo scikit-learn's negation of an error."""
+    return score.removeprefix("neg_").replace("_", " "), -1 if score.startswith("neg_") else 1
+
+
+def model_title(model: Any) -> str:
+    """Name an estimator and its family."""
+    return f"{type(model).__name__} ({model._family_name})"

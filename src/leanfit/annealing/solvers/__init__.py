@@ -1,0 +1,1 @@
+"""The swap solver, the published gradient solver, and the steps that they share."""

@@ -1,0 +1,72 @@
+"""Newton's method on a fixed set of columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from leanfit._core.arrays import Floats
+from leanfit.annealing.solvers.objective import Fit, Objective
+
+
+class Effort(NamedTuple):
+    """When Newton's method stops.
+
+    Attributes
+    ----------
+    steps : int
+    gain : float
+        After a step that promised less than this share of the objective.
+    inner_steps : int
+        The most conjugate gradient steps, where the true Hessian is not the working one.
+    inner_gain : float
+        They stop at this share of the first squared residual.
+    """
+
+    steps: int
+    gain: float
+    inner_steps: int = 4
+    inner_gain: float = 1e-2
+
+
+def minimise(objective: Objective, fit: Fit, effort: Effort, to_beat: float = math.inf) -> Fit:
+    """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
+    for _ in range(effort.steps):
+        slope = objective.slope(fit)
+        step = _newton_step(objective, fit, slope, effort)
+        # Twice what a quadratic would gain.
+        promise = float(np.vdot(step, slope))
+        if not promise > 0 or fit.value - promise > to_beat:
+            break
+        moved = objective.descend(fit, step, objective.pool.combine(fit.members, step))
+        if moved is None:
+            break
+        fit = moved
+        if promise <= effort.gain * fit.value:
+            break
+    return fit
+
+
+def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) -> Floats:
+    """Solve by conjugate gradients, with the working Hessian as the preconditioner."""
+    inverse = objective.inverse_hessian(fit)
+    direction = slope @ inverse
+    hessian_times = fit.point.hessian_times
+    if hessian_times is None:
+        return direction
+    pool, step, residual = objective.pool, np.zeros_like(slope), slope
+    size = first_size = np.vdot(residual, direction)
+    for number in range(effort.inner_steps):
+        product = pool.correlate(fit.members, hessian_times(pool.combine(fit.members, direction)))
+        product += fit.penalties * direction
+        curvature = np.vdot(direction, product)
+        if not curvature > 0:
+            return step if number else direction
+        step += size / curvature * direction
+        residual = residual - size / curvature * product
+        preconditioned = residual @ inverse
+        size, previous = np.vdot(residual, preconditioned), size
+        if size <= effort.inner_gain * first_size:
+            break
+        direction = preconditioned + size / previous * direction
+    return step

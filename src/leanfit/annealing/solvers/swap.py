@@ -1,0 +1,125 @@
+"""Exchanging members of a support for other columns of the pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.solvers.newton import Effort, minimise
+from leanfit.annealing.solvers.objective import Fit, Objective
+from leanfit.annealing.solvers.problem import strengths
+
+_MOST_SWEEPS = 30
+_MOST_REJECTIONS = 4
+# The least share of the objective that counts as a gain.
+LEAST_GAIN = 1e-5
+# The forecast is only approximate unless the loss is quadratic, so near misses get a try too.
+_NEAR_MISS = 0.05
+# A column with less than this share of its curvature left over repeats the support.
+_REDUNDANT = 1e-4
+_SETTLE = Effort(steps=12, gain=1e-4)
+_SOLVE = Effort(steps=1, gain=0)
+
+
+def settle(objective: Objective, fit: Fit, to_beat: float = np.inf) -> Fit:
+    """Fit the members well enough to compare them with others."""
+    return minimise(objective, fit, _SOLVE if objective.loss.is_quadratic else _SETTLE, to_beat)
+
+
+def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
+    """Improve a settled fit by exchanges with the whole pool, or with the columns `among`."""
+    outside = np.zeros(len(objective.columns), dtype=bool)
+    for _ in range(_MOST_SWEEPS):
+        outside[slice(None) if among is None else among] = True
+        outside[fit.members] = False
+        if not outside.any() or len(fit.members) == objective.n_fixed:
+            break
+        improved = _sweep(objective, fit, outside.nonzero()[0])
+        if improved is fit:
+            break
+        fit = improved
+    return fit
+
+
+def _sweep(objective: Objective, fit: Fit, outsiders: Ints) -> Fit:
+    """Try each member's best exchange, the most promising first."""
+    forecast = _Forecast.at(objective, fit, outsiders)
+    worst = fit.value * (-LEAST_GAIN if objective.loss.is_quadratic else _NEAR_MISS)
+    rejections = 0
+    for leaving, entering in forecast.exchanges(objective.n_fixed, worst):
+        if outsiders[entering] in fit.members:
+            continue
+        members, coefs = fit.members.copy(), fit.coefs.copy()
+        members[leaving] = outsiders[entering]
+        forecast.exchange(coefs, leaving, entering)
+        to_beat = fit.value * (1 - LEAST_GAIN)
+        trial = settle(objective, objective.at(members, coefs), to_beat)
+        if trial.value < to_beat:
+            fit = trial
+            objective.record(fit)
+        elif (rejections := rejections + 1) == _MOST_REJECTIONS:
+            break
+    return fit
+
+
+@dataclass(frozen=True)
+class _Forecast:
+    """A quadratic model of the objective about a fit.
+
+    Attributes
+    ----------
+    inverse : ndarray of shape (members, members)
+        The inverse Hessian.
+    pulls : ndarray of shape (K, members)
+        The gradient that each member would have if it left and the others adjusted.
+    slopes : ndarray of shape (K, outsiders)
+    overlaps : ndarray of shape (members, outsiders)
+        The regression of each outsider on the members.
+    novelties : ndarray of shape (outsiders,)
+        The curvature that this regression leaves over; infinite for a redundant outsider.
+    """
+
+    inverse: Floats
+    pulls: Floats
+    slopes: Floats
+    overlaps: Floats
+    novelties: Floats
+
+    @classmethod
+    def at(cls, objective: Objective, fit: Fit, outsiders: Ints) -> Self:
+        pool, curvature = objective.pool, fit.point.curvature
+        inverse = objective.inverse_hessian(fit)
+        cross = pool.cross(fit.members, curvature).take(outsiders, axis=1)
+        overlaps = inverse @ cross
+        own = pool.squares(curvature)[outsiders]
+        novelties = own - np.einsum("ij,ij->j", cross, overlaps)
+        novelties[novelties <= _REDUNDANT * own] = np.inf
+        novelties += objective.penalties[outsiders]
+        slopes = pool.correlate(outsiders, fit.point.gradient)
+        return cls(inverse, -fit.coefs / inverse.diagonal(), slopes, overlaps, novelties)
+
+    def exchanges(self, n_fixed: int, worst: float) -> Iterator[tuple[int, int]]:
+        """Yield each member with its best outsider, while the forecast change is below `worst`."""
+        variances, pulls = self.inverse.diagonal(), strengths(self.pulls)
+        # The squared gradient and the curvature of each outsider, once each member has left.
+        squared_slopes = self.overlaps * (
+            2 * self.pulls.T @ self.slopes + self.overlaps * pulls[:, None]
+        ) + strengths(self.slopes)
+        gains = squared_slopes / (self.novelties + self.overlaps**2 / variances[:, None])
+        changes = (pulls * variances - gains.max(axis=1)) / 2
+        for leaving in n_fixed + changes[n_fixed:].argsort(kind="stable"):
+            if not changes[leaving] < worst:
+                return
+            yield leaving, int(gains[leaving].argmax())
+
+    def exchange(self, coefs: Floats, leaving: int, entering: int) -> None:
+        """Move `coefs` to the forecast optimum, with the newcomer in the leaver's place."""
+        response = self.inverse[leaving] / self.inverse[leaving, leaving]
+        overlap = self.overlaps[leaving, entering]
+        slope = self.slopes[:, entering] + overlap * self.pulls[:, leaving]
+        newcomer = -slope / (self.novelties[entering] + overlap**2 / self.inverse[leaving, leaving])
+        coefs -= coefs[:, leaving, None] * response
+        coefs -= newcomer[:, None] * (self.overlaps[:, entering] - overlap * response)
+        coefs[:, leaving] = newcomer
