@@ -4,9 +4,10 @@ import argparse
 import platform
 from importlib.metadata import version
 
-from benchmarks import accuracy, search, speed
+from benchmarks import accuracy, search, selection_speed, speed
 
-SUITES = {"speed": speed.TABLES, "search": search.TABLES, "accuracy": accuracy.TABLES}
+SUITES = {"speed": speed.TABLES, "search": search.TABLES, "accuracy": accuracy.TABLES,
+"selection": selection_speed.TABLES,}
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
 CHOICES = SUITES | TABLES
 

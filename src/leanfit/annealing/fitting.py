@@ -33,7 +33,8 @@ def pose(data: TrainingData, settings: Settings, rows: Ints) -> Problem:
     intercepts = loss.first_intercept()[:, None] * has_intercept
     point = loss.evaluate(loss.offset + intercepts)
     try:
-        vectors = loss.screening_vectors(point)
+        pilot = loss.pilot()
+        vectors = (point if pilot is None else pilot.evaluate(loss.offset + intercepts)).gradient
         design, products = standardise(data.matrix, rows, loss.weights, vectors, has_intercept)
     except FloatingPointError as error:
         data.table.check_finite()

@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.compile import kernel
+from leanfit._core.compile import kernel, step
 from leanfit._core.threads import ordered_map, row_slices
-from leanfit.annealing.designs.dense_pool import DensePool
+from leanfit.annealing.designs.dense_pool import DensePool, four
 from leanfit.annealing.designs.interfaces import Moments
 
 _VALUES_PER_RUN = 2**21
 _FEWEST_LINES_PER_RUN = 32
-# Rows that update the column sums together, which divides the traffic on those sums.
-_ROWS_PER_BAND = 4
 # In row order, a tile of rows stays in cache while its columns are picked out.
-_ROWS_PER_TILE = 32
+_ROWS_PER_TILE = 128
+
+# Of a column: its weighted deviations, their squares, and their products with a vector.
+Sums = tuple[float, float, float]
 
 
 class DenseMatrix:
@@ -48,9 +49,7 @@ class DenseMatrix:
 
         def scan_rows(run: slice) -> Floats:
             sums = np.zeros((3, len(origin)))
-            _scan_rows(
-                self._lines[run], origin, weights[run], vector[run], sums[0], sums[1], sums[2]
-            )
+            _scan_rows(self._lines[run], origin, weights[run], vector[run], sums)
             return sums
 
         first, second, products = (
@@ -99,43 +98,45 @@ class DenseMatrix:
         return total
 
 
+@step
+def _tally(sums: Sums, deviation: float, weight: float, factor: float) -> Sums:
+    weighted = weight * deviation
+    return sums[0] + weighted, sums[1] + weighted * deviation, sums[2] + factor * deviation
+
+
 @kernel
 def _scan_columns(
     columns: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats
 ) -> None:
-    for j in range(len(columns)):
-        first = second = product = 0.0
+    quarter = (len(columns) + 3) // 4
+    for first in range(quarter):
+        a, b, c, d = four(first, quarter, len(columns))
+        of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0)
         for i in range(len(weights)):
-            deviation = columns[j, i] - origin[j]
-            first += weights[i] * deviation
-            second += weights[i] * deviation * deviation
-            product += vector[i] * deviation
-        sums[0, j], sums[1, j], sums[2, j] = first, second, product
+            of_a = _tally(of_a, columns[a, i] - origin[a], weights[i], vector[i])
+            of_b = _tally(of_b, columns[b, i] - origin[b], weights[i], vector[i])
+            of_c = _tally(of_c, columns[c, i] - origin[c], weights[i], vector[i])
+            of_d = _tally(of_d, columns[d, i] - origin[d], weights[i], vector[i])
+        for m in range(3):
+            sums[m, a], sums[m, b], sums[m, c], sums[m, d] = of_a[m], of_b[m], of_c[m], of_d[m]
 
 
 @kernel
-def _scan_rows(
-    rows: Array,
-    origin: Floats,
-    weights: Floats,
-    vector: Floats,
-    firsts: Floats,
-    seconds: Floats,
-    products: Floats,
-) -> None:
-    last = len(rows) - 1
-    for top in range(0, len(rows), _ROWS_PER_BAND):
+def _scan_rows(rows: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats) -> None:
+    firsts, seconds, products = sums[0], sums[1], sums[2]
+    for top in range(0, len(rows), 4):
+        a, b, c, d = four(top, 1, len(rows))
+        # A repeated row counts once.
+        by = weights[a], weights[b] * (b > a), weights[c] * (c > b), weights[d] * (d > c)
+        times = vector[a], vector[b] * (b > a), vector[c] * (c > b), vector[d] * (d > c)
+        xa, xb, xc, xd = rows[a], rows[b], rows[c], rows[d]
         for j in range(len(origin)):
-            first = second = product = 0.0
-            for below in range(_ROWS_PER_BAND):
-                i = min(top + below, last)
-                deviation = (rows[i, j] - origin[j]) * (top + below <= last)
-                first += weights[i] * deviation
-                second += weights[i] * deviation * deviation
-                product += vector[i] * deviation
-            firsts[j] += first
-            seconds[j] += second
-            products[j] += product
+            running = firsts[j], seconds[j], products[j]
+            running = _tally(running, xa[j] - origin[j], by[0], times[0])
+            running = _tally(running, xb[j] - origin[j], by[1], times[1])
+            running = _tally(running, xc[j] - origin[j], by[2], times[2])
+            running = _tally(running, xd[j] - origin[j], by[3], times[3])
+            firsts[j], seconds[j], products[j] = running
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.compile import kernel
+from leanfit._core.compile import kernel, step
 
 
 class DensePool:
@@ -46,25 +46,44 @@ class DensePool:
         return block
 
 
+@step
+def four(first: int, stride: int, count: int) -> tuple[int, int, int, int]:
+    """Return four positions below `count`; those that would pass the end repeat the last.
+
+    Reading four columns at once shares the loads of the vector, and hides memory's latency.
+    """
+    last = count - 1
+    second, third, fourth = first + stride, first + 2 * stride, first + 3 * stride
+    return first, min(second, last), min(third, last), min(fourth, last)
+
+
 @kernel
 def _correlate(columns: Floats, members: Ints, vectors: Floats, products: Floats) -> None:
-    for position in range(len(members)):
-        column = columns[members[position]]
+    for first in range(0, len(members), 4):
+        a, b, c, d = four(first, 1, len(members))
         for response in range(len(vectors)):
-            total = columns.dtype.type(0)
-            for i in range(len(column)):
-                total += column[i] * vectors[response, i]
-            products[response, position] = total
+            vector, out = vectors[response], products[response]
+            of_a = of_b = of_c = of_d = columns.dtype.type(0)
+            for i in range(len(vector)):
+                of_a += columns[members[a], i] * vector[i]
+                of_b += columns[members[b], i] * vector[i]
+                of_c += columns[members[c], i] * vector[i]
+                of_d += columns[members[d], i] * vector[i]
+            out[a], out[b], out[c], out[d] = of_a, of_b, of_c, of_d
 
 
 @kernel
 def _combine(columns: Floats, members: Ints, coefs: Floats, sums: Floats) -> None:
-    for position in range(len(members)):
-        column = columns[members[position]]
+    for first in range(0, len(members), 4):
+        a, b, c, d = four(first, 1, len(members))
+        xa, xb = columns[members[a]], columns[members[b]]
+        xc, xd = columns[members[c]], columns[members[d]]
         for response in range(len(sums)):
-            coef = coefs[response, position]
-            for i in range(len(column)):
-                sums[response, i] += coef * column[i]
+            by, out = coefs[response], sums[response]
+            # A repeated position counts once.
+            by_a, by_b, by_c, by_d = by[a], by[b] * (b > a), by[c] * (c > b), by[d] * (d > c)
+            for i in range(len(out)):
+                out[i] += by_a * xa[i] + by_b * xb[i] + by_c * xc[i] + by_d * xd[i]
 
 
 @kernel

@@ -69,9 +69,9 @@ class Loss(ABC):
         """Return a good intercept for a model with no features, one for each response."""
         return np.zeros(len(self.offset))
 
-    def screening_vectors(self, start: Point) -> Floats:
-        """Return the vectors whose products with the columns choose the first pool."""
-        return start.gradient
+    def pilot(self) -> "Loss | None":
+        """Return a loss with a like link, if one is safer to follow while the support is far off."""
+        return None
 
     def curvature_bound(self, start: Point) -> float:
         """Return the largest curvature of one row's loss or, if it has none, that at `start`."""

@@ -12,10 +12,10 @@ from leanfit.annealing.losses.base import Loss, Point
 
 
 class _Timeline(NamedTuple):
-    """The rows in order of time.
+    """The rows from the last time to the first.
 
-    All rows from a position onwards are at risk there, so `deaths` puts the weight of tied events
-    at the first row of their time.
+    All rows up to a position are at risk there, so `deaths` puts the weight of tied events at the
+    last row of their time.
     """
 
     order: Ints
@@ -27,31 +27,36 @@ class _Timeline(NamedTuple):
     least_loss: float
 
 
+class _RiskSets(NamedTuple):
+    """Each position's total risk as a log, and the shares of it from that row and the earlier."""
+
+    log_totals: Floats
+    own: Floats
+    earlier: Floats
+
+
 class Cox(Loss):
     """The negative log partial likelihood; the targets are a row of times and a row of events.
 
-    Risk totals are kept as logs and as ratios of neighbours, so no spread of links overflows. An
-    intercept changes nothing; the solvers keep one, because it centres the working Hessian.
+    An intercept changes nothing. The solvers keep one, because it centres the working Hessian.
     """
 
     def evaluate(self, link: Floats) -> Point:
         """Return the loss and its derivatives at `link`, in linear time."""
         line = self._timeline
-        log_risks, log_totals = self._log_risks(link)
-        own = np.exp(log_risks - log_totals)
-        # The share of each risk total that is still at risk one row later.
-        later = np.exp(np.diff(log_totals))
-        expected = own * _carry_forward(line.deaths, later)
+        ordered_link = link[0].take(line.order)
+        log_totals, own, earlier = _risk_sets(ordered_link + line.log_weights)
+        expected = own * _sums_back(line.deaths, earlier)
 
         def hessian_times(change: Floats) -> Floats:
-            ordered = change[0, line.order]
-            risk_means = _carry_forward((own * ordered)[::-1], later[::-1])[::-1]
-            product = expected * ordered - own * _carry_forward(line.deaths * risk_means, later)
-            return product[None, line.ranks]
+            ordered = change[0].take(line.order)
+            risk_means = _sums_forward(own * ordered, earlier)
+            product = expected * ordered - own * _sums_back(line.deaths * risk_means, earlier)
+            return product.take(line.ranks)[None]
 
-        value = line.deaths @ log_totals - line.events @ (log_risks - line.log_weights)
-        gradient = (expected - line.events)[None, line.ranks]
-        return Point(value - line.least_loss, gradient, expected[line.ranks], hessian_times)
+        value = line.deaths @ log_totals - line.events @ ordered_link - line.least_loss
+        gradient = (expected - line.events).take(line.ranks)[None]
+        return Point(float(value), gradient, expected.take(line.ranks), hessian_times)
 
     def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
         """Return the loss that each `test` row adds to the `train` rows.
@@ -71,33 +76,49 @@ class Cox(Loss):
     def baseline(self, link: Floats) -> tuple[Floats, Floats]:
         """Return the times of events, and Breslow's log cumulative hazard there at a link of 0."""
         line = self._timeline
-        died = line.deaths > 0
-        log_hazards = np.log(line.deaths[died]) - self._log_risks(link)[1][died]
+        log_totals = _risk_sets(link[0, line.order] + line.log_weights).log_totals
+        died = line.deaths.nonzero()[0][::-1]
+        log_hazards = np.log(line.deaths[died]) - log_totals[died]
         return self.targets[0, line.order[died]], np.logaddexp.accumulate(log_hazards)
-
-    def _log_risks(self, link: Floats) -> tuple[Floats, Floats]:
-        log_risks = link[0, self._timeline.order] + self._timeline.log_weights
-        return log_risks, np.logaddexp.accumulate(log_risks[::-1])[::-1]
 
     @cached_property
     def _timeline(self) -> _Timeline:
-        order = self.targets[0].argsort(kind="stable")
-        (times, happened), weights = self.targets[:, order], self.weights[order]
-        events = happened * weights
-        deaths = np.bincount(times.searchsorted(times), events, minlength=len(times))
+        keys = -self.targets[0]
+        order = keys.argsort()
+        keys, weights = keys[order], self.weights[order]
+        events = self.targets[1, order] * weights
+        deaths = np.bincount(keys.searchsorted(keys, side="right") - 1, events)
         tied = deaths[deaths > 0]
         least = float(tied @ np.log(tied))
         return _Timeline(order, order.argsort(), np.log(weights), events, deaths, least)
 
 
-def _carry_forward(values: Floats, shares: Floats) -> Floats:
-    """Return running sums in which each passes only its share on to the next."""
+def _risk_sets(log_risks: Floats) -> _RiskSets:
+    """Add up risks in units of the largest so far, so that no spread of links can overflow."""
+    peaks = np.maximum.accumulate(log_risks)
+    risks, rescale = np.exp(log_risks - peaks), np.exp(peaks[:-1] - peaks[1:])
+    totals = _sums_forward(risks, rescale)
+    return _RiskSets(peaks + np.log(totals), risks / totals, rescale * totals[:-1] / totals[1:])
+
+
+def _sums_forward(values: Floats, shares: Floats) -> Floats:
+    """Return running sums of which each passes only its share on to the next."""
     sums = values.copy()
-    _accumulate(sums, np.ascontiguousarray(shares))
+    _accumulate(sums, shares, True)
+    return sums
+
+
+def _sums_back(values: Floats, shares: Floats) -> Floats:
+    sums = values.copy()
+    _accumulate(sums, shares, False)
     return sums
 
 
 @kernel
-def _accumulate(sums: Floats, shares: Floats) -> None:
-    for i in range(len(shares)):
-        sums[i + 1] += shares[i] * sums[i]
+def _accumulate(sums: Floats, shares: Floats, forward: bool) -> None:
+    if forward:
+        for i in range(len(shares)):
+            sums[i + 1] += shares[i] * sums[i]
+    else:
+        for i in range(len(shares) - 1, -1, -1):
+            sums[i] += shares[i] * sums[i + 1]

@@ -61,11 +61,11 @@ class Poisson(Loss):
         intercept: Floats = np.log(self.targets @ self.weights / exposure) - top
         return intercept
 
-    def screening_vectors(self, start: Point) -> Floats:
-        """Compare counts on the log scale, where the few largest cannot decide the pool."""
-        gaps = np.log1p(start.curvature / self.weights) - np.log1p(self.targets)
-        vectors: Floats = gaps * self.weights
-        return vectors
+    def pilot(self) -> Loss:
+        """Return squared error on the log scale, where a few huge counts cannot decide alone."""
+        typical = np.exp(self.offset + self.first_intercept())
+        pseudo = np.minimum(typical, 1) / 2
+        return Gaussian(np.log(self.targets + pseudo), self.weights, self.offset)
 
     @cached_property
     def _log_counts(self) -> Floats:

@@ -10,7 +10,7 @@ from leanfit.annealing.solvers.problem import largest, strengths
 _STEPS_PER_CUT = 3
 _SHARE_KEPT = 0.75
 # While m columns are alive, this times m / n mean curvatures is added to the ridge.
-_CROWD_RIDGE = 0.2
+_CROWD_RIDGE = 0.1
 # Below this sine squared, the previous step is parallel to the gradient.
 _PARALLEL = 1e-8
 
@@ -53,7 +53,7 @@ def _descend(objective: Objective, fit: Fit, momentum: Floats, image: Floats) ->
     slope = objective.slope(fit)
     slope_image = objective.pool.combine(fit.members, slope)
     _mix(slope, slope_image, momentum, image, fit.penalties, fit.point.curvature)
-    return objective.descend(fit, momentum, image) or fit
+    return objective.descend(fit, momentum, image)
 
 
 @kernel

@@ -4,24 +4,23 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.compile import kernel, step
-from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
 
 # Unless the loss is quadratic, the Hessian is renewed after this share of the columns has gone.
 _BATCH = 0.18
-_REFIT = Effort(steps=2, gain=1e-3)
 
 
 def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None = None) -> Fit:
     """Reduce `fit` to `size` members, keeping its first `n_protected` (default: the fixed)."""
-    is_quadratic = objective.loss.is_quadratic
     n_protected = objective.n_fixed if n_protected is None else n_protected
     while (surplus := len(fit.members) - size) > 0:
-        if not is_quadratic:
-            fit = minimise(objective, fit, _REFIT)
-            surplus = min(surplus, max(2, int(_BATCH * len(fit.members))))
         inverse = objective.inverse_hessian(fit)
-        coefs = fit.coefs - objective.slope(fit) @ inverse if is_quadratic else fit.coefs.copy()
+        newton_step = objective.slope(fit) @ inverse
+        if objective.loss.is_quadratic:
+            coefs = fit.coefs - newton_step
+        else:
+            coefs = objective.descend(fit, newton_step).coefs.copy()
+            surplus = min(surplus, max(2, int(_BATCH * len(fit.members))))
         alive = np.ones(len(fit.members), dtype=bool)
         _remove_cheapest(inverse, coefs, alive, n_protected, surplus)
         fit = objective.at(fit.members[alive], coefs.compress(alive, axis=1))

@@ -6,7 +6,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.eliminate import eliminate
 from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Problem, Support
-from leanfit.annealing.solvers.search import Found, search
+from leanfit.annealing.solvers.search import Found, search, search_objective
 from leanfit.annealing.solvers.swap import settle, swap
 
 
@@ -18,7 +18,7 @@ def nested_supports(problem: Problem, sizes: list[int]) -> list[Support]:
     """
     if len(sizes) == 1:
         return [search(problem, sizes[0]).support]
-    objective, rough = _descend(problem, search(problem, sizes[0], rounds=2, swaps=False), sizes)
+    objective, rough = _descend(problem, search(problem, sizes[0], rough=True), sizes)
     anchor = int(np.argmin([_information(problem, fit) for fit in rough]))
     larger = [objective.support(fit) for fit in rough[:anchor]]
     found = search(problem, sizes[anchor])
@@ -28,7 +28,7 @@ def nested_supports(problem: Problem, sizes: list[int]) -> list[Support]:
 
 def _descend(problem: Problem, found: Found, sizes: list[int]) -> tuple[Objective, list[Fit]]:
     """Fit each size within the last, starting from a support of the first."""
-    objective = _objective(problem, found, found.support.columns)
+    objective = search_objective(problem, found.support.columns, found.search_ridge)
     fits = [objective.at(objective.everyone, found.support.coefs)]
     for size in sizes[1:]:
         fit = settle(objective, eliminate(objective, fits[-1], size))
@@ -42,7 +42,7 @@ def _grow(problem: Problem, found: Found, rough: list[Support]) -> list[Support]
         return []
     anchor = found.support
     columns = _joined(anchor.columns, rough[0].columns)
-    objective = _objective(problem, found, columns)
+    objective = search_objective(problem, columns, found.search_ridge)
     fit = objective.at(objective.everyone[: len(anchor.columns)], anchor.coefs)
     grown = []
     for support in reversed(rough):
@@ -61,10 +61,6 @@ def _information(problem: Problem, fit: Fit) -> float:
         loss = n_responses * np.log(max(loss, 1e-12)) / 2
     price = np.log(len(problem.screening)) + n_responses - 1
     return float(problem.n_rows * loss + price * len(fit.members))
-
-
-def _objective(problem: Problem, found: Found, columns: Ints) -> Objective:
-    return Objective.on(problem, problem.loss.for_search(), columns, found.search_ridge, np.float32)
 
 
 def _joined(first: Ints, second: Ints) -> Ints:

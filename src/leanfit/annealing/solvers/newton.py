@@ -38,11 +38,8 @@ def minimise(objective: Objective, fit: Fit, effort: Effort, to_beat: float = ma
         promise = float(np.vdot(step, slope))
         if not promise > 0 or fit.value - promise > to_beat:
             break
-        moved = objective.descend(fit, step, objective.pool.combine(fit.members, step))
-        if moved is None:
-            break
-        fit = moved
-        if promise <= effort.gain * fit.value:
+        fit, before = objective.descend(fit, step), fit
+        if fit is before or promise <= effort.gain * fit.value:
             break
     return fit
 

@@ -88,15 +88,16 @@ class Objective:
         diagonal += self.inflation * diagonal + fit.penalties + _TINY
         return np.linalg.inv(hessian)
 
-    def descend(self, fit: Fit, step: Floats, image: Floats) -> Fit | None:
-        """Subtract `step`, whose effect on the link is `image`, or as much of it as does no harm."""
+    def descend(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
+        """Subtract as much of `step` as does no harm; `image` is its effect on the link."""
+        image = self.pool.combine(fit.members, step) if image is None else image
         ceiling = fit.value + _ROUNDING * abs(fit.value)
         for _ in range(_MOST_SHRINKS):
             moved = self.at_link(fit.members, fit.coefs - step, fit.link - image, fit.penalties)
             if moved.value <= ceiling:
                 return moved
             step, image = _SHRINK * step, _SHRINK * image
-        return None
+        return fit
 
     def support(self, fit: Fit) -> Support:
         """Express a fit in the columns of the design."""

@@ -14,16 +14,14 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Problem, Support, largest, strengths
 from leanfit.annealing.solvers.swap import LEAST_GAIN, settle, swap
 
-MOST_ROUNDS = 8
-# Pools hold so many columns for each feature sought, and at least so many in all.
-_POOL = 16, 100
-_CHECKING_POOL = 8, 30
+_MOST_ROUNDS = 8
 # The first search ridge, in mean curvatures over rows.
 _FIRST_RIDGE, _FIRST_QUADRATIC_RIDGE = 1e-2, 1e-3
-_SIGNAL_RIDGE = 3
+_SIGNAL_RIDGE = 2
 _FIRMEST_RIDGE = 0.25
-# A support is clear when its weakest member is worth this many times the best outsider.
-_CLEAR = 4
+# A support is clear when its weakest member is worth this many times the best outsider. The
+# measure of worth is exact for a quadratic loss, and too low for the others.
+_CLEAR, _QUADRATIC_CLEAR = 1.5, 4
 
 
 class Found(NamedTuple):
@@ -33,34 +31,18 @@ class Found(NamedTuple):
     search_ridge: float
 
 
-def search(problem: Problem, size: int, rounds: int = MOST_ROUNDS, swaps: bool = True) -> Found:
-    """Look for the best support of `size` columns, with one pass over X a round."""
-    k = size - len(problem.fixed)
-    ridge = _FIRST_QUADRATIC_RIDGE if problem.loss.is_quadratic else _FIRST_RIDGE
-    ridge *= problem.curvature / problem.n_rows
-    promise = problem.screening[problem.candidates]
-    objective = _pooled(problem, problem.fixed, problem.candidates, promise, _POOL, k, ridge)
-    fit = _thin(objective, problem.start.coefs, size)
-    ridge += _signal_ridge(objective, fit)
+def search(problem: Problem, size: int, rough: bool = False) -> Found:
+    """Look for the best support of `size` columns. A rough search is brief and makes no swaps."""
+    objective, fit = _first_fit(problem, size)
+    ridge = _first_ridge(problem) + _signal_ridge(objective, fit)
     objective = replace(objective, penalties=problem.penalties(objective.columns, ridge))
     fit = settle(objective, objective.at(fit.members, fit.coefs))
-    fit = swap(objective, fit) if swaps else fit
-
-    further = rounds - 1 if 0 < k < len(problem.candidates) else 0
-    for _ in tracked(range(further), further, "Selecting", problem.progress):
-        support = objective.support(fit)
-        outsiders = np.setdiff1d(problem.candidates, support.columns, assume_unique=True)
-        promise = strengths(problem.design.correlate(outsiders, fit.point.gradient))
-        is_clear = _is_clear(objective, fit, promise)
-        if is_clear and not swaps:
-            break
-        shape = _CHECKING_POOL if is_clear else _POOL
-        renewed = _pooled(problem, support.columns, outsiders, promise, shape, k, ridge)
-        if is_clear:
-            trial = renewed.at(renewed.everyone[:size], support.coefs)
-        else:
-            trial = _thin(renewed, support.coefs, size)
-        trial = swap(renewed, trial) if swaps else trial
+    fit = fit if rough else swap(objective, fit)
+    has_choice = 0 < size - len(problem.fixed) < len(problem.candidates)
+    rounds = has_choice * (1 if rough else _MOST_ROUNDS - 1)
+    for _ in tracked(range(rounds), rounds, "Selecting", problem.progress):
+        renewed, trial = _readmit(objective, fit, ridge)
+        trial = trial if rough else swap(renewed, trial)
         if trial.members.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
             break
         objective, fit = renewed, trial
@@ -68,19 +50,56 @@ def search(problem: Problem, size: int, rounds: int = MOST_ROUNDS, swaps: bool =
     return Found(objective.support(fit), ridge)
 
 
-def _pooled(
-    problem: Problem,
-    members: Ints,
-    outsiders: Ints,
-    promise: Floats,
-    shape: tuple[int, int],
-    k: int,
-    ridge: float,
-) -> Objective:
-    """Pool `members` with the most promising of the `outsiders`."""
-    chosen = outsiders[largest(promise, max(shape[0] * k, shape[1]))]
-    columns = np.concatenate([members, chosen])
+def _first_fit(problem: Problem, size: int) -> tuple[Objective, Fit]:
+    """Thin the pool that the first pass over X chose."""
+    pilot = problem.loss.pilot()
+    if pilot is None:
+        promising = largest(problem.screening[problem.candidates], _pool_size(problem, size))
+        columns = np.concatenate([problem.fixed, problem.candidates[promising]])
+        objective = search_objective(problem, columns, _first_ridge(problem))
+        return objective, _thin(objective, problem.start.coefs, size)
+    start, ridge = pilot.evaluate(pilot.offset), problem.ridge / problem.curvature
+    guide, fit = _first_fit(replace(problem, loss=pilot, start_point=start, ridge=ridge), size)
+    fit = swap(guide, fit)
+    penalties = problem.penalties(guide.columns, _first_ridge(problem))
+    objective = replace(guide, problem=problem, loss=problem.loss, penalties=penalties)
+    return objective, settle(objective, objective.at(fit.members, fit.coefs))
+
+
+def _readmit(objective: Objective, fit: Fit, ridge: float) -> tuple[Objective, Fit]:
+    """Pass over X, and pool the support with the columns that now look best.
+
+    A clear support only meets a few newcomers. Any other is annealed again among many.
+    """
+    problem, support, size = objective.problem, objective.support(fit), len(fit.members)
+    promise = np.zeros(len(problem.units))
+    products = problem.design.correlate(problem.candidates, fit.point.gradient)
+    promise[problem.candidates] = strengths(products)
+    promise[support.columns] = 0
+    is_clear = _is_clear(objective, fit, promise.max())
+    if is_clear:
+        promise[objective.columns] = 0
+    count = max(2 * size, 30) if is_clear else _pool_size(problem, size)
+    outsiders = promise.nonzero()[0]
+    newcomers = outsiders[largest(promise[outsiders], count)]
+    renewed = search_objective(problem, np.concatenate([support.columns, newcomers]), ridge)
+    if is_clear:
+        return renewed, fit._replace(members=renewed.everyone[:size])
+    return renewed, _thin(renewed, support.coefs, size)
+
+
+def _pool_size(problem: Problem, size: int) -> int:
+    return max(16 * (size - len(problem.fixed)), 100)
+
+
+def search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
+    """Pool `columns` in single precision, which is enough to compare supports."""
     return Objective.on(problem, problem.loss.for_search(), columns, ridge, np.float32)
+
+
+def _first_ridge(problem: Problem) -> float:
+    share = _FIRST_QUADRATIC_RIDGE if problem.loss.is_quadratic else _FIRST_RIDGE
+    return share * problem.curvature / problem.n_rows
 
 
 def _thin(objective: Objective, coefs: Floats, size: int) -> Fit:
@@ -102,8 +121,9 @@ def _signal_ridge(objective: Objective, fit: Fit) -> float:
     return float(wanted / signals.sum()) if wanted < firmest * signals.sum() else firmest
 
 
-def _is_clear(objective: Objective, fit: Fit, promise: Floats) -> bool:
+def _is_clear(objective: Objective, fit: Fit, best_promise: float) -> bool:
     """Tell whether no outsider, taken alone, comes near the worth of any member."""
     worths = strengths(fit.coefs) / objective.inverse_hessian(fit).diagonal()
+    margin = _QUADRATIC_CLEAR if objective.loss.is_quadratic else _CLEAR
     weakest = worths[objective.n_fixed :].min()
-    return bool(_CLEAR * promise.max() < weakest * fit.point.curvature.sum())
+    return bool(margin * best_promise < weakest * fit.point.curvature.sum())

@@ -15,8 +15,6 @@ _MOST_SWEEPS = 30
 _MOST_REJECTIONS = 4
 # The least share of the objective that counts as a gain.
 LEAST_GAIN = 1e-5
-# The forecast is only approximate unless the loss is quadratic, so near misses get a try too.
-_NEAR_MISS = 0.05
 # A column with less than this share of its curvature left over repeats the support.
 _REDUNDANT = 1e-4
 _SETTLE = Effort(steps=12, gain=1e-4)
@@ -46,9 +44,8 @@ def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
 def _sweep(objective: Objective, fit: Fit, outsiders: Ints) -> Fit:
     """Try each member's best exchange, the most promising first."""
     forecast = _Forecast.at(objective, fit, outsiders)
-    worst = fit.value * (-LEAST_GAIN if objective.loss.is_quadratic else _NEAR_MISS)
     rejections = 0
-    for leaving, entering in forecast.exchanges(objective.n_fixed, worst):
+    for leaving, entering in forecast.exchanges(objective.n_fixed, LEAST_GAIN * fit.value):
         if outsiders[entering] in fit.members:
             continue
         members, coefs = fit.members.copy(), fit.coefs.copy()
@@ -100,8 +97,8 @@ class _Forecast:
         slopes = pool.correlate(outsiders, fit.point.gradient)
         return cls(inverse, -fit.coefs / inverse.diagonal(), slopes, overlaps, novelties)
 
-    def exchanges(self, n_fixed: int, worst: float) -> Iterator[tuple[int, int]]:
-        """Yield each member with its best outsider, while the forecast change is below `worst`."""
+    def exchanges(self, n_fixed: int, least_gain: float) -> Iterator[tuple[int, int]]:
+        """Yield each member with its best outsider, while the forecast gain is above the least."""
         variances, pulls = self.inverse.diagonal(), strengths(self.pulls)
         # The squared gradient and the curvature of each outsider, once each member has left.
         squared_slopes = self.overlaps * (
@@ -110,7 +107,7 @@ class _Forecast:
         gains = squared_slopes / (self.novelties + self.overlaps**2 / variances[:, None])
         changes = (pulls * variances - gains.max(axis=1)) / 2
         for leaving in n_fixed + changes[n_fixed:].argsort(kind="stable"):
-            if not changes[leaving] < worst:
+            if not changes[leaving] < -least_gain:
                 return
             yield leaving, int(gains[leaving].argmax())
 
