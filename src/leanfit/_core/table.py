@@ -1,7 +1,7 @@
 """Reading a table of numbers, with errors in the user's row and column names."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,8 @@ def read_table(X: Any, *, accept_sparse: bool = False) -> Table:
         return Table(_as_compressed(X))
     if isinstance(X, pd.DataFrame):
         if accept_sparse and _is_sparse_frame(X):
-            return Table(_as_compressed(X.sparse.to_coo()), X.columns.to_numpy(object), X.index)
+            cells = cast(Any, X.sparse).to_coo()
+            return Table(_as_compressed(cells), X.columns.to_numpy(dtype=object), X.index)
         return Table(_as_matrix(_frame_values(X)), X.columns.to_numpy(dtype=object), X.index)
     columns = getattr(X, "columns", None)
     return Table(_as_matrix(X), None if columns is None else np.array(columns, dtype=object))

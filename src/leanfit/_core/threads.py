@@ -15,8 +15,45 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# One pool at a time: a second caller finds the cores busy, and the BLAS limit is process-wide.
+# One pool at a time: a second caller finds the cores busy.
 _pool_in_use = threading.Lock()
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any thread is inside, since the limit is process-wide.
+
+    After a threaded product BLAS's workers spin for a while, and take cores from our own.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limits: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limits = [library.num_threads for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                for library, limit in zip(_blas_libraries(), self._limits, strict=True):
+                    library.set_num_threads(limit)
+
+    def outside_limits(self) -> list[int]:
+        """Return the limits that others have set."""
+        with self._lock:
+            if self._holders:
+                return self._limits
+            return [library.num_threads for library in _blas_libraries()]
+
+
+serial_blas = _SerialBlas()
 
 
 def check_n_jobs(n_jobs: object) -> None:
@@ -45,7 +82,7 @@ def ordered_map(
         yield from map(function, items)
         return
     try:
-        with _blas().limit(limits=1):
+        with serial_blas:
             yield from _pooled_map(function, items, n_threads)
     finally:
         _pool_in_use.release()
@@ -71,7 +108,7 @@ def _count_threads(n_jobs: int | None) -> int:
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
     # joblib and threadpoolctl tell a worker its share of the machine through the BLAS limit.
-    allowed = min([_count_cores(), *(library["num_threads"] for library in _blas().info())])
+    allowed = min([_count_cores(), *serial_blas.outside_limits()])
     return max(1, int(allowed) + 1 + n_jobs)
 
 
@@ -81,5 +118,5 @@ def _count_cores() -> int:
 
 
 @functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas").lib_controllers

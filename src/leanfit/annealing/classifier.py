@@ -118,20 +118,17 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return the class of each row."""
         best = _class_scores(self._link(X, offset)).argmax(axis=1)
-        labels: Array = self.classes_[best]
-        return labels
+        return self.classes_[best]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return each row's class probabilities, in the order of `classes_`."""
-        probabilities: Floats = softmax(_class_scores(self._link(X, offset)), axis=1)
-        return probabilities
+        return softmax(_class_scores(self._link(X, offset)), axis=1)
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
-        logs: Floats = log_softmax(_class_scores(self._link(X, offset)), axis=1)
-        return logs
+        return log_softmax(_class_scores(self._link(X, offset)), axis=1)
 
     def score(
         self,
@@ -195,8 +192,8 @@ def _check_classes(classes: Array, loss: str) -> None:
         raise ValueError(f"y has only one class, {quoted(classes[0])}. A classifier needs two.")
     if len(classes) > 2 and loss != "logistic":
         raise ValueError(
-            f"Only binary classification is supported. With loss={loss!r}, y cannot have the classes "
-            f"{listed(classes)}. Use loss='logistic', or scikit-learn's OneVsRestClassifier."
+            f"Only binary classification is supported. With loss={loss!r}, y cannot have the "
+            f"classes {listed(classes)}. Use loss='logistic' or a OneVsRestClassifier."
         )
     if len(classes) > _MOST_CLASSES:
         raise ValueError(

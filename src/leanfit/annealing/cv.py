@@ -24,7 +24,7 @@ from leanfit.annealing.base import FSAEstimator, feasible_sizes
 from leanfit.annealing.fitting import count_usable, pose, solve
 from leanfit.annealing.folds import Fold, make_folds
 from leanfit.annealing.path import FSAPath, checked_estimator
-from leanfit.annealing.report import summarise_search
+from leanfit.annealing.report import score_curve, summarise_search
 from leanfit.annealing.scoring import DEVIANCE, deviance_scorer, metric_scorer, score_name
 
 _RULES = ("min", "1se")
@@ -190,7 +190,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
 
     def summary(self) -> Summary:
         """Report the score of each size, and the chosen model."""
-        return summarise_search(self, self.model().summary(), score_name(self.scoring))
+        return summarise_search(self, self.model().summary(), self._curves()[self.ridge_min_])
 
     predict = _method_of_best("predict")
     predict_link = _method_of_best("predict_link")
@@ -216,6 +216,10 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
 
+    def _curves(self) -> dict[Any, pd.DataFrame]:
+        check_is_fitted(self)
+        by_ridge = self.cv_results_.groupby("ridge")
+        return {ridge: score_curve(rows, score_name(self.scoring)) for ridge, rows in by_ridge}
+
     def _get_support_mask(self) -> Bools:
-        mask: Bools = self.model().get_support()
-        return mask
+        return self.model().get_support()

@@ -1,11 +1,13 @@
 """From training data to solutions: pose the problem, choose supports, and fit them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from leanfit._core.arrays import Ints, allow_overflow
 from leanfit._core.errors import TooFewRowsError, quoted
+from leanfit._core.threads import serial_blas
 from leanfit.annealing.data import TrainingData
 from leanfit.annealing.designs.standardised import INTERCEPT, standardise
 from leanfit.annealing.settings import Settings
@@ -80,14 +82,18 @@ def solve(problem: Problem, settings: Settings, ks: list[int]) -> list[Solution]
             "scikit-learn's ridge or lasso."
         )
     sizes = sorted({k + settings.fit_intercept for k in capped}, reverse=True)
+    with serial_blas:
+        solutions = dict(zip(sizes, _solutions(problem, settings, sizes), strict=True))
+    return [solutions[k + settings.fit_intercept] for k in capped]
+
+
+def _solutions(problem: Problem, settings: Settings, sizes: list[int]) -> Iterator[Solution]:
     objective, supports, eta = _independent_supports(problem, settings, sizes)
     steps = objective.problem.steps
     trace = None if steps is None else Trace.of(problem, steps)
-    solutions = {}
-    for size, support in zip(sizes, supports, strict=True):
+    for support in supports:
         fit, has_minimum = final_fit(objective, _members(objective, support), support.coefs)
-        solutions[size] = Solution.of(objective, fit, has_minimum, eta, trace)
-    return [solutions[k + settings.fit_intercept] for k in capped]
+        yield Solution.of(objective, fit, has_minimum, eta, trace)
 
 
 def _independent_supports(

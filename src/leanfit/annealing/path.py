@@ -15,7 +15,7 @@ from leanfit._core.table import column_names
 from leanfit.annealing.base import FSAEstimator, feasible_sizes
 from leanfit.annealing.fitting import pose, solve
 from leanfit.annealing.report import model_title
-from leanfit.annealing.solution import Solution
+from leanfit.annealing.solution import Solution, overall
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +46,19 @@ class FSAPath:
         """Each model's `intercept_`, stacked along a first axis."""
         return np.array([model.intercept_ for model in self.models])
 
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each size's coefficients times their features' standard deviations.
+
+        The features come in order of entry. With several links, an effect is the norm over them.
+        """
+        features = self._features()
+        effects = np.zeros((len(self._solutions), len(features)))
+        columns = pd.Index(features["position"])
+        for row, solution in zip(effects, self._solutions, strict=True):
+            row[columns.get_indexer(pd.Index(solution.selected))] = overall(solution.effects)
+        return pd.DataFrame(effects, pd.Index(self.k, name="k"), features.index)
+
     def model(self, k: int) -> Any:
         """Return the fitted estimator with `k` features."""
         sizes = self.k.tolist()
@@ -54,16 +67,23 @@ class FSAPath:
         return self.models[sizes.index(k)]
 
     def summary(self) -> Summary:
-        """List each size's deviance, and the features that it adds to the next smaller."""
-        names = np.array(column_names(self._blank), dtype=object)
-        supports = [solution.selected for solution in self._solutions]
-        added = map(np.setdiff1d, supports, [*supports[1:], supports[0][:0]])
-        columns = {
-            "deviance": [solution.deviance for solution in self._solutions],
-            "adds": [", ".join(names[features]) for features in added],
-        }
-        table = pd.DataFrame(columns, pd.Index(self.k, name="k"))
-        return Summary(f"Path of {model_title(self._blank)}", {"sizes": table.iloc[::-1]})
+        """List each size's deviance, and the features in the order in which they enter."""
+        deviances = {"deviance": [solution.deviance for solution in self._solutions]}
+        sizes = pd.DataFrame(deviances, pd.Index(self.k, name="k")).iloc[::-1]
+        tables = {"sizes": sizes, "features": self._features()}
+        return Summary(f"Path of {model_title(self._blank)}", tables)
+
+    def _features(self) -> pd.DataFrame:
+        entries: dict[int, tuple[int, int, float]] = {}
+        for solution in reversed(self._solutions):
+            effects = overall(solution.effects)
+            for at in np.argsort(-np.abs(effects), kind="stable"):
+                position = solution.selected[at]
+                entries.setdefault(position, (position, len(effects), effects[at]))
+        names = np.array(column_names(self._blank), dtype=object)[list(entries)]
+        return pd.DataFrame(
+            list(entries.values()), names, ["position", "enters at k", "effect there"]
+        )
 
     def __repr__(self) -> str:
         return f"FSAPath({model_title(self._blank)}, k={self.k.tolist()})"

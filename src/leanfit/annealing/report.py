@@ -41,27 +41,24 @@ def summarise_model(model: Any, solution: Solution) -> Summary:
     )
 
 
-def summarise_search(search: Any, chosen: Summary, score: str) -> Summary:
+def summarise_search(search: Any, chosen: Summary, scores: pd.DataFrame) -> Summary:
     """Put the scores at the best ridge before the summary of the chosen model."""
-    results = search.cv_results_
-    rows = results[results["ridge"] == search.ridge_min_].set_index("k").sort_index()
-    name, sign = as_loss(score)
-    scores = pd.DataFrame(
-        {name: sign * rows["mean_test_score"], "standard error": rows["sem_test_score"]}
-    )
     notes = [
         f"The best k is {search.k_min_}, with ridge {search.ridge_min_:g}; the smallest within one "
         f"standard error is {search.k_1se_}."
     ]
-    if len(rows) > 1 and search.k_min_ == rows.index[-1] < search.n_features_in_:
+    if len(scores) > 1 and search.k_min_ == scores.index[-1] < search.n_features_in_:
         notes.append("The best k is the largest tried, so a larger one may be better still.")
     tables = {"cross-validation": scores, **chosen.tables}
     return Summary(f"Cross-validated {chosen.title}", tables, (*notes, *chosen.notes))
 
 
-def as_loss(score: str) -> tuple[str, int]:
-    """Return the name and sign that undo scikit-learn's negation of an error."""
-    return score.removeprefix("neg_").replace("_", " "), -1 if score.startswith("neg_") else 1
+def score_curve(results: pd.DataFrame, score: str) -> pd.DataFrame:
+    """Tabulate one ridge's scores by size, without scikit-learn's negation of an error."""
+    rows = results.set_index("k").sort_index()
+    name, sign = score.removeprefix("neg_"), -1 if score.startswith("neg_") else 1
+    means, errors = sign * rows["mean_test_score"], rows["sem_test_score"]
+    return pd.DataFrame({name.replace("_", " "): means, "standard error": errors})
 
 
 def model_title(model: Any) -> str:

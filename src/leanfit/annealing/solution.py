@@ -9,6 +9,7 @@ from scipy import sparse
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.standardised import INTERCEPT
 from leanfit.annealing.losses.cox import Cox
+from leanfit.annealing.losses.multinomial import Multinomial
 from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Problem, Support
 
@@ -88,6 +89,9 @@ class Solution:
         """Take a final fit back to the units of X and y."""
         problem, columns = objective.problem, objective.columns[fit.members]
         scaled = fit.coefs * problem.link_scales[:, None]
+        if isinstance(problem.loss, Multinomial):
+            # The loss is blind to what all classes share, so rounding can collect there.
+            scaled -= scaled.mean(axis=0)
         is_intercept = columns == INTERCEPT
         order = columns.argsort()[is_intercept.sum() :]
         selected, effects = columns[order], scaled.take(order, axis=1)
@@ -105,14 +109,12 @@ class Solution:
 
     def link(self, values: Any) -> Floats:
         """Return the (K, n) link, without any offset, of the rows of a matrix like X."""
-        link: Floats = (values[:, self.selected] @ self.coefs.T).T + self.intercepts[:, None]
-        return link
+        return (values[:, self.selected] @ self.coefs.T).T + self.intercepts[:, None]
 
 
 def overall(coefs: Floats) -> Floats:
     """Reduce (K, columns) coefficients to one a column: itself, or the norm of several."""
-    values: Floats = coefs[0] if len(coefs) == 1 else np.linalg.norm(coefs, axis=0)
-    return values
+    return coefs[0] if len(coefs) == 1 else np.linalg.norm(coefs, axis=0)
 
 
 def deviance_unit(problem: Problem) -> float:

@@ -93,5 +93,4 @@ def _random_covariance(symmetry: Permutation, rng: np.random.Generator) -> Float
         lengths[cycle] = len(cycle)
     root *= np.sqrt(np.lcm.outer(lengths, lengths))
     signal = root @ root.T
-    covariance: Floats = (1 - _NOISE) * signal * size / np.trace(signal) + _NOISE * np.eye(size)
-    return covariance
+    return (1 - _NOISE) * signal * size / np.trace(signal) + _NOISE * np.eye(size)

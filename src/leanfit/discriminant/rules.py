@@ -88,8 +88,7 @@ class Curve(NamedTuple):
         terms = self.slopes * (
             distances if self.rates is None else np.log1p(self.rates * distances)
         )
-        scores: Floats = self.offsets - (terms[0] if len(terms) == 1 else terms.sum(axis=0))
-        return scores
+        return self.offsets - (terms[0] if len(terms) == 1 else terms.sum(axis=0))
 
     def for_classes(self, codes: Ints) -> Curve:
         """Give each row its own class's curve, in place of a class axis."""

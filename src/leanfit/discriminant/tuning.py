@@ -62,8 +62,7 @@ def tune_prior_rows(
         losses += (
             _brier_scores(densities, rule, points, codes[rows], pooling_weights) @ weights[rows]
         )
-    best: Floats = candidates[losses.argmin()]
-    return best
+    return candidates[losses.argmin()]
 
 
 def _shrunk_densities(
@@ -90,5 +89,4 @@ def _brier_scores(
         scores = rule.separate(distances, own_class, codes)
     errors = softmax(scores + np.log(densities.sizes.counts))
     errors[:, codes, index] -= 1
-    brier: Floats = np.einsum("gkn,gkn->gn", errors, errors)
-    return brier
+    return np.einsum("gkn,gkn->gn", errors, errors)

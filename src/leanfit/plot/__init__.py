@@ -2,7 +2,21 @@
 
 from leanfit.plot.biplots import biplot
 from leanfit.plot.coordinates import discriminants, pairs
+from leanfit.plot.curves import losses, schedule
 from leanfit.plot.regions import boundaries
+from leanfit.plot.selection import annealing_trace, cv, path
 from leanfit.plot.symmetries import covariance, permutations
 
-__all__ = ["biplot", "boundaries", "covariance", "discriminants", "pairs", "permutations"]
+__all__ = [
+    "annealing_trace",
+    "biplot",
+    "boundaries",
+    "covariance",
+    "cv",
+    "discriminants",
+    "losses",
+    "pairs",
+    "path",
+    "permutations",
+    "schedule",
+]

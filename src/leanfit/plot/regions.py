@@ -56,10 +56,7 @@ def _ellipse(mean: Floats, covariance: Floats, level: float) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 200)
     spreads = np.sqrt(covariance.diagonal())
     lag = np.arccos(np.clip(covariance[0, 1] / (spreads.prod() or 1), -1, 1))
-    ellipse: Floats = mean + chi2.ppf(level, 2) ** 0.5 * spreads * np.cos(
-        angles[:, None] + [0, lag]
-    )
-    return ellipse
+    return mean + chi2.ppf(level, 2) ** 0.5 * spreads * np.cos(angles[:, None] + [0, lag])
 
 
 def _shade_regions(ax: Axes, model: Any) -> None:

@@ -14,7 +14,7 @@ from leanfit._core.arrays import Array
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 # Their number is prime to that of the colours, so 56 classes get distinct pairs.
 _MARKERS = "os^DvP<X"
-INK = "#222222"
+INK, MUTED = "#222222", "#BBBBBB"
 _LEGEND_ROWS = 20
 
 
@@ -38,8 +38,7 @@ def literal(text: object, longest: int = 32) -> str:
 
 def one_axes(ax: Axes | None, size: tuple[float, float] = (7.5, 5)) -> Axes:
     """Return `ax`, or the axes of a new figure."""
-    axes: Axes = axes_grid(ax, (1, 1), size)[0, 0]
-    return axes
+    return axes_grid(ax, (1, 1), size)[0, 0]
 
 
 def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Array:

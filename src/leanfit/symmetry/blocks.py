@@ -43,8 +43,7 @@ class StructureConstants:
     @property
     def dim(self) -> Ints:
         """The number of free parameters in each block."""
-        dim: Ints = self.r + self.d * self.r * (self.r - 1) // 2
-        return dim
+        return self.r + self.d * self.r * (self.r - 1) // 2
 
     @property
     def n_parameters(self) -> int:
@@ -147,8 +146,7 @@ def _waves(frequency: Fraction, cycles: list[list[int]], size: int) -> Floats:
 
 def _hermitian(part: Floats) -> Array:
     r = len(part) // 2
-    block: Array = (part[:r, :r] + part[r:, r:] + 1j * (part[r:, :r] - part[:r, r:])) / 2
-    return block
+    return (part[:r, :r] + part[r:, r:] + 1j * (part[r:, :r] - part[:r, r:])) / 2
 
 
 def _real_form(part: Array) -> Floats:

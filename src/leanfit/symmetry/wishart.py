@@ -14,8 +14,7 @@ from leanfit._core.arrays import Floats, Ints
 
 def gamma_shape(delta: float | Floats, field: int | Ints) -> Floats:
     """Return the prior's gamma shape in a 1 x 1 block: δ/2 if real, δ - 1 if complex."""
-    shape: Floats = np.multiply(field, delta / 2) - (field - 1)
-    return shape
+    return np.multiply(field, delta / 2) - (field - 1)
 
 
 def prior_exponent(delta: float | Floats, field: int | Ints, size: int | Ints) -> Floats:
@@ -26,5 +25,4 @@ def prior_exponent(delta: float | Floats, field: int | Ints, size: int | Ints) -
 def log_gamma_ratios(delta: float | Floats, field: int, dof: float, size: int) -> Floats:
     """Return, on the last axis, the terms whose first r add up to a block's gamma constant."""
     shapes = gamma_shape(delta, field)[..., None] + np.arange(size) * (field / 2)
-    ratios: Floats = gammaln(shapes + field * dof / 2) - gammaln(shapes)
-    return ratios
+    return gammaln(shapes + field * dof / 2) - gammaln(shapes)

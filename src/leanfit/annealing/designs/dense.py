@@ -11,7 +11,7 @@ from leanfit._core.threads import ordered_map, row_slices
 from leanfit.annealing.designs.dense_pool import DensePool, four
 from leanfit.annealing.designs.interfaces import Moments
 
-_VALUES_PER_RUN = 2**21
+_VALUES_PER_RUN = 2**20
 _FEWEST_LINES_PER_RUN = 32
 # In row order, a tile of rows stays in cache while its columns are picked out.
 _ROWS_PER_TILE = 128

@@ -100,10 +100,7 @@ class SparsePool:
         """Return each column's weighted sum of squares."""
         sums = np.zeros((len(self._constants), 3))
         _scan(self._lines.arrays, True, weights, weights, sums)
-        squares: Floats = sums[:, 1] + self._constants * (
-            2 * sums[:, 0] + weights.sum() * self._constants
-        )
-        return squares
+        return sums[:, 1] + self._constants * (2 * sums[:, 0] + weights.sum() * self._constants)
 
     def _products(self, members: Ints, others: Ints, weights: Floats) -> Floats:
         products = self._lines.cross(members, others, weights)

@@ -70,7 +70,7 @@ class Loss(ABC):
         return np.zeros(len(self.offset))
 
     def pilot(self) -> "Loss | None":
-        """Return a loss with a like link, if one is safer to follow while the support is far off."""
+        """Return a loss with a like link, if one is a safer guide while the support is far off."""
         return None
 
     def curvature_bound(self, start: Point) -> float:

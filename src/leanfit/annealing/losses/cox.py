@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit.annealing.losses.base import Loss, Point
 
@@ -87,7 +87,7 @@ class Cox(Loss):
         order = keys.argsort()
         keys, weights = keys[order], self.weights[order]
         events = self.targets[1, order] * weights
-        deaths = np.bincount(keys.searchsorted(keys, side="right") - 1, events)
+        deaths: Array = np.bincount(keys.searchsorted(keys, side="right") - 1, events)
         tied = deaths[deaths > 0]
         least = float(tied @ np.log(tied))
         return _Timeline(order, order.argsort(), np.log(weights), events, deaths, least)

@@ -67,8 +67,7 @@ class Logistic(MarginLoss):
         """Return the log odds of the second class, less the mean offset."""
         second = self.targets > 0
         log_odds = np.log((second @ self.weights) / (~second @ self.weights))
-        intercept: Floats = log_odds - self.offset @ self.weights
-        return intercept
+        return log_odds - self.offset @ self.weights
 
     def curvature_bound(self, start: Point) -> float:
         """Return the curvature at a margin of 0."""

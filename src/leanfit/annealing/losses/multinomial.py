@@ -22,15 +22,18 @@ class Multinomial(Loss):
         totals = shares.sum(axis=0)
         shares /= totals
         weighted = shares * self.weights
+        # Written in the shares of the wrong classes, a near-perfect fit does not cancel.
+        wrong = shares - shares * self.targets
+        misses = wrong.sum(axis=0)
         losses = np.log(totals) - np.einsum("kn,kn->n", shifted, self.targets)
+        np.negative(np.log1p(-np.minimum(misses, 0.5)), out=losses, where=misses < 0.5)
 
         def hessian_times(change: Floats) -> Floats:
-            product: Floats = weighted * (change - np.einsum("kn,kn->n", shares, change))
-            return product
+            return weighted * (change - np.einsum("kn,kn->n", shares, change))
 
         # The mean of the K - 1 eigenvalues of each row's Hessian that are not 0.
         curvature = np.einsum("kn,kn->n", weighted, 1 - shares) / (len(link) - 1)
-        gradient = weighted - self.targets * self.weights
+        gradient = (wrong - self.targets * misses) * self.weights
         return Point(float(losses @ self.weights), gradient, curvature, hessian_times)
 
     def first_intercept(self) -> Floats:

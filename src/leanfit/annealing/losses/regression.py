@@ -58,8 +58,7 @@ class Poisson(Loss):
         """Return the intercept at which the fitted counts add up to the observed."""
         top = self.offset.max()
         exposure = np.exp(self.offset - top) @ self.weights
-        intercept: Floats = np.log(self.targets @ self.weights / exposure) - top
-        return intercept
+        return np.log(self.targets @ self.weights / exposure) - top
 
     def pilot(self) -> Loss:
         """Return squared error on the log scale, where a few huge counts cannot decide alone."""
@@ -69,5 +68,4 @@ class Poisson(Loss):
 
     @cached_property
     def _log_counts(self) -> Floats:
-        logs: Floats = np.log(np.where(self.targets > 0, self.targets, 1))
-        return logs
+        return np.log(np.where(self.targets > 0, self.targets, 1))

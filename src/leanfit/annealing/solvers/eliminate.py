@@ -14,7 +14,7 @@ def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None
     """Reduce `fit` to `size` members, keeping its first `n_protected` (default: the fixed)."""
     n_protected = objective.n_fixed if n_protected is None else n_protected
     while (surplus := len(fit.members) - size) > 0:
-        inverse = objective.inverse_hessian(fit)
+        inverse = np.linalg.inv(objective.hessian(fit))
         newton_step = objective.slope(fit) @ inverse
         if objective.loss.is_quadratic:
             coefs = fit.coefs - newton_step

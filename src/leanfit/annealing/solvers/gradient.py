@@ -112,8 +112,7 @@ def _safe_step(problem: Problem, columns: Ints) -> float:
 
     def multiply(vector: Floats) -> Floats:
         products = design.correlate(columns, (roots * vector.ravel())[None])
-        image: Floats = roots * design.combine(columns, products * squared_units)[0]
-        return image
+        return roots * design.combine(columns, products * squared_units)[0]
 
     gram = LinearOperator((len(roots), len(roots)), multiply, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(len(roots))

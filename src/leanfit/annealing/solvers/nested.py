@@ -6,7 +6,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.eliminate import eliminate
 from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Problem, Support
-from leanfit.annealing.solvers.search import Found, search, search_objective
+from leanfit.annealing.solvers.search import Found, rough_search, search, search_objective
 from leanfit.annealing.solvers.swap import settle, swap
 
 
@@ -18,21 +18,23 @@ def nested_supports(problem: Problem, sizes: list[int]) -> list[Support]:
     """
     if len(sizes) == 1:
         return [search(problem, sizes[0]).support]
-    objective, rough = _descend(problem, search(problem, sizes[0], rough=True), sizes)
+    objective, rough = _descend(problem, rough_search(problem, sizes[0]), sizes, swaps=False)
     anchor = int(np.argmin([_information(problem, fit) for fit in rough]))
     larger = [objective.support(fit) for fit in rough[:anchor]]
     found = search(problem, sizes[anchor])
-    objective, smaller = _descend(problem, found, sizes[anchor:])
+    objective, smaller = _descend(problem, found, sizes[anchor:], swaps=True)
     return _grow(problem, found, larger) + [objective.support(fit) for fit in smaller]
 
 
-def _descend(problem: Problem, found: Found, sizes: list[int]) -> tuple[Objective, list[Fit]]:
+def _descend(
+    problem: Problem, found: Found, sizes: list[int], swaps: bool
+) -> tuple[Objective, list[Fit]]:
     """Fit each size within the last, starting from a support of the first."""
     objective = search_objective(problem, found.support.columns, found.search_ridge)
     fits = [objective.at(objective.everyone, found.support.coefs)]
     for size in sizes[1:]:
         fit = settle(objective, eliminate(objective, fits[-1], size))
-        fits.append(swap(objective, fit, among=fits[-1].members))
+        fits.append(swap(objective, fit, among=fits[-1].members) if swaps else fit)
     return objective, fits
 
 

@@ -8,6 +8,9 @@ import numpy as np
 from leanfit._core.arrays import Floats
 from leanfit.annealing.solvers.objective import Fit, Objective
 
+# A step that gains more than this share of its promise stopped short; a quadratic gains a half.
+_TOO_SHORT = 0.58
+
 
 class Effort(NamedTuple):
     """When Newton's method stops.
@@ -38,19 +41,31 @@ def minimise(objective: Objective, fit: Fit, effort: Effort, to_beat: float = ma
         promise = float(np.vdot(step, slope))
         if not promise > 0 or fit.value - promise > to_beat:
             break
-        fit, before = objective.descend(fit, step), fit
+        image = objective.pool.combine(fit.members, step)
+        fit, before = objective.descend(fit, step, image), fit
         if fit is before or promise <= effort.gain * fit.value:
             break
+        if before.value - fit.value > _TOO_SHORT * promise:
+            fit = _press_on(objective, fit, step, image)
     return fit
+
+
+def _press_on(objective: Objective, fit: Fit, step: Floats, image: Floats) -> Fit:
+    """Repeat a step, twice as far each time, while that helps: Newton crawls down exponentials."""
+    while True:
+        further = objective.at_link(fit.members, fit.coefs - step, fit.link - image, fit.penalties)
+        if not further.value < fit.value:
+            return fit
+        fit, step, image = further, 2 * step, 2 * image
 
 
 def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) -> Floats:
     """Solve by conjugate gradients, with the working Hessian as the preconditioner."""
-    inverse = objective.inverse_hessian(fit)
-    direction = slope @ inverse
-    hessian_times = fit.point.hessian_times
+    hessian, hessian_times = objective.hessian(fit), fit.point.hessian_times
     if hessian_times is None:
-        return direction
+        return np.ascontiguousarray(np.linalg.solve(hessian, slope.T).T)
+    inverse = np.linalg.inv(hessian)
+    direction = slope @ inverse
     pool, step, residual = objective.pool, np.zeros_like(slope), slope
     size = first_size = np.vdot(residual, direction)
     for number in range(effort.inner_steps):

@@ -81,12 +81,12 @@ class Objective:
         slope += fit.penalties * fit.coefs
         return slope
 
-    def inverse_hessian(self, fit: Fit) -> Floats:
-        """Invert the Hessian that the working curvature gives, which all responses share."""
+    def hessian(self, fit: Fit) -> Floats:
+        """Return the Hessian that the working curvature gives, which all responses share."""
         hessian = self.pool.gram(fit.members, fit.point.curvature)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self.inflation * diagonal + fit.penalties + _TINY
-        return np.linalg.inv(hessian)
+        return hessian
 
     def descend(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
         """Subtract as much of `step` as does no harm; `image` is its effect on the link."""

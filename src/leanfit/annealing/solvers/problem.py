@@ -75,8 +75,7 @@ class Problem:
 def strengths(coefs: Floats) -> Floats:
     """Return each column's sum of squares over the responses."""
     squares = coefs * coefs
-    totals: Floats = squares[0] if len(coefs) == 1 else squares.sum(axis=0)
-    return totals
+    return squares[0] if len(coefs) == 1 else squares.sum(axis=0)
 
 
 def largest(scores: Floats, count: int) -> Ints:

@@ -24,5 +24,4 @@ def schedule(n_features: int, k: int, n_iter: int = N_ITER, mu: float = MU) -> I
     surplus = check_count("n_features", n_features, minimum=k) - k
     doubled = 2 * np.arange(1, check_count("n_iter", n_iter) + 1)
     remaining = surplus * np.maximum(n_iter - doubled, 0)
-    counts: Ints = k + (remaining // (doubled * check_non_negative("mu", mu) + n_iter)).astype(int)
-    return counts
+    return k + (remaining // (doubled * check_non_negative("mu", mu) + n_iter)).astype(int)

@@ -14,7 +14,7 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Problem, Support, largest, strengths
 from leanfit.annealing.solvers.swap import LEAST_GAIN, settle, swap
 
-_MOST_ROUNDS = 8
+_MOST_READMISSIONS = 7
 # The first search ridge, in mean curvatures over rows.
 _FIRST_RIDGE, _FIRST_QUADRATIC_RIDGE = 1e-2, 1e-3
 _SIGNAL_RIDGE = 2
@@ -31,23 +31,34 @@ class Found(NamedTuple):
     search_ridge: float
 
 
-def search(problem: Problem, size: int, rough: bool = False) -> Found:
-    """Look for the best support of `size` columns. A rough search is brief and makes no swaps."""
-    objective, fit = _first_fit(problem, size)
-    ridge = _first_ridge(problem) + _signal_ridge(objective, fit)
-    objective = replace(objective, penalties=problem.penalties(objective.columns, ridge))
-    fit = settle(objective, objective.at(fit.members, fit.coefs))
-    fit = fit if rough else swap(objective, fit)
+def search(problem: Problem, size: int) -> Found:
+    """Look for the best support of `size` columns."""
+    objective, fit, ridge = _steadied_fit(problem, size)
+    fit = swap(objective, fit)
     has_choice = 0 < size - len(problem.fixed) < len(problem.candidates)
-    rounds = has_choice * (1 if rough else _MOST_ROUNDS - 1)
+    rounds = has_choice * _MOST_READMISSIONS
     for _ in tracked(range(rounds), rounds, "Selecting", problem.progress):
         renewed, trial = _readmit(objective, fit, ridge)
-        trial = trial if rough else swap(renewed, trial)
+        trial = swap(renewed, trial)
         if trial.members.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
             break
         objective, fit = renewed, trial
     objective.record(fit)
     return Found(objective.support(fit), ridge)
+
+
+def rough_search(problem: Problem, size: int) -> Found:
+    """Find a fair support of `size` columns, with no swaps and no further pass over X."""
+    objective, fit, ridge = _steadied_fit(problem, size)
+    return Found(objective.support(fit), ridge)
+
+
+def _steadied_fit(problem: Problem, size: int) -> tuple[Objective, Fit, float]:
+    """Settle the first fit under the ridge that its signal calls for, and return that ridge too."""
+    objective, fit = _first_fit(problem, size)
+    ridge = _first_ridge(problem) + _signal_ridge(objective, fit)
+    objective = replace(objective, penalties=problem.penalties(objective.columns, ridge))
+    return objective, settle(objective, objective.at(fit.members, fit.coefs)), ridge
 
 
 def _first_fit(problem: Problem, size: int) -> tuple[Objective, Fit]:
@@ -105,7 +116,9 @@ def _first_ridge(problem: Problem) -> float:
 def _thin(objective: Objective, coefs: Floats, size: int) -> Fit:
     """Anneal to about twice the features sought, and eliminate the rest."""
     k = size - objective.n_fixed
-    spare = min(max(k, 5), int(objective.problem.n_rows - size) // 2)
+    # For a quadratic loss, eliminating a few dozen columns is exact, and quicker than annealing.
+    fewest = 25 if objective.loss.is_quadratic else 5
+    spare = min(max(k, fewest), int(objective.problem.n_rows - size) // 2)
     fit = anneal(objective, coefs, size + max(spare, 0))
     return settle(objective, eliminate(objective, fit, size))
 
@@ -123,7 +136,7 @@ def _signal_ridge(objective: Objective, fit: Fit) -> float:
 
 def _is_clear(objective: Objective, fit: Fit, best_promise: float) -> bool:
     """Tell whether no outsider, taken alone, comes near the worth of any member."""
-    worths = strengths(fit.coefs) / objective.inverse_hessian(fit).diagonal()
+    worths = strengths(fit.coefs) / np.linalg.inv(objective.hessian(fit)).diagonal()
     margin = _QUADRATIC_CLEAR if objective.loss.is_quadratic else _CLEAR
     weakest = worths[objective.n_fixed :].min()
     return bool(margin * best_promise < weakest * fit.point.curvature.sum())

@@ -87,7 +87,7 @@ class _Forecast:
     @classmethod
     def at(cls, objective: Objective, fit: Fit, outsiders: Ints) -> Self:
         pool, curvature = objective.pool, fit.point.curvature
-        inverse = objective.inverse_hessian(fit)
+        inverse = np.linalg.inv(objective.hessian(fit))
         cross = pool.cross(fit.members, curvature).take(outsiders, axis=1)
         overlaps = inverse @ cross
         own = pool.squares(curvature)[outsiders]

@@ -160,8 +160,7 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
         table.check_finite()
         metric: Any = self._estimate.metric
         lengths = metric.lengths(metric.coordinates(self._scaling.to_points(table.values)))
-        distances: Floats = lengths.sum(axis=0)[0]
-        return distances
+        return lengths.sum(axis=0)[0]
 
     def score(self, X_test: ArrayLike, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the rows of `X_test`."""

@@ -113,8 +113,7 @@ class LowRankMetric:
         """Multiply by the first candidate's inverse covariance."""
         low = self.discounts[0, :, None] * self.coordinates(points)[1]
         explained = self.factor.T @ (self.rotation.T @ low)
-        solved: Floats = self.weights[:, None] * (self.levels[0] * points - explained)
-        return solved
+        return self.weights[:, None] * (self.levels[0] * points - explained)
 
 
 def _in_field(part: Floats, size: int) -> Array:

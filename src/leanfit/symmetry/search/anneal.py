@@ -109,8 +109,7 @@ class _Annealer:
         return walk(self._objective, start, self._moves, rng, n_steps=n_steps, heat=self._heat)
 
     def _best_among(self, images: Ints) -> Ints:
-        best: Ints = images[self._objective.scores(images).argmax()]
-        return best
+        return images[self._objective.scores(images).argmax()]
 
     def _leaders_among(self, images: list[Ints]) -> list[Ints]:
         """Return the best few distinct subgroups, the best first."""

@@ -97,8 +97,7 @@ def _log_dets(matrices: Floats) -> Floats:
         pivots = np.diagonal(np.linalg.cholesky(matrices), axis1=1, axis2=2)
     except np.linalg.LinAlgError:
         raise ValueError("S is singular and D is too small to mend it. Pass a larger D.") from None
-    log_dets: Floats = 2 * np.log(pivots).sum(axis=1)
-    return log_dets
+    return 2 * np.log(pivots).sum(axis=1)
 
 
 def _log_totient_steps(size: int) -> Floats:

@@ -1,0 +1,168 @@
+"""How a sparse model changes with its size, and over the steps of its solver."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+from scipy.optimize import isotonic_regression
+from sklearn.utils.validation import check_is_fitted
+
+from leanfit import annealing
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.columns import column_positions
+from leanfit._core.errors import InputTypeError
+from leanfit._core.options import check_count
+from leanfit._core.table import column_names
+from leanfit.plot.style import INK, MUTED, colour, literal, marker, one_axes
+
+_MOST_TICKS = 22
+_MOST_MUTED_LINES = 2000
+# The least distance between labels, as a share of the axes' height.
+_LABEL_GAP = 0.04
+
+
+def path(models: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
+    """Plot each feature's effect against the size of the model.
+
+    An effect is a coefficient times its feature's standard deviation; with several responses or
+    classes, the norm over them.
+
+    Parameters
+    ----------
+    models : FSAPath, or a fitted FSACV
+    n_labels : int, default 10
+        How many features to colour and name. Those that enter first are chosen.
+    ax : Axes, optional
+    """
+    if isinstance(models, annealing.FSACV):
+        check_is_fitted(models)
+        models = models.path_
+    if not isinstance(models, annealing.FSAPath):
+        raise InputTypeError(f"path needs the result of fsa_path or an FSACV; got {models!r}.")
+    effects = models.effects
+    names = effects.columns.to_numpy()[: check_count("n_labels", n_labels, 0)]
+    ax = one_axes(ax)
+    _size_axis(ax, models.k)
+    _draw_effects(ax, models.k, effects.to_numpy(), names, marker=".")
+    return ax
+
+
+def cv(search: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot the cross-validated score of each size with its standard error, and mark both choices.
+
+    Parameters
+    ----------
+    search : FSACV, fitted
+        Each of its ridges gets a line.
+    ax : Axes, optional
+    """
+    if not isinstance(search, annealing.FSACV):
+        raise InputTypeError(f"cv needs a fitted FSACV; got {search!r}.")
+    curves = search._curves()
+    ax = one_axes(ax)
+    for number, (ridge, curve) in enumerate(curves.items()):
+        ax.errorbar(
+            curve.index,
+            curve.iloc[:, 0],
+            curve.iloc[:, 1],
+            color=colour(number),
+            marker=marker(number),
+            markersize=4,
+            capsize=2,
+            alpha=1 if ridge == search.ridge_min_ else 0.45,
+            label=f"ridge {ridge:g}",
+        )
+    ax.axvline(search.k_min_, color=INK, linewidth=1, label=f"best: k = {search.k_min_}")
+    within = f"within one standard error: k = {search.k_1se_}"
+    ax.axvline(search.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
+    ax.legend(fontsize="small")
+    ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
+    _size_axis(ax, search.path_.k)
+    return ax
+
+
+def annealing_trace(model: Any, *, highlight: Any = None, ax: Axes | None = None) -> Axes:
+    """Plot each feature's effect after each step of the solver, and how many are left.
+
+    The count is on a second axis. Of the features that are not highlighted, the 2000 that grew
+    largest are drawn.
+
+    Parameters
+    ----------
+    model : FSARegressor, FSAClassifier or FSACox, fitted with ``keep_trace=True``
+    highlight : column positions or names, or a mask, optional
+        The features to colour and name. The default is the selected ones.
+    ax : Axes, optional
+    """
+    trace = getattr(model, "trace_", None)
+    if trace is None:
+        raise ValueError("annealing_trace needs a model that was fitted with keep_trace=True.")
+    names = np.array(column_names(model), dtype=object)
+    chosen = column_positions(
+        "highlight", model.selected_ if highlight is None else highlight, names
+    )
+    peaks = abs(trace.effects).max(axis=0).toarray().ravel()
+    largest = np.argsort(-peaks, kind="stable")[: min(_MOST_MUTED_LINES, np.count_nonzero(peaks))]
+    shown = np.concatenate([chosen, np.setdiff1d(largest, chosen)])
+    steps = np.arange(1, len(trace.counts) + 1)
+    ax = one_axes(ax)
+    effects = trace.effects[:, shown].toarray()
+    _draw_effects(ax, steps, effects, names[chosen], marker="")
+    ax.set_xlabel("step")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    counter: Any = ax.twinx()
+    counter.plot(steps, trace.counts, color=INK, linestyle="--", linewidth=1)
+    counter.set(ylim=(0, None), ylabel="features in the model (dashed)")
+    counter.spines["top"].set_visible(False)
+    return ax
+
+
+def _draw_effects(ax: Axes, x: Ints, effects: Floats, names: Array, marker: str) -> None:
+    """Draw a line for each column of `effects`, with colour and a label for the first `names`."""
+    named, others = np.split(effects.T, [len(names)])
+    segments = [np.column_stack([x, line]) for line in others]
+    ax.add_collection(LineCollection(segments, colors=MUTED, linewidths=0.7))
+    for number, line in enumerate(named):
+        ax.plot(x, line, color=colour(number), marker=marker)
+    ax.autoscale_view()
+    widened = (ax.transAxes + ax.transData.inverted()).transform([(0, 0), (1.12, 0)])
+    ax.set_xlim(*widened[:, 0])
+    ax.set_ylabel("effect of one standard deviation")
+    low, high = ax.get_ylim()
+    ends = named[:, x.argmax()]
+    heights = _spread((ends - low) / (high - low))
+    for number, (name, end, height) in enumerate(zip(names, ends, heights, strict=True)):
+        ax.annotate(
+            literal(name, 18),
+            (x.max(), end),
+            (0.88, height),
+            textcoords="axes fraction",
+            color=colour(number),
+            fontsize="small",
+            verticalalignment="center",
+            arrowprops={"arrowstyle": "-", "color": MUTED, "relpos": (0, 0.5), "linewidth": 0.5},
+        )
+
+
+def _spread(heights: Floats) -> Floats:
+    """Move heights from 0 to 1 as little as keeps them apart, by isotonic regression."""
+    if not len(heights):
+        return heights
+    order = heights.argsort()
+    gaps = np.arange(len(heights)) * min(_LABEL_GAP, (1 - 2 * _LABEL_GAP) / len(heights))
+    floors = isotonic_regression(heights[order] - gaps).x.clip(
+        _LABEL_GAP, 1 - _LABEL_GAP - gaps[-1]
+    )
+    return (floors + gaps)[order.argsort()]
+
+
+def _size_axis(ax: Axes, sizes: Ints) -> None:
+    ax.set(xscale="log", xlabel="features in the model (k)")
+    ticks = [sizes[-1]]
+    for size in sizes[::-1]:
+        if size > ticks[-1] * (sizes[0] / sizes[-1]) ** (1 / _MOST_TICKS):
+            ticks.append(size)
+    ax.set_xticks(ticks, map(str, ticks))
+    ax.set_xticks([], minor=True)
