@@ -12,7 +12,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from leanfit._core import compile as decorators
-from leanfit._core.threads import ordered_map
+from leanfit._core.threads import ordered_map, serial_blas
 from leanfit.symmetry import find_symmetry
 
 
@@ -43,6 +43,15 @@ def test_blas_is_limited_inside_the_pool_and_restored_after_an_error():
     assert blas_threads() == before
 
 
+def test_blas_stays_serial_until_the_last_holder_leaves():
+    before = blas_threads()
+    with serial_blas:
+        with serial_blas:
+            assert set(serial_blas.outside_limits()) == before
+        assert blas_threads() == {1}
+    assert blas_threads() == before
+
+
 def test_a_limit_on_blas_also_limits_all_cores():
     with threadpool_limits(1):
         threads = set(ordered_map(lambda _: threading.get_ident(), range(9), n_jobs=-1))
@@ -70,9 +79,13 @@ print("numba" in sys.modules, "matplotlib" in sys.modules)
 def test_a_second_process_compiles_nothing():
     code = """
 from numba.core import event
+from numpy.random import default_rng
+from leanfit import FSARegressor
 from leanfit.symmetry import log_posterior
+X = default_rng(0).normal(size=(100, 10_000))
 with event.install_recorder("numba:compile") as compilations:
     log_posterior([[1.0]], 5, "()")
+    FSARegressor().fit(X, X[:, 0])
 print(len(compilations.buffer))
 """
     run_python(code)

@@ -15,12 +15,6 @@ from leanfit.symmetry import find_symmetry
 from tests import oracles
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def scattered(ax):
     return np.concatenate([each.get_offsets() for each in ax.collections])
 

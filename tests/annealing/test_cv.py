@@ -1,0 +1,187 @@
+"""Paths, and cross-validation against a loop of separate fits."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.linear_model import Lasso
+from sklearn.metrics import get_scorer, log_loss, mean_poisson_deviance, mean_squared_error
+from sklearn.model_selection import GroupKFold, KFold
+
+from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path
+from leanfit.datasets import make_sparse
+from tests.annealing.cases import SMOOTH_AND_CONVEX, make_case
+from tests.annealing.test_estimates import assert_fits_as_statsmodels
+
+SIZES = [8, 3, 1]
+FOLDS = list(KFold(3).split(range(300)))
+
+
+def fold_scores(search):
+    return search.cv_results_.filter(like="split").to_numpy()
+
+
+def test_a_path_is_nested_and_passes_through_the_truth(case, solver):
+    path = fsa_path(case.model(solver=solver), case.X, case.y, k=[1, 12, 3, 2, 6])
+    assert_array_equal(path.k, [12, 6, 3, 2, 1])
+    for larger, smaller in pairwise(path.models):
+        assert set(smaller.selected_) < set(larger.selected_)
+    assert_array_equal(path.model(3).selected_, case.support)
+    assert_array_equal(np.count_nonzero(path.effects, axis=1), path.k)
+    assert set(path.summary()["features"]["position"][:3]) == set(case.support)
+
+
+@pytest.mark.parametrize("family", SMOOTH_AND_CONVEX)
+def test_every_model_on_a_path_is_unshrunk(family):
+    case = make_case(family)
+    for model in fsa_path(case.model(), case.X, case.y, k=SIZES).models:
+        assert_fits_as_statsmodels(model, case)
+
+
+def test_an_included_feature_is_in_every_model(solver):
+    rng = np.random.default_rng(0)
+    search = FSACV(FSARegressor(include=[0], solver=solver))
+    search.fit(rng.normal(size=(40, 30)), rng.normal(size=40))
+    assert search.path_.k[-1] == 1
+    assert search.path_.coefs[:, 0].all()
+
+
+def partial_log_likelihood(model, X, y):
+    link = model.predict(X)
+    totals = np.array([np.exp(link[y[:, 0] >= time]).sum() for time in y[:, 0]])
+    return y[:, 1] @ (link - np.log(totals))
+
+
+def held_out_deviance(case, model, train, test):
+    X, y = case.X[test], case.y[test]
+    if case.family == "cox":
+        of_train = partial_log_likelihood(model, case.X[train], case.y[train])
+        return 2 * (of_train - partial_log_likelihood(model, case.X, case.y)) / len(test)
+    if case.family == "responses":
+        return ((y - model.predict(X)) ** 2 / case.y.var(axis=0)).sum(axis=1).mean()
+    if case.family in ("logistic", "multinomial"):
+        return 2 * log_loss(y, model.predict_proba(X))
+    metric = mean_poisson_deviance if case.family == "poisson" else mean_squared_error
+    return metric(y, model.predict(X))
+
+
+@pytest.mark.parametrize("family", SMOOTH_AND_CONVEX)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_fold_scores_are_those_of_paths_fitted_to_each_fold_alone(family, form):
+    case = make_case(family)
+    # Scales taken from all rows would differ much from those of the training rows.
+    case.X[:100] *= 1.5
+    search = FSACV(case.model(), k=SIZES, ridge=[0.1, 0], cv=FOLDS).fit(form(case.X), case.y)
+    expected = np.array(
+        [
+            [
+                held_out_deviance(case, model, train, test)
+                for ridge in (0.1, 0)
+                for model in fsa_path(
+                    case.model(ridge=ridge), case.X[train], case.y[train], SIZES
+                ).models
+            ]
+            for train, test in FOLDS
+        ]
+    ).T
+    scores = -fold_scores(search)
+    if family == "cox":
+        # Deviance is measured from a perfect ordering, which ties put at a constant of each fold.
+        scores, expected = scores - scores[0], expected - expected[0]
+    assert_allclose(scores, expected, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("family", "scoring"), [("logistic", "roc_auc"), ("gaussian", "r2"), ("cox", "concordance")]
+)
+def test_scorers_see_the_held_out_rows_and_their_weights(family, scoring):
+    case, weights = make_case(family), 1 + np.arange(300) % 3
+    X = pd.DataFrame(case.X).add_prefix("c")
+    search = FSACV(case.model(), k=3, cv=FOLDS, scoring=scoring).fit(X, case.y, weights)
+    scorer = FSACox.score if family == "cox" else get_scorer(scoring)
+    for score, (train, test) in zip(fold_scores(search)[0], FOLDS, strict=True):
+        model = case.model().fit(X.iloc[train], case.y[train], weights[train])
+        held_out = X.iloc[test], case.y[test]
+        assert score == pytest.approx(scorer(model, *held_out, sample_weight=weights[test]))
+
+
+def test_a_gaussian_offset_is_as_good_as_subtracted():
+    case = make_case("gaussian")
+    search = FSACV(case.model(), k=SIZES)
+    expected = fold_scores(search.fit(case.X, case.y - case.offset()))
+    assert_allclose(fold_scores(search.fit(case.X, case.y, offset=case.offset())), expected)
+
+
+def test_the_choices_follow_from_the_table_and_the_refit_from_the_path():
+    data = make_sparse(100, 200, 8, signal=0.5, random_state=1)
+    search = FSACV(FSARegressor(), ridge=[0, 0.1], select="1se").fit(data.X, data.y)
+    table, scores = search.cv_results_, fold_scores(search)
+    assert_allclose(table["mean_test_score"], scores.mean(axis=1))
+    assert_allclose(table["sem_test_score"], scores.std(axis=1, ddof=1) / 5**0.5)
+    best = table.loc[table["mean_test_score"].idxmax()]
+    close = table["mean_test_score"] >= best["mean_test_score"] - best["sem_test_score"]
+    assert (search.k_min_, search.ridge_min_) == (best["k"], best["ridge"])
+    assert search.k_1se_ == table["k"][close & (table["ridge"] == best["ridge"])].min()
+    assert search.k_1se_ < search.k_min_
+    path = fsa_path(FSARegressor(ridge=search.ridge_min_), data.X, data.y, k=table["k"].unique())
+    assert_array_equal(search.path_.coefs, path.coefs)
+    assert_array_equal(search.predict(data.X), path.model(search.k_1se_).predict(data.X))
+    assert search.model("min").k == search.k_min_
+
+
+def test_cross_validation_finds_the_size_on_any_number_of_threads(case):
+    one, two = (FSACV(case.model(), k=SIZES, n_jobs=n).fit(case.X, case.y) for n in (1, 2))
+    assert_array_equal(fold_scores(one), fold_scores(two))
+    assert_array_equal(one.selected_, case.support)
+    assert "The best k is 3" in repr(one.summary())
+
+
+def test_rare_classes_and_events_are_shared_out():
+    rng = np.random.default_rng(0)
+    X, rare = rng.normal(size=(66, 20)), np.arange(66) < 2
+    search = FSACV(FSAClassifier(ridge=0.1), k=[2, 1])
+    with pytest.warns(UserWarning, match="Only 2 rows have the class True"):
+        search.fit(X, rare)
+    with pytest.raises(ValueError, match="Only 1 row has the class True"):
+        search.fit(X[1:], rare[1:])
+    with pytest.raises(ValueError, match="No training row in fold 0 of cv has the class True"):
+        search.set_params(cv=KFold(3)).fit(X, rare)
+    y = np.column_stack([rng.exponential(size=66), np.arange(66) < 4])
+    assert np.isfinite(fold_scores(FSACV(FSACox(), k=[2, 1], cv=10).fit(X, y))).all()
+
+
+def test_sizes_beyond_the_usable_columns_get_no_score():
+    case = make_case("gaussian", n_columns=15)
+    with pytest.warns(UserWarning, match="k=20 is more than the 15 columns"):
+        search = FSACV(case.model(), k=range(1, 21)).fit(case.X, case.y)
+    assert_array_equal(search.cv_results_["k"], np.arange(15, 0, -1))
+
+
+def test_groups_reach_the_splitter_and_are_never_ignored():
+    case, groups = make_case("gaussian"), np.arange(300) // 100
+    search = FSACV(case.model(), k=SIZES, cv=GroupKFold(3)).fit(case.X, case.y, groups=groups)
+    expected = FSACV(case.model(), k=SIZES, cv=FOLDS).fit(case.X, case.y)
+    assert_allclose(np.sort(fold_scores(search)), np.sort(fold_scores(expected)))
+    with pytest.raises(ValueError, match="groups needs a splitter"):
+        FSACV(case.model()).fit(case.X, case.y, groups=groups)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"estimator": Lasso()}, "estimator must be FSARegressor"),
+        ({"k": []}, "k is empty"),
+        ({"ridge": [1, -1]}, "ridge must be a finite number"),
+        ({"cv": 1}, "cv must be a whole number of at least 2"),
+        ({"cv": 301}, "cv=301 needs as many rows"),
+        ({"select": "best"}, "select must be one of 'min', '1se'"),
+        ({"scoring": ["r2"]}, "scoring must be one scorer"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    case = make_case("gaussian")
+    with pytest.raises(ValueError, match=message):
+        FSACV(FSARegressor()).set_params(**options).fit(case.X, case.y)

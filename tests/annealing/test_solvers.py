@@ -1,0 +1,98 @@
+"""The gradient solver against the published loop, and the swap solver on the paper's designs."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+
+from leanfit import FSAClassifier, FSARegressor
+from leanfit.annealing.fitting import pose
+from leanfit.annealing.solvers.search import search
+from leanfit.datasets import make_sparse
+from tests.annealing.cases import make_case
+
+
+def published_loop(X, y, k, n_iter, mu, eta):
+    """Yield the standardised coefficients of a logistic model after each iteration."""
+    Z, p = (X - X.mean(axis=0)) / X.std(axis=0), X.shape[1]
+    intercept, coefs, alive = 0, np.zeros(p), np.ones(p, dtype=bool)
+    for e in range(1, n_iter + 1):
+        residuals = expit(intercept + Z @ coefs) - y
+        intercept -= eta * residuals.mean()
+        coefs = alive * (coefs - eta * residuals @ Z / len(y))
+        count = k + (p - k) * max(0, n_iter - 2 * e) // (2 * e * mu + n_iter)
+        alive[np.argsort(-np.abs(coefs))[count:]] = False
+        coefs *= alive
+        yield coefs
+
+
+def test_every_step_is_that_of_the_published_algorithm():
+    case = make_case("logistic")
+    model = FSAClassifier(3, n_iter=60, mu=10, eta=2, cap_eta=False, keep_trace=True)
+    expected = list(published_loop(case.X, case.y, 3, 60, 10, 2))
+    assert_allclose(model.fit(case.X, case.y).trace_.effects.toarray(), expected, atol=1e-10)
+    assert model.eta_ == 2
+
+
+@pytest.mark.parametrize(("family", "curvature"), [("logistic", 0.25), ("lorenz", 2), ("svm", 5)])
+def test_the_cap_is_one_over_the_largest_curvature(family, curvature):
+    case = make_case(family)
+    top = np.linalg.eigvalsh(np.corrcoef(case.X.T))[-1]
+    eta = case.model(eta=100).fit(case.X, case.y).eta_
+    assert eta == pytest.approx(1 / (curvature * top), rel=1e-3)
+    assert case.model(eta=1e-3).fit(case.X, case.y).eta_ == 1e-3
+
+
+def test_an_uncapped_step_that_diverges_is_an_error():
+    data = make_sparse()
+    with pytest.raises(ValueError, match="diverged with eta=20"):
+        FSARegressor(eta=20, cap_eta=False).fit(data.X, data.y)
+
+
+def test_a_trace_ends_on_the_selected_features_and_changes_nothing(case, solver):
+    model = case.model(solver=solver, keep_trace=True).fit(case.X, case.y)
+    assert_array_equal(model.trace_.effects.toarray()[-1].nonzero()[0], model.selected_)
+    assert model.trace_.counts[0] > 3
+    assert_array_equal(model.coef_, case.model(solver=solver).fit(case.X, case.y).coef_)
+
+
+@pytest.mark.filterwarnings("ignore::leanfit.annealing.SeparationWarning")
+@pytest.mark.parametrize(
+    ("model", "design", "published_rate"),
+    [
+        (FSAClassifier(10), {"response": "separable"}, 0.29),
+        (FSAClassifier(30), {"n_samples": 1000, "response": "separable"}, 0.24),
+        (FSARegressor(30), {}, 0.67),
+    ],
+)
+def test_the_swap_solver_recovers_more_than_the_paper(model, design, published_rate):
+    draws = (make_sparse(k=model.k, shuffle=True, random_state=n, **design) for n in range(30))
+    found = [np.array_equal(model.fit(each.X, each.y).selected_, each.support) for each in draws]
+    assert np.mean(found) > published_rate + 0.2
+
+
+def test_the_lorenz_loss_resists_wrong_labels():
+    options = {"response": "separable", "label_noise": 0.1, "shuffle": True}
+    draws = [make_sparse(1000, random_state=seed, **options) for seed in range(30)]
+    lorenz, logistic = (
+        sum(np.array_equal(model.fit(each.X, each.y).selected_, each.support) for each in draws)
+        for model in (FSAClassifier(loss="lorenz"), FSAClassifier())
+    )
+    assert lorenz > logistic
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_finds_the_best_of_all_subsets_under_its_own_ridge(seed):
+    drawn = make_sparse(60, 14, 4, scattered=True, random_state=seed)
+    data, settings = FSARegressor()._read(drawn.X, drawn.y, None, None)
+    support, ridge = search(pose(data, settings, data.rows), size=5)
+    correlations = np.corrcoef(drawn.X.T, drawn.y)
+
+    def explained(subset):
+        with_y = correlations[-1, subset]
+        gram = correlations[np.ix_(subset, subset)] + ridge * np.eye(4)
+        return with_y @ np.linalg.solve(gram, with_y)
+
+    assert set(support.columns[1:]) == set(max(combinations(range(14), 4), key=explained))
