@@ -18,8 +18,8 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 # All of them, or some: make benchmark ONLY="speed search"
-benchmark: $(VENV)/.demo
-	$(BIN)/python -m benchmarks $(ONLY)
+benchmark: $(VENV)/.benchmark .venv-adelie/bin/python
+	ADELIE_PYTHON=.venv-adelie/bin/python $(BIN)/python -m benchmarks $(ONLY)
 
 # The tests on the lower bounds in pyproject.toml, which need Python 3.11 or 3.12.
 test-oldest:
@@ -28,6 +28,11 @@ test-oldest:
 		$$(sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml)
 	.venv-oldest/bin/python -m pytest
 
+# This peer needs NumPy 1.
+.venv-adelie/bin/python:
+	$(PYTHON) -m venv .venv-adelie
+	$@ -m pip install --quiet adelie
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -35,6 +40,6 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -4,10 +4,15 @@ import argparse
 import platform
 from importlib.metadata import version
 
-from benchmarks import accuracy, search, selection_speed, speed
+from benchmarks import accuracy, recovery, search, selection_speed, speed
 
-SUITES = {"speed": speed.TABLES, "search": search.TABLES, "accuracy": accuracy.TABLES,
-"selection": selection_speed.TABLES,}
+SUITES = {
+    "speed": speed.TABLES,
+    "search": search.TABLES,
+    "accuracy": accuracy.TABLES,
+    "recovery": recovery.TABLES,
+    "selection": selection_speed.TABLES,
+}
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
 CHOICES = SUITES | TABLES
 

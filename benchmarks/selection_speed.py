@@ -100,7 +100,9 @@ def _cv_cell(results, name, support):
         return "-"
     seconds, sizes = results[name]
     ratio = "" if name == "leanfit" else f" ({seconds / results['leanfit'][0]:.1f}x)"
-    return f"{duration(seconds)}{ratio}, {np.count_nonzero(sizes)}, {np.count_nonzero(sizes[support])}"
+    return (
+        f"{duration(seconds)}{ratio}, {np.count_nonzero(sizes)}, {np.count_nonzero(sizes[support])}"
+    )
 
 
 def _dense(family, shape, k, **design):
@@ -134,9 +136,13 @@ def _time_all(fits):
         warnings.simplefilter("ignore")
         # skglm and leanfit compile on their first call.
         first = {name: timed(fit) for name, fit in fits.items()}
-        seconds = {name: took for name, (_, took) in first.items() if name == "abess" and took > _SLOW}
+        seconds = {
+            name: took for name, (_, took) in first.items() if name == "abess" and took > _SLOW
+        }
         quick = [name for name in fits if name not in seconds]
-        seconds |= zip(quick, median_seconds(*(fits[name] for name in quick), repeats=5), strict=True)
+        seconds |= zip(
+            quick, median_seconds(*(fits[name] for name in quick), repeats=5), strict=True
+        )
     return {
         name: (seconds[name], np.linalg.norm(np.atleast_2d(coefs), axis=0))
         for name, (coefs, _) in first.items()

@@ -18,7 +18,10 @@ def commands():
     if python := os.environ.get("ADELIE_PYTHON"):
         found["adelie"] = [python, HERE / "run_adelie.py"]
     rscript = shutil.which("Rscript")
-    if rscript and not subprocess.run([rscript, "-e", "library(glmnet)"], capture_output=True).returncode:
+    if (
+        rscript
+        and not subprocess.run([rscript, "-e", "library(glmnet)"], capture_output=True).returncode
+    ):
         found["glmnet"] = [rscript, HERE / "run_glmnet.R"]
     return found
 

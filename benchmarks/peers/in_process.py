@@ -10,7 +10,9 @@ _PENALTIES = 0.8 ** np.arange(1, 30)
 
 def omp(family, X, y, k):
     if family == "gaussian" and not sparse.issparse(X):
-        return lambda: OrthogonalMatchingPursuit(n_nonzero_coefs=k, precompute=False).fit(X, y).coef_
+        return lambda: (
+            OrthogonalMatchingPursuit(n_nonzero_coefs=k, precompute=False).fit(X, y).coef_
+        )
     return None
 
 
@@ -30,7 +32,9 @@ def abess(family, X, y, k, n_threads=1, folds=1):
         "multinomial": linear.MultinomialRegression,
         "cox": linear.CoxPHSurvivalAnalysis,
     }[family]
-    X = sparse.coo_matrix(X) if sparse.issparse(X) else X
+    if sparse.issparse(X):
+        # It takes sparse X, but had not finished the benchmark's after 8 minutes.
+        return None
     sizes = sorted(np.atleast_1d(k).tolist())
     return lambda: kind(support_size=sizes, thread=n_threads, cv=folds).fit(X, y).coef_.T
 
@@ -51,9 +55,9 @@ def skglm(family, X, y, k):
     }[family]
     solver = solvers.AndersonCD if family == "gaussian" else solvers.ProxNewton
     residuals = _martingale_residuals(*y.T) if family == "cox" else y - y.mean()
-    largest = np.abs(X.T @ residuals).max() / len(y)
 
     def fit():
+        largest = np.abs(X.T @ residuals).max() / len(y)
         has_intercept = family != "cox"
         coefs, link = np.zeros(X.shape[1] + has_intercept), np.zeros(len(y))
         for share in _PENALTIES:
