@@ -1,6 +1,5 @@
 """Fits against statsmodels, scikit-learn, linear programming and planted supports."""
 
-
 import numpy as np
 import pytest
 import statsmodels.api as sm

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import expit
 
 from leanfit import FSAClassifier, FSARegressor
@@ -96,3 +97,11 @@ def test_the_search_finds_the_best_of_all_subsets_under_its_own_ridge(seed):
         return with_y @ np.linalg.solve(gram, with_y)
 
     assert set(support.columns[1:]) == set(max(combinations(range(14), 4), key=explained))
+
+
+def test_rare_features_that_separate_their_rows_are_kept():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((5000, 5000), density=0.004, format="csc", random_state=rng)
+    X.data = rng.normal(size=X.nnz)
+    y = 30 * X[:, :20].sum(axis=1) + rng.logistic(size=5000) > 0
+    assert np.sum(FSAClassifier(20).fit(X, y).selected_ < 20) >= 18

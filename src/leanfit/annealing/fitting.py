@@ -106,7 +106,7 @@ def _independent_supports(
     for _ in range(_MOST_RESTARTS):
         problem = replace(problem, steps=[]) if settings.keep_trace else problem
         supports, eta = _supports(problem, settings, sizes)
-        objective = Objective.on(problem, problem.loss, supports[0].columns, 0, np.float64)
+        objective = Objective.on(problem, problem.loss, supports[0].columns, np.float64)
         determined = [each for each in supports if len(each.columns) <= len(problem.design.rows)]
         if problem.ridge > 0 or not determined:
             break

@@ -1,5 +1,7 @@
 """A pool of dense columns, each contiguous."""
 
+from typing import Literal
+
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
@@ -34,10 +36,10 @@ class DensePool:
         """Return the weighted products of the members (rows) with all columns."""
         return (self._weighted(members, weights) @ self._columns.T).astype(np.float64)
 
-    def squares(self, weights: Floats) -> Floats:
-        """Return each column's weighted sum of squares."""
+    def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
+        """Return each column's weighted sum of squares, or of fourth powers."""
         sums = np.empty(len(self._columns))
-        _squares(self._columns, weights.astype(self._dtype), sums)
+        _power_sums(self._columns, weights.astype(self._dtype), power, sums)
         return sums
 
     def _weighted(self, members: Ints, weights: Floats) -> Floats:
@@ -87,9 +89,10 @@ def _combine(columns: Floats, members: Ints, coefs: Floats, sums: Floats) -> Non
 
 
 @kernel
-def _squares(columns: Floats, weights: Floats, sums: Floats) -> None:
+def _power_sums(columns: Floats, weights: Floats, power: int, sums: Floats) -> None:
     for j in range(len(columns)):
         total = columns.dtype.type(0)
         for i in range(len(weights)):
-            total += weights[i] * columns[j, i] * columns[j, i]
+            square = columns[j, i] * columns[j, i]
+            total += weights[i] * (square if power == 2 else square * square)
         sums[j] = total

@@ -4,7 +4,7 @@ Throughout, responses run along the first axis: vectors over the rows have shape
 coefficients have shape (K, columns).
 """
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from numpy.typing import DTypeLike
 
@@ -38,8 +38,8 @@ class Pool(Columns, Protocol):
     def cross(self, members: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the members (rows) with all columns."""
 
-    def squares(self, weights: Floats) -> Floats:
-        """Return each column's weighted sum of squares."""
+    def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
+        """Return each column's weighted sum of squares, or of fourth powers."""
 
 
 class Matrix(Protocol):

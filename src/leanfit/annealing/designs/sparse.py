@@ -1,6 +1,6 @@
 """Passes over a sparse X, and pools that stay sparse because they are centred in the algebra."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -96,11 +96,11 @@ class SparsePool:
         """Return the weighted products of the members (rows) with all columns."""
         return self._products(members, self._lines.everyone, weights)
 
-    def squares(self, weights: Floats) -> Floats:
-        """Return each column's weighted sum of squares."""
-        sums = np.zeros((len(self._constants), 3))
-        _scan(self._lines.arrays, True, weights, weights, sums)
-        return sums[:, 1] + self._constants * (2 * sums[:, 0] + weights.sum() * self._constants)
+    def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
+        """Return each column's weighted sum of squares, or of fourth powers."""
+        sums = weights.sum() * self._constants**power
+        _add_powers(self._lines.arrays, self._constants, weights, power, sums)
+        return sums
 
     def _products(self, members: Ints, others: Ints, weights: Floats) -> Floats:
         products = self._lines.cross(members, others, weights)
@@ -121,3 +121,16 @@ def _scan(arrays: Arrays, by_column: bool, weights: Floats, vector: Floats, sums
             sums[column, 0] += weights[row] * value
             sums[column, 1] += weights[row] * value * value
             sums[column, 2] += vector[row] * value
+
+
+@kernel
+def _add_powers(
+    arrays: Arrays, constants: Floats, weights: Floats, power: int, sums: Floats
+) -> None:
+    """Correct the sums of powers of the constants, for the rows that have a stored entry."""
+    for column in range(len(sums)):
+        rows, values = entries(arrays, column)
+        constant = constants[column]
+        for entry in range(len(values)):
+            change = (values[entry] + constant) ** power - constant**power
+            sums[column] += weights[rows[entry]] * change

@@ -48,14 +48,9 @@ class Objective:
     inflation: float
 
     @classmethod
-    def on(
-        cls, problem: Problem, loss: Loss, columns: Ints, extra_ridge: float, dtype: DTypeLike
-    ) -> Self:
-        """Copy `columns` of the problem's design to a pool."""
-        pool, penalties = (
-            problem.design.pool(columns, dtype),
-            problem.penalties(columns, extra_ridge),
-        )
+    def on(cls, problem: Problem, loss: Loss, columns: Ints, dtype: DTypeLike) -> Self:
+        """Copy `columns` of the problem's design to a pool, under the user's ridge."""
+        pool, penalties = problem.design.pool(columns, dtype), problem.penalties(columns)
         inflation = _INFLATION[np.dtype(dtype).itemsize]
         return cls(problem, loss, columns, pool, penalties, len(problem.fixed), inflation)
 

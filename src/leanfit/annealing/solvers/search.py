@@ -19,6 +19,7 @@ _MOST_READMISSIONS = 7
 _FIRST_RIDGE, _FIRST_QUADRATIC_RIDGE = 1e-2, 1e-3
 _SIGNAL_RIDGE = 2
 _FIRMEST_RIDGE = 0.25
+_RARITY_RIDGE, _PLAIN_KURTOSIS = 1 / 30, 6
 # A support is clear when its weakest member is worth this many times the best outsider. The
 # measure of worth is exact for a quadratic loss, and too low for the others.
 _CLEAR, _QUADRATIC_CLEAR = 1.5, 4
@@ -57,7 +58,7 @@ def _steadied_fit(problem: Problem, size: int) -> tuple[Objective, Fit, float]:
     """Settle the first fit under the ridge that its signal calls for, and return that ridge too."""
     objective, fit = _first_fit(problem, size)
     ridge = _first_ridge(problem) + _signal_ridge(objective, fit)
-    objective = replace(objective, penalties=problem.penalties(objective.columns, ridge))
+    objective = _steadied(objective, ridge)
     return objective, settle(objective, objective.at(fit.members, fit.coefs)), ridge
 
 
@@ -72,8 +73,7 @@ def _first_fit(problem: Problem, size: int) -> tuple[Objective, Fit]:
     start, ridge = pilot.evaluate(pilot.offset), problem.ridge / problem.curvature
     guide, fit = _first_fit(replace(problem, loss=pilot, start_point=start, ridge=ridge), size)
     fit = swap(guide, fit)
-    penalties = problem.penalties(guide.columns, _first_ridge(problem))
-    objective = replace(guide, problem=problem, loss=problem.loss, penalties=penalties)
+    objective = _steadied(replace(guide, problem=problem, loss=problem.loss), _first_ridge(problem))
     return objective, settle(objective, objective.at(fit.members, fit.coefs))
 
 
@@ -105,7 +105,21 @@ def _pool_size(problem: Problem, size: int) -> int:
 
 def search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
     """Pool `columns` in single precision, which is enough to compare supports."""
-    return Objective.on(problem, problem.loss.for_search(), columns, ridge, np.float32)
+    return _steadied(Objective.on(problem, problem.loss.for_search(), columns, np.float32), ridge)
+
+
+def _steadied(objective: Objective, ridge: float) -> Objective:
+    """Add `ridge` to the user's, and more for a column that lives in a few rows.
+
+    Such a column soon fits its rows perfectly. The loss is then flat in its coefficient, so
+    elimination would take the best features for worthless.
+    """
+    problem = objective.problem
+    penalties = problem.penalties(objective.columns, ridge)
+    if not objective.loss.is_quadratic:
+        kurtoses = objective.pool.power_sums(objective.loss.weights, 4)
+        penalties += _RARITY_RIDGE / problem.n_rows * np.maximum(kurtoses - _PLAIN_KURTOSIS, 0)
+    return replace(objective, penalties=penalties)
 
 
 def _first_ridge(problem: Problem) -> float:

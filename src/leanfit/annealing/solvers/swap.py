@@ -90,7 +90,7 @@ class _Forecast:
         inverse = np.linalg.inv(objective.hessian(fit))
         cross = pool.cross(fit.members, curvature).take(outsiders, axis=1)
         overlaps = inverse @ cross
-        own = pool.squares(curvature)[outsiders]
+        own = pool.power_sums(curvature, 2)[outsiders]
         novelties = own - np.einsum("ij,ij->j", cross, overlaps)
         novelties[novelties <= _REDUNDANT * own] = np.inf
         novelties += objective.penalties[outsiders]
