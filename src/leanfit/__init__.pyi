@@ -1,6 +1,7 @@
 from . import annealing as annealing
 from . import datasets as datasets
 from . import plot as plot
+from . import spatial as spatial
 from . import symmetry as symmetry
 from .annealing import FSACV as FSACV
 from .annealing import FSAClassifier as FSAClassifier
@@ -12,6 +13,7 @@ from .discriminant import QDA as QDA
 from .discriminant import GipsLDA as GipsLDA
 from .discriminant import GipsMultQDA as GipsMultQDA
 from .discriminant import GipsQDA as GipsQDA
+from .spatial import SpatialIFA as SpatialIFA
 from .symmetry import GipsCovariance as GipsCovariance
 
 __version__: str

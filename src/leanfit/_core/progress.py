@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
@@ -20,14 +21,24 @@ def tracked(
     items: Iterable[Item], total: int, description: str, progress: Progress
 ) -> Iterable[Item]:
     """Show a bar over `items`: always, never, or ("auto") for slow work that someone watches."""
-    automatic = progress == "auto"
-    if not progress or (automatic and not _is_watched()):
+    if not _is_shown(progress):
         return items
     from tqdm.auto import tqdm
 
-    delay = _QUIET_SECONDS if automatic else 0
+    delay = _QUIET_SECONDS if progress == "auto" else 0
     return tqdm(items, total=total, desc=description, delay=delay, leave=False)
 
 
-def _is_watched() -> bool:
+def notice(text: str, progress: Progress) -> AbstractContextManager[object]:
+    """Show a line of text among the bars, until the context is left."""
+    if not _is_shown(progress):
+        return nullcontext()
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=text, bar_format="{desc}", leave=False)
+
+
+def _is_shown(progress: Progress) -> bool:
+    if progress != "auto":
+        return bool(progress)
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

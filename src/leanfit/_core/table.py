@@ -25,6 +25,7 @@ class Table:
     values: Any
     columns: Array | None = None
     index: Any = None
+    name: str = "X"
 
     @property
     def n_rows(self) -> int:
@@ -48,26 +49,29 @@ class Table:
         row, column = cell[0] + (rows.start or 0), cell[1]
         kind = non_finite_name(self.values[row, column])
         raise ValueError(
-            f"X has {kind} in row {self.row_label(row)}, column "
+            f"{self.name} has {kind} in row {self.row_label(row)}, column "
             f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
             "sklearn.impute.SimpleImputer fills missing ones."
         )
 
 
-def read_table(X: Any, *, accept_sparse: bool = False) -> Table:
+def read_table(X: Any, *, name: str = "X", accept_sparse: bool = False) -> Table:
     """View `X` as a matrix of numbers, without a copy where its layout allows.
 
     Cells are not checked for NaN here: callers do that in the pass they make anyway.
     """
-    if accept_sparse and sparse.issparse(X):
-        return Table(_as_compressed(X))
     if isinstance(X, pd.DataFrame):
-        if accept_sparse and _is_sparse_frame(X):
-            cells = cast(Any, X.sparse).to_coo()
-            return Table(_as_compressed(cells), X.columns.to_numpy(dtype=object), X.index)
-        return Table(_as_matrix(_frame_values(X)), X.columns.to_numpy(dtype=object), X.index)
-    columns = getattr(X, "columns", None)
-    return Table(_as_matrix(X), None if columns is None else np.array(columns, dtype=object))
+        is_sparse = accept_sparse and _is_sparse_frame(X)
+        values = (
+            _as_compressed(cast(Any, X.sparse).to_coo())
+            if is_sparse
+            else _as_matrix(_frame_values(X, name), name)
+        )
+        return Table(values, X.columns.to_numpy(dtype=object), X.index, name)
+    if accept_sparse and sparse.issparse(X):
+        return Table(_as_compressed(X), name=name)
+    columns = np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
+    return Table(_as_matrix(X, name), columns, name=name)
 
 
 def remember_columns(estimator: Any, table: Table) -> None:
@@ -135,13 +139,15 @@ def _as_compressed(X: Any) -> Any:
     return values
 
 
-def _frame_values(frame: pd.DataFrame) -> Array:
+def _frame_values(frame: pd.DataFrame, name: str) -> Array:
     dtypes = set(frame.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return frame.to_numpy()
-    refused = [name for name, column in frame.items() if not _holds_numbers(column)]
+    refused = [label for label, column in frame.items() if not _holds_numbers(column)]
     if refused:
-        raise InputTypeError(f"X has columns that are not numbers: {listed(refused)}. {_ENCODE}")
+        raise InputTypeError(
+            f"{name} has columns that are not numbers: {listed(refused)}. {_ENCODE}"
+        )
     return frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
 
 
@@ -150,11 +156,13 @@ def _holds_numbers(column: "pd.Series[Any]") -> bool:
     return pd.api.types.infer_dtype(column, skipna=True) in numeric
 
 
-def _as_matrix(X: Any) -> Array:
+def _as_matrix(X: Any, name: str) -> Array:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in _NUMERIC_KINDS:
         return X
     if sparse.issparse(X):
-        raise InputTypeError("X is sparse, and this model needs dense input. Pass X.toarray().")
+        raise InputTypeError(
+            f"{name} is sparse, and this model needs dense input. Pass {name}.toarray()."
+        )
     if isinstance(X, np.ma.MaskedArray):
         X = np.where(X.mask, np.nan, X.data)
     values: Array = check_array(
@@ -165,4 +173,6 @@ def _as_matrix(X: Any) -> Array:
     try:
         return values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise InputTypeError(f"X has values that are not numbers ({error}). {_ENCODE}") from None
+        raise InputTypeError(
+            f"{name} has values that are not numbers ({error}). {_ENCODE}"
+        ) from None

@@ -1,0 +1,116 @@
+"""A simulated household survey of hardship, with the truth behind it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.arrays import Floats
+from leanfit._core.options import Seed, check_count, is_number, make_generator
+
+_FACTORS = ["food", "water", "housing"]
+# Each item's easiness, and its discrimination on each factor.
+_ITEMS = {
+    "skipped_meals": (-0.3, 1.3, 0, 0),
+    "ran_out_of_food": (0.1, 1.1, 0, 0),
+    "borrowed_food": (-0.6, 0.9, 0, 0),
+    "eats_fresh_fruit": (0.4, -0.8, 0, 0),
+    "fetches_water": (0.2, 0, 1.2, 0),
+    "dry_tap": (-0.4, 0, 1.0, 0),
+    "boils_water": (0.6, 0, 0.8, 0),
+    "could_not_cook": (-0.8, 0.6, 0.7, 0),
+    "leaking_roof": (0.0, 0, 0, 1.2),
+    "earth_floor": (-0.5, 0, 0, 1.0),
+    "crowded": (0.3, 0, 0, 0.8),
+    "has_toilet": (0.5, 0, -0.5, -0.7),
+}
+_EFFECTS = np.array([[-0.5], [-0.2], [-0.4]])
+_LOADINGS, _RANGES, _RESIDUAL_SD = 0.8 * np.eye(3), np.array([150.0, 350.0, 200.0]), 0.5
+_CORRELATION = np.array([[1, 0.3, 0.4], [0.3, 1, 0.2], [0.4, 0.2, 1]])
+_RADII = (900, 650)
+_N_WAVES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyData:
+    """A simulated survey.
+
+    Attributes
+    ----------
+    items : DataFrame of shape (n_households, 12)
+        Nullable integers.
+    coords : DataFrame with columns x and y
+        In metres.
+    covariates : DataFrame with the column wealth
+    mask : DataFrame of shape (12, 3)
+        Which items measure food, water and housing hardship.
+    truth : dict of str to ndarray
+        The value of each block of `SpatialIFA.posterior_`, and `residual_sd`.
+    """
+
+    items: pd.DataFrame
+    coords: pd.DataFrame
+    covariates: pd.DataFrame
+    mask: pd.DataFrame
+    truth: dict[str, Any]
+
+
+def make_survey(
+    n_households: int = 300, *, missing: float = 0.0, random_state: Seed = 0
+) -> SurveyData:
+    """Draw an imaginary town's answers to 12 yes-or-no items, from the model of `SpatialIFA`.
+
+    Parameters
+    ----------
+    n_households : int, default 300
+        They are spread evenly over an ellipse of 1800 by 1300 metres.
+    missing : float, default 0
+        The share of answers to remove at random.
+    random_state : int, Generator or None, default 0
+
+    Examples
+    --------
+    >>> make_survey().mask.sum().to_dict()
+    {'food': 5, 'water': 5, 'housing': 4}
+    """
+    n, rng = check_count("n_households", n_households, minimum=2), make_generator(random_state)
+    if not is_number(missing, 0, 1):
+        raise ValueError(f"missing must be a number from 0 to 1; got {missing!r}.")
+    disc = np.sqrt(rng.random(n)) * np.exp(2j * np.pi * rng.random(n))
+    points = (1 + np.column_stack([disc.real, disc.imag])) * _RADII
+    wealth = rng.standard_normal((n, 1))
+    wealth = (wealth - wealth.mean()) / wealth.std()
+    fields = np.column_stack([_exponential_field(points / each, rng) for each in _RANGES])
+    residuals = _RESIDUAL_SD * rng.standard_normal((n, 3)) @ np.linalg.cholesky(_CORRELATION).T
+    theta = wealth @ _EFFECTS.T + fields @ _LOADINGS.T + residuals
+    easiness, discrimination = np.split(np.array(list(_ITEMS.values())), [1], axis=1)
+    answers = easiness.T + theta @ discrimination.T > rng.standard_normal((n, len(_ITEMS)))
+    truth = {
+        "easiness": easiness[:, 0],
+        "discrimination": discrimination,
+        "effects": _EFFECTS.copy(),
+        "loadings": _LOADINGS.copy(),
+        "range": _RANGES.copy(),
+        "correlation": _CORRELATION.copy(),
+        "theta": theta,
+        "residual_sd": _RESIDUAL_SD,
+    }
+    return SurveyData(
+        pd.DataFrame(answers, columns=list(_ITEMS))
+        .astype("Int8")
+        .mask(rng.random(answers.shape) < missing),
+        pd.DataFrame(points, columns=["x", "y"]),
+        pd.DataFrame(wealth, columns=["wealth"]),
+        pd.DataFrame(discrimination != 0, list(_ITEMS), _FACTORS).astype(int),
+        truth,
+    )
+
+
+def _exponential_field(points: Floats, rng: np.random.Generator) -> Floats:
+    """Add up random waves, at linear cost. The spectrum of exp(-distance) is Cauchy's."""
+    frequencies = rng.standard_normal((_N_WAVES, 2)) / np.abs(rng.standard_normal((_N_WAVES, 1)))
+    field = np.zeros(len(points))
+    for frequency, phase in zip(frequencies, rng.uniform(0, 2 * np.pi, _N_WAVES), strict=True):
+        field += np.cos(points @ frequency + phase)
+    return field * np.sqrt(2 / _N_WAVES)

@@ -1,0 +1,6 @@
+"""Bayesian item factor analysis of binary answers, with covariates and spatial processes."""
+
+import lazy_loader
+
+# Lazy, so that the plots of other models can be imported without Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,70 @@
+"""Posterior statistics, and the verdict on whether the chains can be trusted."""
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from scipy.stats import median_abs_deviation
+
+from leanfit._core.arrays import Bools, Floats
+from leanfit._core.threads import row_slices
+
+HIGHEST_RHAT, LOWEST_ESS = 1.01, 400
+# Divergent trajectories are rejected, so a few do no harm; more show a region out of reach.
+_MOST_DIVERGENT = 0.005
+_FEWEST_DRAWS = 8
+_SCALARS_PER_RUN = 256
+
+
+def describe(names: list[str], values: Floats) -> pd.DataFrame:
+    """Tabulate (scalar, chain, draw) values."""
+    runs = row_slices(len(values), _SCALARS_PER_RUN)
+    table = pd.concat([_statistics(values[run].astype(np.float64)) for run in runs])
+    return table.set_axis(names)
+
+
+def find_troubles(table: pd.DataFrame, divergent: Bools) -> list[str]:
+    """Describe each way in which the draws fall short."""
+    if table["rhat"].isna().all():
+        return ["there are too few draws to check them"]
+    troubles = []
+    rhats, sizes = table["rhat"].fillna(np.inf), table[["ess_bulk", "ess_tail"]].min(axis=1)
+    if (count := (rhats >= HIGHEST_RHAT).sum()) > 0:
+        troubles.append(
+            f"the chains disagree on {count} of {len(table)} parameters (R-hat is "
+            f"{rhats.max():.3f} for {rhats.idxmax()}, and should be under {HIGHEST_RHAT})"
+        )
+    if sizes.min() < LOWEST_ESS:
+        troubles.append(
+            f"{sizes.idxmin()} has only {sizes.min():.0f} effective draws, and needs {LOWEST_ESS}"
+        )
+    if divergent.mean() > _MOST_DIVERGENT:
+        troubles.append(f"{divergent.sum()} of {divergent.size} draws met a divergence")
+    return troubles
+
+
+def _statistics(values: Floats) -> pd.DataFrame:
+    pooled = values.reshape(len(values), -1)
+    low, median, high = np.quantile(pooled, [0.025, 0.5, 0.975], axis=1)
+    columns = {
+        "mean": pooled.mean(axis=1),
+        "median": median,
+        "sd": pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1)),
+        "mad": median_abs_deviation(pooled, axis=1, scale="normal"),
+        "q2.5": low,
+        "q97.5": high,
+    }
+    checks = dict.fromkeys(("mcse_mean", "ess_bulk", "ess_tail", "rhat"), np.nan)
+    return pd.DataFrame(columns | (_checks(values) if values.shape[2] >= _FEWEST_DRAWS else checks))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _checks(values: Floats) -> dict[str, Floats]:
+    half = values.shape[2] // 2
+    # ArviZ gives no R-hat for one chain, whose halves can still disagree.
+    chains = values if values.shape[1] > 1 else values[..., : 2 * half].reshape(-1, 2, half)
+    return {
+        "mcse_mean": array_stats.mcse(values, method="mean"),
+        "ess_bulk": array_stats.ess(values, method="bulk"),
+        "ess_tail": array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
+        "rhat": array_stats.rhat(chains),
+    }

@@ -1,0 +1,277 @@
+"""Bayesian spatial item factor analysis."""
+
+import warnings
+from collections.abc import Mapping
+from functools import partial
+from itertools import chain
+from typing import Any, Self
+
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from leanfit._core.options import Seed, check_flag, make_generator
+from leanfit._core.progress import Progress
+from leanfit.spatial.diagnostics import describe
+from leanfit.spatial.identification import identify
+from leanfit.spatial.inference_data import inference_data
+from leanfit.spatial.posterior import Posterior
+from leanfit.spatial.prediction import draw_factors, label_prediction
+from leanfit.spatial.priors import Priors
+from leanfit.spatial.report import PosteriorSummary, summarise, warning_about
+from leanfit.spatial.sampler.moves.plan import plan_moves
+from leanfit.spatial.sampler.run import sample
+from leanfit.spatial.settings import N_NEIGHBORS, Settings
+from leanfit.spatial.specification import specify
+from leanfit.spatial.starts import read_initial, start_state
+from leanfit.spatial.structure import Structure
+from leanfit.spatial.survey import Survey
+
+
+class SpatialIFA(BaseEstimator):  # type: ignore[misc]
+    """Bayesian factor analysis of yes-or-no items, with factors that may vary over space.
+
+    Respondent i says yes to item j with probability ``Φ(easiness[j] + discrimination[j] @ θ[i])``,
+    where ``θ[i] = effects @ covariates[i] + loadings @ w(location[i]) + residual[i]``. Each entry
+    of w is a Gaussian process with variance 1 and correlation ``exp(-distance / range)``.
+
+    Parameters
+    ----------
+    n_factors : int
+    discrimination : array-like of 0 and 1, of shape (n_items, n_factors), optional
+        Which items measure which factors. A DataFrame is matched by item, and its columns name
+        the factors. With no mask and no prior that tells the factors apart, the analysis is
+        exploratory: the residuals are uncorrelated, and the draws are rotated to varimax.
+    loadings : array-like of 0 and 1, of shape (n_factors, n_processes), optional
+        Which processes drive which factors. By default each factor has its own.
+    residual_sd : float or array-like of shape (n_factors,), optional
+        Fixed, since it sets the factors' scale: by default 0.5 with a process, and 1 without.
+    priors : Priors, optional
+    initial : dict, optional
+        Starting values by block, such as ``{"range": 150}``. Other blocks start at random.
+    center : bool or "auto", default "auto"
+        Measure covariates from their means. "auto" does so unless `priors` covers the effects.
+    n_draws : int, default 1000
+        The draws that each chain keeps.
+    n_warmup : int, default 300
+        The iterations before them, which tune the sampler.
+    thin : int, default 1
+        The iterations for each draw.
+    n_chains : int, default 4
+    n_neighbors : int, default 15
+        Each location is conditioned on this many others (Vecchia's approximation). At most 200.
+    random_state : int, Generator or None, default 0
+    n_jobs : int, default -1
+        Threads for the chains and for prediction.
+    progress : bool or "auto", default "auto"
+
+    Attributes
+    ----------
+    posterior_ : xarray.Dataset
+        By chain and draw: `easiness`, `discrimination`, `effects`, `loadings`, `range`,
+        `correlation`, `theta`, and the processes at each location, `field`.
+    sample_stats_ : xarray.Dataset
+    converged_ : bool
+
+    References
+    ----------
+    E. A. Chacón-Montalván and others, "Mapping food insecurity in the Brazilian Amazon using a
+    spatial item factor analysis model", 2025.
+
+    Examples
+    --------
+    >>> from leanfit.datasets import make_survey
+    >>> survey = make_survey(100)
+    >>> model = SpatialIFA(3, discrimination=survey.mask)
+    >>> model.fit(survey.items, coords=survey.coords, covariates=survey.covariates).converged_
+    True
+    >>> model.predict([[500, 500]], {"wealth": 0}).shape
+    (4, 1000, 1, 3)
+    """
+
+    _fitted_posterior: Posterior | None = None
+
+    def __init__(
+        self,
+        n_factors: int,
+        *,
+        discrimination: ArrayLike | None = None,
+        loadings: ArrayLike | None = None,
+        residual_sd: ArrayLike | None = None,
+        priors: Priors | None = None,
+        initial: Mapping[str, ArrayLike] | None = None,
+        center: bool | str = "auto",
+        n_draws: int = 1000,
+        n_warmup: int = 300,
+        thin: int = 1,
+        n_chains: int = 4,
+        n_neighbors: int = N_NEIGHBORS,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+        progress: Progress = "auto",
+    ) -> None:
+        self.n_factors = n_factors
+        self.discrimination = discrimination
+        self.loadings = loadings
+        self.residual_sd = residual_sd
+        self.priors = priors
+        self.initial = initial
+        self.center = center
+        self.n_draws = n_draws
+        self.n_warmup = n_warmup
+        self.thin = thin
+        self.n_chains = n_chains
+        self.n_neighbors = n_neighbors
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, items: Any, *, coords: Any = None, covariates: Any = None) -> Self:
+        """Sample the posterior, and warn if the chains have not converged.
+
+        Parameters
+        ----------
+        items : array-like of shape (n_respondents, n_items)
+            1 or True for yes, 0 or False for no. Answers may be missing.
+        coords : array-like of shape (n_respondents, 2), GeoSeries or GeoDataFrame, optional
+            Planar, unless there is a CRS or the columns are named like lon and lat. Polygons
+            count as their centroids. Without `coords` the model is not spatial.
+        covariates : array-like of shape (n_respondents, n_covariates), optional
+        """
+        settings = Settings.of(self, coords is not None, covariates is not None)
+        survey = Survey.read(items, coords, covariates, settings.center)
+        structure = Structure.of(self, survey)
+        settings.check_memory(survey, structure)
+        model = specify(survey, structure, settings.priors, settings.n_neighbors, self.n_jobs)
+        scales = survey.covariates.scales
+        start = partial(
+            start_state, model, read_initial(self.initial, model, structure.labels, scales)
+        )
+        moves = list(chain(*plan_moves(model).values()))
+        rng = make_generator(self.random_state)
+        draws = sample(model, moves, start, settings.schedule, rng, self.n_jobs, self.progress)
+        identify(draws, model)
+        posterior = Posterior.of(draws, model, structure.labels, scales)
+        tables = _describe(posterior, posterior.blocks(None))
+
+        self._survey, self._residual_sds = survey, structure.residual_sds
+        self._fitted_posterior, self._tables = posterior, tables
+        warning = warning_about(tables, posterior)
+        self.converged_ = warning is None
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+        return self
+
+    @property
+    def posterior_(self) -> xr.Dataset:
+        """The draws."""
+        return self._posterior.draws
+
+    @property
+    def sample_stats_(self) -> xr.Dataset:
+        """Each draw's acceptance rate, number of steps, and whether it met a divergence."""
+        return self._posterior.sample_stats
+
+    def summary(self, select: Any = None, burnin: int = 0, thin: int = 1) -> PosteriorSummary:
+        """Tabulate the posterior, and say whether the chains can be trusted.
+
+        Parameters
+        ----------
+        select : str or list of str, optional
+            Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta".
+        burnin, thin : int
+            Drop this many more draws from the start of each chain, and keep every `thin`-th.
+        """
+        posterior = self._posterior.thinned(burnin, thin)
+        shown = posterior.blocks(select)
+        tables = dict(self._tables) if (burnin, thin) == (0, 1) else {}
+        needed = dict.fromkeys(posterior.blocks(None) + shown)
+        tables |= _describe(posterior, [block for block in needed if block not in tables])
+        is_centred = bool(self._survey.covariates.centres.any())
+        return summarise(posterior, tables, shown, is_centred)
+
+    def predict(
+        self,
+        coords: Any = None,
+        covariates: Any = None,
+        *,
+        residual: bool = True,
+        burnin: int = 0,
+        thin: int = 1,
+    ) -> xr.DataArray:
+        """Return draws of the factors: of the respondents, or of new ones.
+
+        Draws are joint over the sites, so a regional mean has its proper spread.
+
+        Parameters
+        ----------
+        coords : array-like of shape (n_sites, 2), GeoSeries or GeoDataFrame, optional
+            The default is the respondents' own. `make_grid` covers the survey's region.
+        covariates : array-like of shape (n_sites, n_covariates), or one row for all, optional
+            One row may be a dict. With new `coords`, a model that has covariates needs them.
+        residual : bool, default True
+            Include each respondent's own residual. False gives the underlying surface.
+        burnin, thin : int
+            As in `summary`.
+
+        Returns
+        -------
+        xarray.DataArray with dimensions (chain, draw, site, factor)
+        """
+        draws, survey = self._posterior.thinned(burnin, thin).draws, self._survey
+        rows = survey.rows_to_predict(coords, covariates)
+        if check_flag("residual", residual) and coords is None and covariates is None:
+            values = draws["theta"].to_numpy().copy()
+        else:
+            values = draw_factors(
+                draws,
+                rows,
+                self._residual_sds if residual else None,
+                self.n_neighbors,
+                make_generator(self.random_state),
+                self.n_jobs,
+                self.progress,
+            )
+        return label_prediction(values, draws, rows)
+
+    def to_arviz(
+        self,
+        *,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+        burnin: int = 0,
+        thin: int = 1,
+    ) -> xr.DataTree:
+        """Return the posterior, the sampler's statistics and the answers, as ArviZ takes them.
+
+        Parameters
+        ----------
+        log_likelihood : bool, default False
+            Add that of each answer given its respondent's factors, for `loo` and `compare`.
+        posterior_predictive : bool, default False
+            Add the same respondents' answers, drawn again for each draw.
+        burnin, thin : int
+            As in `summary`.
+        """
+        return inference_data(
+            self._posterior.thinned(burnin, thin),
+            self._survey.answers.signs,
+            check_flag("log_likelihood", log_likelihood),
+            check_flag("posterior_predictive", posterior_predictive),
+            make_generator(self.random_state),
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_posterior is not None
+
+    @property
+    def _posterior(self) -> Posterior:
+        if self._fitted_posterior is None:
+            raise NotFittedError("This SpatialIFA is not fitted yet. Call fit first.")
+        return self._fitted_posterior
+
+
+def _describe(posterior: Posterior, blocks: list[str]) -> dict[str, pd.DataFrame]:
+    return {block: describe(*posterior.scalars(block)) for block in blocks}

@@ -1,0 +1,107 @@
+"""The priors that users can give."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from leanfit._core.errors import InputTypeError
+from leanfit._core.options import is_number
+from leanfit.spatial.parameters import as_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """Independent normal priors.
+
+    Parameters
+    ----------
+    mean, sd : float or array-like
+        Broadcast to the shape of the block. A Series or DataFrame is matched by its labels.
+    """
+
+    mean: ArrayLike = 0.0
+    sd: ArrayLike = 1.0
+
+    def __post_init__(self) -> None:
+        as_numbers("The mean of a Normal", self.mean)
+        as_numbers("The sd of a Normal", self.sd, positive=True)
+
+
+@dataclass(frozen=True, eq=False)
+class LogNormal:
+    """Independent log-normal priors.
+
+    Parameters
+    ----------
+    median : float or array-like
+        In the parameter's own units.
+    sd : float or array-like
+        Of its logarithm: with 0.4, it is likely to be within a factor of 2.2 of the median.
+    """
+
+    median: ArrayLike
+    sd: ArrayLike
+
+    def __post_init__(self) -> None:
+        as_numbers("The median of a LogNormal", self.median, positive=True)
+        as_numbers("The sd of a LogNormal", self.sd, positive=True)
+
+
+@dataclass(frozen=True)
+class LKJ:
+    """The prior on a correlation matrix with density ``determinant ** (eta - 1)``.
+
+    Parameters
+    ----------
+    eta : float
+        1 is uniform, and more favours correlations near 0.
+    """
+
+    eta: float = 2.0
+
+    def __post_init__(self) -> None:
+        if not (is_number(self.eta, 0) and self.eta > 0):
+            raise ValueError(f"The eta of an LKJ must be a number above 0; got {self.eta!r}.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Priors:
+    """The priors of a `SpatialIFA`. A block that is left out keeps its default.
+
+    Parameters
+    ----------
+    easiness : Normal, for (n_items,)
+        The default is ``Normal(0, 1.5)``.
+    discrimination : Normal, for (n_items, n_factors)
+        The default is ``Normal(0, 1)``. A mean other than 0 fixes the direction of its factor.
+    effects : Normal, for (n_factors, n_covariates)
+        In the covariates' own units. The default is ``Normal(0, 1)`` for one standard deviation.
+    loadings : LogNormal, for (n_factors, n_processes)
+        The default has sd 0.4, and a median of 0.8 over the root of the factor's process count.
+    range : LogNormal, for (n_processes,)
+        In the units of the coordinates, or metres if they have a CRS. The default has sd 0.7, and a
+        median of a quarter of the median distance between locations.
+    correlation : LKJ
+        The default is ``LKJ(2)``.
+
+    Examples
+    --------
+    >>> Priors(range=LogNormal(150, 0.4)).range.median
+    150
+    """
+
+    easiness: Normal | None = None
+    discrimination: Normal | None = None
+    effects: Normal | None = None
+    loadings: LogNormal | None = None
+    range: LogNormal | None = None
+    correlation: LKJ | None = None
+
+    def __post_init__(self) -> None:
+        kinds = {"loadings": LogNormal, "range": LogNormal, "correlation": LKJ}
+        for name, prior in vars(self).items():
+            kind = kinds.get(name, Normal)
+            if not (prior is None or isinstance(prior, kind)):
+                raise InputTypeError(
+                    f"The prior on {name} must be a {kind.__name__}; got {prior!r}."
+                )

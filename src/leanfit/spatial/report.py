@@ -1,0 +1,64 @@
+"""The summary of a posterior."""
+
+import pandas as pd
+
+from leanfit._core.summary import Summary
+from leanfit.spatial.diagnostics import HIGHEST_RHAT, LOWEST_ESS, find_troubles
+from leanfit.spatial.posterior import Posterior
+
+_ROTATED = "The factors are free to rotate, so each draw is turned to one varimax solution."
+_CENTRED = (
+    "Covariates are measured from their means, so easiness is that of the average respondent."
+)
+
+
+class PosteriorSummary(Summary):
+    """A `Summary` with a table for each block of parameters."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """All the blocks in one table, with a row for each parameter."""
+        return _joined(self.tables)
+
+
+def warning_about(tables: dict[str, pd.DataFrame], posterior: Posterior) -> str | None:
+    """Say why the draws cannot be trusted, if that is so."""
+    troubles = find_troubles(_joined(tables), posterior.sample_stats["diverging"].to_numpy())
+    if not troubles:
+        return None
+    return (
+        f"These draws cannot be trusted: {'; '.join(troubles)}. Raise n_draws or thin, and "
+        "n_warmup. If that does not help, give each factor items that measure it alone, or fit "
+        "fewer factors."
+    )
+
+
+def summarise(
+    posterior: Posterior, tables: dict[str, pd.DataFrame], shown: list[str], is_centred: bool
+) -> PosteriorSummary:
+    """Present the blocks `shown`, with a verdict on all the `tables`."""
+    sizes, n_divergent = posterior.draws.sizes, int(posterior.sample_stats["diverging"].sum())
+    kind = "exploratory" if posterior.is_exploratory else "confirmatory"
+    axes = {
+        "respondent": "respondents",
+        "location": "locations",
+        "item": "items",
+        "factor": "factors",
+    }
+    counts = ", ".join(f"{name}: {sizes[axis]:,}" for axis, name in axes.items() if axis in sizes)
+    title = (
+        f"SpatialIFA ({kind}, {'spatial' if 'location' in sizes else 'not spatial'})\n"
+        f"{counts}, chains: {sizes['chain']}, draws in each: {sizes['draw']:,}"
+    )
+    verdict = warning_about(tables, posterior) or (
+        f"The chains converged: every R-hat is under {HIGHEST_RHAT}, every effective sample size "
+        f"is at least {LOWEST_ESS}, and the count of divergences is {n_divergent}."
+    )
+    notes = (*[_ROTATED] * posterior.is_exploratory, *[_CENTRED] * is_centred, verdict)
+    return PosteriorSummary(title, {block: tables[block].copy() for block in shown}, notes)
+
+
+def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(
+        [table.set_axis(f"{block}[" + table.index + "]") for block, table in tables.items()]
+    )

@@ -1,0 +1,1 @@
+"""One sampler for every model: Hamiltonian trajectories, and moves along the ridges."""

@@ -1,0 +1,1 @@
+"""Gaussian processes at linear cost: each site depends only on a few earlier ones."""
