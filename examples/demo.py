@@ -1,4 +1,4 @@
-"""Fit leanfit's models on real data, print the results and save two pictures."""
+"""Fit leanfit's models, print the results and save some pictures."""
 
 from pathlib import Path
 
@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LassoCV
 from sklearn.metrics import log_loss
 
-from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA, plot
-from leanfit.datasets import load_landsat
+from leanfit import FSACV, LDA, QDA, FSARegressor, GipsLDA, GipsMultQDA, GipsQDA, plot
+from leanfit.datasets import load_landsat, make_sparse
 from leanfit.symmetry import Permutation
 
 OUTPUT = Path("demo-output")
@@ -26,6 +27,7 @@ def main():
     models = compare(train, landsat.drop(train.index))
     show_symmetry(models["GipsMultQDA"])
     explain_wine()
+    select_features()
 
 
 def compare(train, test):
@@ -85,6 +87,20 @@ def explain_wine():
     model = LDA().fit(X, y)
     print(model.summary(), end="\n\n")
     save(plot.biplot(model, X, y).figure, "biplot.png")
+
+
+def select_features():
+    heading("Simulated: 300 rows, and 1000 correlated columns of which 10 matter")
+    data = make_sparse(scattered=True)
+    search = FSACV(FSARegressor()).fit(data.X, data.y)
+    lasso = LassoCV(tol=1e-3).fit(data.X, data.y)
+    for name, model in {"FSACV": search, "scikit-learn's LassoCV": lasso}.items():
+        found = np.count_nonzero(model.coef_[data.support])
+        print(f"{name} keeps {np.count_nonzero(model.coef_)} columns, {found} of them true.")
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    plot.cv(search, ax=axes[0])
+    plot.path(search, ax=axes[1])
+    save(figure, "selection.png")
 
 
 def heading(text):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.optimize import isotonic_regression
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +17,6 @@ from leanfit._core.options import check_count
 from leanfit._core.table import column_names
 from leanfit.plot.style import INK, MUTED, colour, literal, marker, one_axes
 
-_MOST_TICKS = 22
 _MOST_MUTED_LINES = 2000
 # The least distance between labels, as a share of the axes' height.
 _LABEL_GAP = 0.04
@@ -44,7 +43,7 @@ def path(models: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
     effects = models.effects
     names = effects.columns.to_numpy()[: check_count("n_labels", n_labels, 0)]
     ax = one_axes(ax)
-    _size_axis(ax, models.k)
+    _size_axis(ax)
     _draw_effects(ax, models.k, effects.to_numpy(), names, marker=".")
     return ax
 
@@ -79,7 +78,7 @@ def cv(search: Any, *, ax: Axes | None = None) -> Axes:
     ax.axvline(search.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
     ax.legend(fontsize="small")
     ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
-    _size_axis(ax, search.path_.k)
+    _size_axis(ax)
     return ax
 
 
@@ -158,11 +157,8 @@ def _spread(heights: Floats) -> Floats:
     return (floors + gaps)[order.argsort()]
 
 
-def _size_axis(ax: Axes, sizes: Ints) -> None:
+def _size_axis(ax: Axes) -> None:
     ax.set(xscale="log", xlabel="features in the model (k)")
-    ticks = [sizes[-1]]
-    for size in sizes[::-1]:
-        if size > ticks[-1] * (sizes[0] / sizes[-1]) ** (1 / _MOST_TICKS):
-            ticks.append(size)
-    ax.set_xticks(ticks, map(str, ticks))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.set_xticks([], minor=True)

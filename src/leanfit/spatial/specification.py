@@ -24,7 +24,7 @@ def specify(
     """Build the model, with covariates in units of their standard deviations."""
     signs, sites, scales = survey.answers.signs, survey.rows.sites, survey.covariates.scales
     (q, n), (m, G) = signs.shape, structure.loadings.shape
-    free = Blocks.zeros(n, q, m, len(scales), G, 0 if sites is None else len(sites.points))
+    free = Blocks.zeros(n, q, m, len(scales), G, 1 if sites is None else len(sites.points))
     means, sds = free.copy(), free.copy()
     _fill_normal_priors(means, sds, priors, structure, scales, sites)
     free.flat[:] = 1

@@ -35,7 +35,7 @@ class Chain:
         self.step_size = _FIRST_STEP
         n = len(model.sites)
         # With more respondents, parameters must drag more latent values along with them.
-        self._duration = 5 * max(1, n / 100) ** 0.3
+        self._duration = 6.5 * max(1, n / 100) ** 0.25
         self._pause = min(math.ceil(_RESPONDENTS_PER_SWEEP / n), _LONGEST_PAUSE)
         self._iterations = count()
 
