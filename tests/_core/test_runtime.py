@@ -7,6 +7,7 @@ import threading
 from itertools import count, islice
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -80,12 +81,13 @@ def test_a_second_process_compiles_nothing():
     code = """
 from numba.core import event
 from numpy.random import default_rng
-from leanfit import FSARegressor
+from leanfit import FSARegressor, SpatialIFA
 from leanfit.symmetry import log_posterior
 X = default_rng(0).normal(size=(100, 10_000))
 with event.install_recorder("numba:compile") as compilations:
     log_posterior([[1.0]], 5, "()")
     FSARegressor().fit(X, X[:, 0])
+    SpatialIFA(1, n_draws=9).fit(X[:, :3] > 0, coords=X[:, 3:5]).predict([[0, 0]])
 print(len(compilations.buffer))
 """
     run_python(code)
@@ -103,3 +105,11 @@ def test_the_cache_notices_a_change_to_a_step_in_another_file(tmp_path):
     for value in ("1", "22"):
         (package / "inner.py").write_text(f"{header}@step\ndef f(): return {value}")
         assert run_python("from mini.outer import g; print(g())", tmp_path) == [value]
+
+
+def test_compilation_is_announced_only_when_it_happens(capsys):
+    doubled = numba.njit(lambda number: 2 * number)
+    for is_first in True, False:
+        with decorators.announced_compilation(True):
+            doubled(1)
+        assert ("Compiling" in capsys.readouterr().err) == is_first

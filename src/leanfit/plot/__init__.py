@@ -3,6 +3,8 @@
 from leanfit.plot.biplots import biplot
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
+from leanfit.plot.maps import factor_map
+from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
 from leanfit.plot.selection import annealing_trace, cv, path
 from leanfit.plot.symmetries import covariance, permutations
@@ -13,10 +15,15 @@ __all__ = [
     "boundaries",
     "covariance",
     "cv",
+    "density",
     "discriminants",
+    "factor_map",
+    "interval",
     "losses",
+    "overview",
     "pairs",
     "path",
     "permutations",
     "schedule",
+    "trace",
 ]

@@ -7,9 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from leanfit import annealing
-from leanfit.plot.style import colour, one_axes
-
-_DASHES = ("-", "--", "-.", ":")
+from leanfit.plot.style import DASHES, colour, one_axes
 
 
 def schedule(
@@ -59,7 +57,7 @@ def losses(
     curves = {name: annealing.margin_loss(x, name) for name in np.atleast_1d(names).tolist()}
     ax = one_axes(ax)
     for number, (name, values) in enumerate(curves.items()):
-        ax.plot(x, values, color=colour(number), linestyle=_DASHES[number], label=name)
+        ax.plot(x, values, color=colour(number), linestyle=DASHES[number], label=name)
     ax.set(xlabel="margin (negative is a wrong prediction)", ylabel="loss")
     ax.legend(frameon=False)
     return ax

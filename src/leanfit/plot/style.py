@@ -14,6 +14,7 @@ from leanfit._core.arrays import Array
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 # Their number is prime to that of the colours, so 56 classes get distinct pairs.
 _MARKERS = "os^DvP<X"
+DASHES = ("-", "--", "-.", ":")
 INK, MUTED = "#222222", "#BBBBBB"
 _LEGEND_ROWS = 20
 
@@ -21,6 +22,11 @@ _LEGEND_ROWS = 20
 def colour(k: int) -> str:
     """Return the colour of class `k`."""
     return _COLOURS[k % len(_COLOURS)]
+
+
+def dashes(k: int) -> str:
+    """Return a line style that changes each time the colours repeat."""
+    return DASHES[k // len(_COLOURS) % len(DASHES)]
 
 
 def marker(k: int) -> str:
@@ -41,6 +47,18 @@ def one_axes(ax: Axes | None, size: tuple[float, float] = (7.5, 5)) -> Axes:
     return axes_grid(ax, (1, 1), size)[0, 0]
 
 
+def panels(ax: Any, count: int, most_columns: int, size: tuple[float, float]) -> Array:
+    """Return the `count` given axes, or wrap as many of one `size` into a new figure."""
+    n_rows = 1 if ax is not None else -(-count // most_columns)
+    n_columns = -(-count // n_rows)
+    flat = axes_grid(
+        ax, (n_rows, n_columns), (0.8 + size[0] * n_columns, 0.4 + size[1] * n_rows)
+    ).ravel()
+    for spare in flat[count:]:
+        spare.remove()
+    return flat[:count]
+
+
 def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Array:
     """Return the given axes arranged in `shape`, or those of a new figure."""
     if ax is None:
@@ -58,16 +76,21 @@ def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
     handles = [
         Line2D([], [], color=colour(k), marker=marker(k), linestyle="") for k in range(len(classes))
     ]
+    legend_beside(ax, handles, [literal(label, 24) for label in classes])
+
+
+def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
+    """Put a key beside `ax`."""
     legend = ax.legend(
         handles,
-        ["class"] * len(classes),
+        ["label"] * len(labels),
         loc="upper left",
         bbox_to_anchor=(1.01, 1),
         borderaxespad=0,
         frameon=False,
         fontsize="small",
-        ncols=-(-len(classes) // _LEGEND_ROWS),
+        ncols=-(-len(labels) // _LEGEND_ROWS),
     )
     # Set afterwards, because Matplotlib drops labels that start with an underscore.
-    for text, label in zip(legend.get_texts(), classes, strict=True):
-        text.set_text(literal(label, 24))
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)

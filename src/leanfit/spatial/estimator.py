@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from functools import partial
-from itertools import chain
 from typing import Any, Self
 
 import pandas as pd
@@ -15,17 +13,13 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from leanfit._core.options import Seed, check_flag, make_generator
 from leanfit._core.progress import Progress
 from leanfit.spatial.diagnostics import describe
-from leanfit.spatial.identification import identify
+from leanfit.spatial.fitting import fit_posterior
 from leanfit.spatial.inference_data import inference_data
 from leanfit.spatial.posterior import Posterior
 from leanfit.spatial.prediction import draw_factors, label_prediction
 from leanfit.spatial.priors import Priors
 from leanfit.spatial.report import PosteriorSummary, summarise, warning_about
-from leanfit.spatial.sampler.moves.plan import plan_moves
-from leanfit.spatial.sampler.run import sample
 from leanfit.spatial.settings import N_NEIGHBORS, Settings
-from leanfit.spatial.specification import specify
-from leanfit.spatial.starts import read_initial, start_state
 from leanfit.spatial.structure import Structure
 from leanfit.spatial.survey import Survey
 
@@ -143,17 +137,8 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         settings = Settings.of(self, coords is not None, covariates is not None)
         survey = Survey.read(items, coords, covariates, settings.center)
         structure = Structure.of(self, survey)
-        settings.check_memory(survey, structure)
-        model = specify(survey, structure, settings.priors, settings.n_neighbors, self.n_jobs)
-        scales = survey.covariates.scales
-        start = partial(
-            start_state, model, read_initial(self.initial, model, structure.labels, scales)
-        )
-        moves = list(chain(*plan_moves(model).values()))
         rng = make_generator(self.random_state)
-        draws = sample(model, moves, start, settings.schedule, rng, self.n_jobs, self.progress)
-        identify(draws, model)
-        posterior = Posterior.of(draws, model, structure.labels, scales)
+        posterior = fit_posterior(survey, structure, settings, self.initial, rng)
         tables = _describe(posterior, posterior.blocks(None))
 
         self._survey, self._residual_sds = survey, structure.residual_sds

@@ -99,6 +99,11 @@ def read_boundary(boundary: Any, crs: Any) -> Any:
     return shapely.union_all(shapely.make_valid(places.shapes))
 
 
+def is_geographic(crs: Any) -> bool:
+    """Tell whether coordinates in `crs`, which may be None, are longitudes and latitudes."""
+    return crs is not None and Places(np.empty(0, object), crs).to_geopandas().crs.is_geographic
+
+
 def _read_columns(coords: Any, name: str) -> Places:
     table = read_complete(name, coords)
     if table.values.shape[1] != 2:
@@ -123,7 +128,7 @@ def _check_bounds(places: Places, coords: Any, name: str) -> None:
     bounds = np.abs(shapely.bounds(places.shapes))
     is_valid = np.isfinite(bounds).all(axis=1)
     fault = "no location"
-    if is_valid.all() and places.crs is not None and places.to_geopandas().crs.is_geographic:
+    if is_valid.all() and is_geographic(places.crs):
         is_valid = (bounds <= [360, 90, 360, 90]).all(axis=1)
         fault = "a longitude or latitude that is not in degrees"
     if not is_valid.all():

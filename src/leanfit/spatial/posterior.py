@@ -1,7 +1,7 @@
 """The draws as labelled arrays, and choosing among them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class Posterior:
             raise ValueError(f"burnin is {burnin}, but each chain has only {n_draws} draws.")
         kept = slice(burnin, None, check_count("thin", thin))
         draws, stats = self.draws.isel(draw=kept), self.sample_stats.isel(draw=kept)
-        return Posterior(draws, stats, self.estimated, self.is_exploratory)
+        return replace(self, draws=draws, sample_stats=stats)
 
     def blocks(self, select: Any) -> list[str]:
         """Return the blocks that `select` names; by default, all but theta."""

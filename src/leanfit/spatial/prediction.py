@@ -87,12 +87,11 @@ def _extender(
     table = tabulate(sites.points, neighbours, *limits, n_jobs)
 
     def extend(at: tuple[int, slice], rng: Generator) -> Floats:
-        noise = rng.standard_normal((*log_ranges[at].shape, len(neighbours)))
-        fields = np.concatenate([known[at], noise], axis=-1)
-        for w, log_range in zip(
-            fields.reshape(-1, len(sites.points)), log_ranges[at].flat, strict=True
-        ):
+        fields = np.empty((log_ranges[at].size, len(sites.points)))
+        fields[:, :n_known] = known[at].reshape(-1, n_known)
+        fields[:, n_known:] = rng.standard_normal((len(fields), len(neighbours)))
+        for w, log_range in zip(fields, log_ranges[at].flat, strict=True):
             solve(neighbours, factor_at(table, log_range), w)
-        return fields.take(sites.of_rows, axis=-1)
+        return fields.take(sites.of_rows, axis=1).reshape(*log_ranges[at].shape, -1)
 
     return extend

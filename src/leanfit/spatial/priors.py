@@ -8,6 +8,9 @@ from leanfit._core.errors import InputTypeError
 from leanfit._core.options import is_number
 from leanfit.spatial.parameters import as_numbers
 
+# Below this, the prior piles up on correlations that round to 1.
+_LEAST_ETA = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Normal:
@@ -54,14 +57,14 @@ class LKJ:
     Parameters
     ----------
     eta : float
-        1 is uniform, and more favours correlations near 0.
+        At least 0.5. 1 is uniform, and more favours correlations near 0.
     """
 
     eta: float = 2.0
 
     def __post_init__(self) -> None:
-        if not (is_number(self.eta, 0) and self.eta > 0):
-            raise ValueError(f"The eta of an LKJ must be a number above 0; got {self.eta!r}.")
+        if not is_number(self.eta, _LEAST_ETA):
+            raise ValueError(f"The eta of an LKJ must be at least {_LEAST_ETA}; got {self.eta!r}.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

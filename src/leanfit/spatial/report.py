@@ -1,5 +1,6 @@
 """The summary of a posterior."""
 
+import numpy as np
 import pandas as pd
 
 from leanfit._core.summary import Summary
@@ -7,6 +8,10 @@ from leanfit.spatial.diagnostics import HIGHEST_RHAT, LOWEST_ESS, find_troubles
 from leanfit.spatial.posterior import Posterior
 
 _ROTATED = "The factors are free to rotate, so each draw is turned to one varimax solution."
+_SHARED = (
+    "Factors that share a process rise and fall together in the directions shown. Give "
+    "discrimination priors with non-zero means to choose other directions."
+)
 _CENTRED = (
     "Covariates are measured from their means, so easiness is that of the average respondent."
 )
@@ -54,7 +59,13 @@ def summarise(
         f"The chains converged: every R-hat is under {HIGHEST_RHAT}, every effective sample size "
         f"is at least {LOWEST_ESS}, and the count of divergences is {n_divergent}."
     )
-    notes = (*[_ROTATED] * posterior.is_exploratory, *[_CENTRED] * is_centred, verdict)
+    counts_of_factors = posterior.estimated.get("loadings", np.zeros((1, 1))).sum(axis=0)
+    applies = {
+        _ROTATED: posterior.is_exploratory,
+        _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
+        _CENTRED: is_centred,
+    }
+    notes = (*(note for note in applies if applies[note]), verdict)
     return PosteriorSummary(title, {block: tables[block].copy() for block in shown}, notes)
 
 

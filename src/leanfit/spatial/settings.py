@@ -6,7 +6,7 @@ from typing import Any, Self
 from leanfit._core.errors import InputTypeError
 from leanfit._core.memory import check_memory
 from leanfit._core.options import check_count, check_flag
-from leanfit._core.progress import check_progress
+from leanfit._core.progress import Progress, check_progress
 from leanfit._core.threads import check_n_jobs
 from leanfit.spatial.priors import Priors
 from leanfit.spatial.sampler.run import Schedule
@@ -26,6 +26,8 @@ class Settings:
     center: bool | None
     n_neighbors: int
     schedule: Schedule
+    n_jobs: int | None
+    progress: Progress
 
     @classmethod
     def of(cls, estimator: Any, has_coords: bool, has_covariates: bool) -> Self:
@@ -54,9 +56,9 @@ class Settings:
             check_count("n_draws", estimator.n_draws),
             check_count("thin", estimator.thin),
         )
-        return cls(
-            priors, True if is_automatic and not priors.effects else center, n_neighbors, schedule
-        )
+        if is_automatic and priors.effects is None:
+            center = True
+        return cls(priors, center, n_neighbors, schedule, estimator.n_jobs, estimator.progress)
 
     def check_memory(self, survey: Survey, structure: Structure) -> None:
         """Refuse more draws than memory holds."""

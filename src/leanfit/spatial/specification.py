@@ -8,6 +8,7 @@ from leanfit.spatial.parameters import AXES, spread
 from leanfit.spatial.priors import LKJ, LogNormal, Normal, Priors
 from leanfit.spatial.sampler.correlation import lkj_powers
 from leanfit.spatial.sampler.model import Blocks, Model
+from leanfit.spatial.settings import Settings
 from leanfit.spatial.sites import Sites
 from leanfit.spatial.structure import Structure
 from leanfit.spatial.survey import Survey
@@ -18,12 +19,10 @@ _TABULATED_SDS = 5
 _NO_TABLE = RangeTable(np.empty((0, 1), np.uint32), np.empty((4, 0), np.float32), 0.0)
 
 
-def specify(
-    survey: Survey, structure: Structure, priors: Priors, n_neighbors: int, n_jobs: int | None
-) -> Model:
+def specify(survey: Survey, structure: Structure, settings: Settings) -> Model:
     """Build the model, with covariates in units of their standard deviations."""
     signs, sites, scales = survey.answers.signs, survey.rows.sites, survey.covariates.scales
-    (q, n), (m, G) = signs.shape, structure.loadings.shape
+    (q, n), (m, G), priors = signs.shape, structure.loadings.shape, settings.priors
     free = Blocks.zeros(n, q, m, len(scales), G, 1 if sites is None else len(sites.points))
     means, sds = free.copy(), free.copy()
     _fill_normal_priors(means, sds, priors, structure, scales, sites)
@@ -42,10 +41,10 @@ def specify(
     table = _NO_TABLE
     if sites is not None:
         sites.check_range_prior(means.ranges, sds.ranges)
-        neighbours = nearest_earlier(sites.points, n_neighbors)
+        neighbours = nearest_earlier(sites.points, settings.n_neighbors)
         reach = _TABULATED_SDS * sds.ranges + 1
         limits = sites.clip_log_ranges(min(means.ranges - reach), max(means.ranges + reach))
-        table = tabulate(sites.points, neighbours, *limits, n_jobs)
+        table = tabulate(sites.points, neighbours, *limits, settings.n_jobs)
     of_rows = np.zeros(n, np.uint32) if sites is None else sites.of_rows
     standardised = np.ascontiguousarray((survey.rows.covariates / scales).T)
     powers = lkj_powers((priors.correlation or LKJ()).eta, m)

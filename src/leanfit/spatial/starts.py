@@ -65,7 +65,9 @@ def start_state(model: Model, initial: Mapping[str, Floats], rng: Generator) -> 
     )
     state.residuals = state.root @ rng.standard_normal(free.noise.shape)
     if "theta" in initial:
-        state.residuals = initial["theta"].T - state.effects @ model.covariates
+        # Some noise stays, since equal factors would have a singular correlation.
+        state.residuals *= _SCATTER**2
+        state.residuals += initial["theta"].T - state.effects @ model.covariates
     return state
 
 

@@ -53,6 +53,11 @@ class Structure:
         return cls(labels, discrimination, loadings, as_numbers("residual_sd", sds, positive=True))
 
     @property
+    def shares_processes(self) -> bool:
+        """Whether some process drives several factors."""
+        return bool((self.loadings.sum(axis=0) > 1).any())
+
+    @property
     def treats_factors_alike(self) -> bool:
         """Whether there are several factors, and nothing here tells them apart."""
         m, G = self.loadings.shape

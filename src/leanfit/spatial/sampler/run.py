@@ -16,7 +16,7 @@ from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, serial_blas
 from leanfit.spatial.sampler.chain import Chain
 from leanfit.spatial.sampler.model import Model
-from leanfit.spatial.sampler.moves.plan import Move
+from leanfit.spatial.sampler.moves.plan import plan_moves
 from leanfit.spatial.sampler.state import State
 from leanfit.spatial.sampler.walker import Transition, Walker
 
@@ -86,7 +86,6 @@ class Draws:
 
 def sample(
     model: Model,
-    moves: list[Move],
     start: Callable[[Generator], State],
     schedule: Schedule,
     rng: Generator,
@@ -95,6 +94,7 @@ def sample(
 ) -> Draws:
     """Run the chains, each from its own start and on its own random stream."""
     draws = Draws.empty(model, schedule)
+    moves = [move for kind in plan_moves(model).values() for move in kind]
 
     def run(number: int, stream: Generator) -> Iterator[None]:
         chain = Chain(model, moves, start(stream), stream)

@@ -1,0 +1,230 @@
+"""Traces, densities and intervals of a posterior's parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from leanfit import spatial
+from leanfit._core.arrays import Array, Floats
+from leanfit._core.errors import InputTypeError
+from leanfit._core.options import check_choice, check_count, check_flag, is_number
+from leanfit.plot.style import (
+    MUTED,
+    axes_grid,
+    colour,
+    dashes,
+    legend_beside,
+    literal,
+    one_axes,
+    panels,
+)
+
+_SHARED_AXES = {"shared": "xy", "free_x": "y", "free_y": "x", "free": ""}
+_MOST_COLUMNS = 4
+
+
+def overview(
+    model: Any,
+    select: Any = ("easiness", "discrimination"),
+    *,
+    n_show: int = 8,
+    burnin: int = 0,
+    thin: int = 1,
+    ax: Any = None,
+) -> Array:
+    """Plot each parameter's trace beside its density, with a colour for each chain.
+
+    Parameters
+    ----------
+    model : SpatialIFA, fitted
+    select : str or list of str
+        Blocks, as in `SpatialIFA.summary`.
+    n_show : int, default 8
+        The most parameters to show. If there are more, they are sampled evenly.
+    burnin, thin : int
+        As in `SpatialIFA.summary`.
+    ax : array of Axes of shape (parameters, 2), optional
+
+    Returns
+    -------
+    ndarray of Axes
+    """
+    numbers, shown = _parameters(model, select, n_show, burnin, thin)
+    grid = axes_grid(ax, (len(shown), 2), (10, 0.4 + 1.25 * len(shown)))
+    for (left, right), (name, chains) in zip(grid, shown.items(), strict=True):
+        for number, chain in enumerate(chains):
+            _draw_trace(left, numbers, chain[None], color=colour(number))
+            _draw_density(right, numbers, chain[None], color=colour(number))
+        left.set_title(name, fontsize="small", loc="left")
+        right.set_yticks([])
+    grid[-1, 0].set_xlabel("draw")
+    grid[-1, 1].set_xlabel("value")
+    return grid
+
+
+def trace(
+    model: Any,
+    select: Any = "easiness",
+    *,
+    facet: bool = True,
+    scales: str = "free_y",
+    n_show: int = 24,
+    burnin: int = 0,
+    thin: int = 1,
+    ax: Any = None,
+) -> Any:
+    """Plot the draws of each parameter in order. Chains that mix look like the same noise.
+
+    Parameters
+    ----------
+    model, select, n_show, burnin, thin
+        As in `overview`.
+    facet : bool, default True
+        Give each parameter a panel, with a colour for each chain. False overlays the parameters.
+    scales : {"shared", "free_x", "free_y", "free"}, default "free_y"
+        Which axes differ between panels.
+    ax : Axes, or an array with one for each panel, optional
+
+    Returns
+    -------
+    Axes, or ndarray of Axes if faceted
+    """
+    numbers, shown = _parameters(model, select, n_show, burnin, thin)
+    return _arrange(_draw_trace, numbers, shown, facet, scales, ax, ("draw", "value"))
+
+
+def density(
+    model: Any,
+    select: Any = "easiness",
+    *,
+    facet: bool = False,
+    scales: str = "shared",
+    n_show: int = 24,
+    burnin: int = 0,
+    thin: int = 1,
+    ax: Any = None,
+) -> Any:
+    """Plot the posterior density of each parameter.
+
+    Parameters
+    ----------
+    model, select, facet, scales, n_show, burnin, thin, ax
+        As in `trace`, but overlaid and on shared scales by default.
+
+    Returns
+    -------
+    Axes, or ndarray of Axes if faceted
+    """
+    numbers, shown = _parameters(model, select, n_show, burnin, thin)
+    return _arrange(_draw_density, numbers, shown, facet, scales, ax, ("value", "density"))
+
+
+def interval(
+    model: Any,
+    select: Any = "easiness",
+    *,
+    point: str = "mean",
+    prob: float = 0.95,
+    horizontal: bool = True,
+    n_show: int = 60,
+    burnin: int = 0,
+    thin: int = 1,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot each parameter's estimate and its equal-tailed credible interval.
+
+    Parameters
+    ----------
+    model, select, n_show, burnin, thin
+        As in `overview`.
+    point : {"mean", "median"}, default "mean"
+    prob : float, default 0.95
+        The probability of the interval.
+    horizontal : bool, default True
+    ax : Axes, optional
+    """
+    estimate = getattr(np, check_choice("point", point, ("mean", "median")))
+    if not is_number(prob, 0, 1):
+        raise ValueError(f"prob must be a number from 0 to 1; got {prob!r}.")
+    _, shown = _parameters(model, select, n_show, burnin, thin)
+    values, places = np.reshape(list(shown.values()), (len(shown), -1)), np.arange(len(shown))
+    low, high = np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
+    points, length = estimate(values, axis=1), 1.2 + 0.24 * len(shown)
+    size = (7.5, length) if check_flag("horizontal", horizontal) else (max(length, 4), 6)
+    ax = one_axes(ax, size)
+    names, scale = (ax.yaxis, ax.xaxis) if horizontal else (ax.xaxis, ax.yaxis)
+    (ax.hlines if horizontal else ax.vlines)(places, low, high, color=colour(0))
+    ax.plot(*((points, places) if horizontal else (places, points)), "o", color=colour(0), ms=4)
+    (ax.axvline if horizontal else ax.axhline)(0, color=MUTED, linewidth=0.8, zorder=0)
+    names.set_ticks(places, list(shown), fontsize="small", rotation=0 if horizontal else 90)
+    ends = -0.5, len(shown) - 0.5
+    ax.set(**({"ylim": ends[::-1]} if horizontal else {"xlim": ends}))
+    scale.set_label_text(f"{point} and {100 * prob:g}% interval")
+    return ax
+
+
+def _parameters(
+    model: Any, select: Any, n_show: int, burnin: int, thin: int
+) -> tuple[Array, dict[str, Floats]]:
+    """Return the numbers of the draws, and the (chain, draw) values of the parameters to show."""
+    if not isinstance(model, spatial.SpatialIFA):
+        raise InputTypeError(f"This plot needs a fitted SpatialIFA; got {model!r}.")
+    posterior = model._posterior.thinned(burnin, thin)
+    entries = [
+        (f"{block}[{literal(label, 48)}]", values)
+        for block in posterior.blocks(select)
+        for label, values in zip(*posterior.scalars(block), strict=True)
+    ]
+    count = min(check_count("n_show", n_show), len(entries))
+    chosen = np.linspace(0, len(entries) - 1, count).round().astype(int)
+    return posterior.draws["draw"].to_numpy(), dict(entries[at] for at in chosen)
+
+
+def _arrange(
+    draw: Callable[..., None],
+    numbers: Array,
+    shown: dict[str, Floats],
+    facet: bool,
+    scales: str,
+    ax: Any,
+    labels: tuple[str, str],
+) -> Any:
+    shared = _SHARED_AXES[check_choice("scales", scales, _SHARED_AXES)]
+    if not check_flag("facet", facet):
+        ax, handles = one_axes(ax, (9, 5)), []
+        for number, chains in enumerate(shown.values()):
+            draw(ax, numbers, chains, color=colour(number), linestyle=dashes(number))
+            handles.append(ax.lines[-1])
+        ax.set(xlabel=labels[0], ylabel=labels[1])
+        legend_beside(ax, handles, list(shown))
+        return ax
+    grid = panels(ax, len(shown), _MOST_COLUMNS, (3.2, 2))
+    for panel, (name, chains) in zip(grid, shown.items(), strict=True):
+        for number, chain in enumerate(chains):
+            draw(panel, numbers, chain[None], color=colour(number))
+        panel.set_title(name, fontsize="small")
+    for axis in shared:
+        limits = [getattr(panel, f"get_{axis}lim")() for panel in grid]
+        for panel in grid:
+            panel.set(**{f"{axis}lim": (np.min(limits), np.max(limits))})
+    if ax is None:
+        grid[0].figure.supxlabel(labels[0], fontsize="medium")
+        grid[0].figure.supylabel(labels[1], fontsize="medium")
+    return grid
+
+
+def _draw_trace(ax: Axes, numbers: Array, chains: Floats, **style: Any) -> None:
+    ax.plot(numbers, chains.T, linewidth=0.5, alpha=0.7, **style)
+
+
+def _draw_density(ax: Axes, _: Array, chains: Floats, **style: Any) -> None:
+    # Imported here, so that the plots of other models need not wait for it.
+    from arviz_stats.base import array_stats
+
+    if not np.ptp(chains):
+        ax.axvline(chains[0, 0], **style)
+        return
+    values, heights, _ = array_stats.kde(chains.ravel().astype(np.float64))
+    ax.plot(values, heights, linewidth=1.2, **style)

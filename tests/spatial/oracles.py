@@ -1,0 +1,178 @@
+"""The model in plain dense code: draws from its prior, its density, and calibration ranks."""
+
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from leanfit import SpatialIFA
+from leanfit.spatial import LKJ, LogNormal, Normal, Priors
+
+N_RANKED = 99
+NESTED = np.array([[1, 0], [1, 0], [1, 1], [1, 1], [1, 1]])
+
+
+def correlations(points, others, range_):
+    return np.exp(-cdist(points, others) / range_)
+
+
+@dataclass
+class Setting:
+    """A small model with two covariates, the first of which is constant within a site."""
+
+    mask: np.ndarray
+    loadings: np.ndarray
+    residual_sd: np.ndarray
+    easiness: Normal = field(default_factory=Normal)
+    discrimination: Normal = field(default_factory=Normal)
+    effects: Normal = field(default_factory=lambda: Normal(0, 0.5))
+    n_sites: int = 30
+    n: int = 30
+
+    sizes, ranges, eta = LogNormal(0.7, 0.3), LogNormal(0.3, 0.5), 1.5
+
+    def __post_init__(self):
+        rng = np.random.default_rng(0)
+        self.points, self.sites = rng.random((self.n_sites, 2)), np.arange(self.n) % self.n_sites
+        self.covariates = rng.normal(0.3, [2, 0.7], (self.n, 2))
+        self.covariates[:, 0] = self.covariates[self.sites, 0]
+        self.is_spatial, self.is_exploratory = self.loadings.size > 0, self.mask.all()
+
+    def model(self, **options):
+        priors = {name: getattr(self, name) for name in ("easiness", "discrimination", "effects")}
+        if not self.is_exploratory:
+            priors["correlation"] = LKJ(self.eta)
+        if self.is_spatial:
+            priors |= {"loadings": self.sizes, "range": self.ranges}
+            options = {"loadings": self.loadings, "n_neighbors": self.n_sites - 1} | options
+        options |= {"discrimination": self.mask, "residual_sd": self.residual_sd}
+        return SpatialIFA(len(self.loadings), priors=Priors(**priors), **options)
+
+    def data(self, items):
+        coords = self.points[self.sites] if self.is_spatial else None
+        return {"items": items, "coords": coords, "covariates": self.covariates}
+
+    def draw(self, rng):
+        (q, m), G = self.mask.shape, self.loadings.shape[1]
+
+        def normal(prior, shape):
+            return rng.normal(prior.mean, prior.sd, shape)
+
+        def log_normal(prior, shape):
+            return rng.lognormal(np.log(prior.median), prior.sd, shape)
+
+        truth = {
+            "easiness": normal(self.easiness, q),
+            "discrimination": normal(self.discrimination, (q, m)) * self.mask,
+            "effects": normal(self.effects, (m, 2)),
+            "loadings": log_normal(self.sizes, (m, G)) * self.loadings,
+            "range": log_normal(self.ranges, G),
+            "correlation": np.eye(m),
+            "field": rng.standard_normal((self.n_sites, G)),
+        }
+        if not self.is_exploratory:
+            # The correlations of a Wishart matrix with this many degrees of freedom are LKJ.
+            scatter = stats.wishart.rvs(2 * self.eta + m - 1, np.eye(m), random_state=rng)
+            truth["correlation"] = scatter / np.sqrt(np.outer(*[scatter.diagonal()] * 2))
+        for w, range_ in zip(truth["field"].T, truth["range"], strict=True):
+            w[:] = np.linalg.cholesky(correlations(self.points, self.points, range_)) @ w
+        root = np.linalg.cholesky(self.covariance(truth))
+        truth["theta"] = self.surface(truth) + rng.standard_normal((self.n, m)) @ root.T
+        return truth
+
+    def covariance(self, values):
+        return values["correlation"] * np.outer(self.residual_sd, self.residual_sd)
+
+    def surface(self, values):
+        spatial = values["field"][self.sites] @ values["loadings"].T
+        return self.covariates @ values["effects"].T + spatial
+
+    def log_density(self, values, items):
+        """The posterior of the values, with loadings and ranges on the log scale."""
+        total = log_likelihood(values, items)
+        for name in "easiness", "discrimination", "effects":
+            prior = getattr(self, name)
+            total += stats.norm.logpdf(values[name], prior.mean, prior.sd).sum()
+        logs = np.log(values["loadings"][self.loadings > 0]), np.log(values["range"])
+        for log, prior in zip(logs, (self.sizes, self.ranges), strict=True):
+            total += stats.norm.logpdf(log, np.log(prior.median), prior.sd).sum()
+        for w, range_ in zip(values["field"].T, values["range"], strict=True):
+            total += stats.multivariate_normal.logpdf(
+                w, cov=correlations(self.points, self.points, range_)
+            )
+        residuals = values["theta"] - self.surface(values)
+        total += stats.multivariate_normal.logpdf(residuals, cov=self.covariance(values)).sum()
+        return total + (self.eta - 1) * np.linalg.slogdet(values["correlation"])[1]
+
+
+def links(values):
+    return values["easiness"][..., None, :] + values["theta"] @ values["discrimination"].mT
+
+
+def answer(truth, rng):
+    """Draw the items, 15% of them missing."""
+    link = links(truth)
+    return np.where(rng.random(link.shape) < 0.15, np.nan, link > rng.standard_normal(link.shape))
+
+
+def log_likelihood(values, items):
+    return np.nansum(stats.norm.logcdf((2 * items - 1) * links(values)), axis=(-2, -1))
+
+
+SETTINGS = {
+    "no process": Setting(NESTED, np.empty((2, 0)), np.array([1, 0.8])),
+    "own processes": Setting(NESTED, np.eye(2), np.array([0.5, 0.3])),
+    "prior means, repeated sites": Setting(
+        NESTED,
+        np.eye(2),
+        np.array([0.5, 0.7]),
+        Normal(0.4, 0.7),
+        Normal(NESTED * [0.3, -0.4], [0.8, 1.2]),
+        Normal([0.1, -0.3], [0.3, 0.8]),
+        n_sites=18,
+    ),
+    "shared process": Setting(
+        NESTED, np.tri(2), np.array([0.5, 0.5]), discrimination=Normal(NESTED * 1.0, 0.5)
+    ),
+    "exploratory": Setting(np.ones((5, 2)), np.eye(2), np.array([0.5, 0.5])),
+}
+
+
+def quantities(setting, values, items):
+    """Return what to rank. Where draws are reflected or rotated, that must not change it."""
+    lead = values["easiness"].shape[:-1]
+    A = values["discrimination"]
+    chosen = [
+        values["easiness"],
+        A @ values["effects"],
+        np.vecdot(A @ values["correlation"], A),
+        links(values)[..., :2, :],
+        log_likelihood(values, items),
+    ]
+    if setting.is_spatial:
+        chosen += [np.sort(values["range"]), (values["loadings"] ** 2).sum(axis=(-2, -1))]
+    if not setting.is_exploratory:
+        signed = [A[..., setting.mask > 0], values["effects"], values["correlation"][..., 1, 0]]
+        chosen += [*map(np.abs, signed), *signed * bool(np.any(setting.discrimination.mean))]
+        chosen += [values["loadings"][..., setting.loadings > 0]] if setting.is_spatial else []
+    return np.concatenate([np.reshape(each, (*lead, -1)) for each in chosen], axis=-1)
+
+
+def calibration_ranks(setting, seed, thin):
+    """Draw a truth and its data, fit, and rank the truth among the draws."""
+    rng = np.random.default_rng(seed)
+    truth = setting.draw(rng)
+    items = answer(truth, rng)
+    model = setting.model(n_chains=1, n_warmup=100, n_draws=N_RANKED, thin=thin, random_state=rng)
+    with warnings.catch_warnings(action="ignore"):
+        posterior = model.fit(**setting.data(items)).posterior_
+    draws = {name: array.to_numpy()[0] for name, array in posterior.items()}
+    return (quantities(setting, draws, items) < quantities(setting, truth, items)).sum(axis=0)
+
+
+def uniformity(ranks, n_bins):
+    """Return the p-value of each quantity's ranks, by a chi-squared test."""
+    bins = np.array(ranks) * n_bins // (N_RANKED + 1)
+    return stats.chisquare((bins == np.arange(n_bins)[:, None, None]).sum(axis=1)).pvalue

@@ -1,0 +1,75 @@
+"""The ordering, the neighbours and the sparse factors, against brute force."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+
+from leanfit.spatial.sampler.fields import fit_whitening
+from leanfit.spatial.vecchia.ordering import max_min_order, nearest_earlier
+from leanfit.spatial.vecchia.table import factor_at, tabulate
+from leanfit.spatial.vecchia.triangular import add_to_diagonal, multiply, solve
+from tests.spatial.oracles import correlations
+
+lattice = st.tuples(st.integers(0, 12), st.integers(0, 12))
+point_sets = st.lists(lattice, min_size=2, max_size=60, unique=True).map(
+    lambda p: np.array(p, float)
+)
+
+
+@given(point_sets)
+def test_each_point_is_the_farthest_from_those_before(points):
+    ordered = np.vstack([points[:1], points[1:][max_min_order(points[1:], points[:1])]])
+    for i in range(1, len(points)):
+        gaps = cdist(ordered[i:], ordered[:i]).min(axis=1)
+        assert gaps[0] == pytest.approx(gaps.max())
+
+
+@given(point_sets, st.integers(1, 20), st.integers(0, 30))
+def test_neighbours_are_the_nearest_earlier_points(points, count, first):
+    distances = cdist(points, points)
+    for i, row in zip(
+        range(first, len(points)), nearest_earlier(points, count, first), strict=True
+    ):
+        others = row[row != i]
+        assert row[0] == i
+        assert (others < i).all()
+        assert_allclose(distances[i, others], np.sort(distances[i, :i])[:count])
+
+
+def dense(neighbours, entries):
+    return np.array([multiply(neighbours, entries, unit) for unit in np.eye(len(entries))]).T
+
+
+@pytest.fixture
+def complete():
+    points = np.random.default_rng(0).random((25, 2))
+    return points, tabulate(points, nearest_earlier(points, 24), -3, 1, n_jobs=1)
+
+
+@pytest.mark.parametrize(("log_range", "error"), [(-3, 1e-6), (1, 1e-5), (-1.8, 1e-2), (0.7, 1e-2)])
+def test_with_all_neighbours_the_factor_whitens_the_process(complete, log_range, error):
+    points, table = complete
+    U = dense(table.neighbours, factor_at(table, log_range))
+    assert_allclose(
+        U @ correlations(points, points, np.exp(log_range)) @ U.T, np.eye(25), atol=error
+    )
+
+
+def test_adding_a_diagonal_is_exact_on_a_full_pattern_and_solving_undoes_multiplying(complete):
+    neighbours, U = complete[1].neighbours, factor_at(complete[1], -1)
+    added = np.linspace(0, 9, 25)
+    entries = add_to_diagonal(neighbours, U, added)
+    S, U = dense(neighbours, entries), dense(neighbours, U)
+    assert_allclose(S.T @ S, U.T @ U + np.diag(added), atol=1e-10)
+    vector = S @ added
+    solve(neighbours, entries, vector)
+    assert_allclose(vector, added, atol=1e-10)
+
+
+def test_the_whitening_follows_the_range_only_where_the_prior_dominates(complete):
+    shares = fit_whitening(complete[1], np.zeros(2), np.outer([0, 1e4], np.ones(25))).shares
+    assert np.median(shares[0]) > 0.9
+    assert shares[1].max() < 0.05
