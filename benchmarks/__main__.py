@@ -4,7 +4,7 @@ import argparse
 import platform
 from importlib.metadata import version
 
-from benchmarks import accuracy, recovery, search, selection_speed, speed
+from benchmarks import accuracy, recovery, search, selection_speed, spatial, speed
 
 SUITES = {
     "speed": speed.TABLES,
@@ -12,6 +12,7 @@ SUITES = {
     "accuracy": accuracy.TABLES,
     "recovery": recovery.TABLES,
     "selection": selection_speed.TABLES,
+    "spatial": spatial.TABLES,
 }
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
 CHOICES = SUITES | TABLES

@@ -21,9 +21,8 @@ _TARGET_ACCEPTANCE = 0.88
 _FIRST_STEP, _SMALLEST_STEP = 0.1, 1e-12
 # Far from the posterior, short trajectories shed energy as well as long ones.
 _FIRST_DURATION, _SHORT_WINDOWS = 3.0, 2
-# A sweep of moves takes about as long as a trajectory for this many respondents.
-_RESPONDENTS_PER_SWEEP = 1000
-_LONGEST_PAUSE = 10
+# With fewer respondents the ridges are wider and trajectories cheaper, so sweeps are spaced out.
+_SWEEP_ALWAYS_FROM, _LONGEST_PAUSE = 500, 25
 
 
 class Chain:
@@ -36,7 +35,7 @@ class Chain:
         n = len(model.sites)
         # With more respondents, parameters must drag more latent values along with them.
         self._duration = 6.5 * max(1, n / 100) ** 0.25
-        self._pause = min(math.ceil(_RESPONDENTS_PER_SWEEP / n), _LONGEST_PAUSE)
+        self._pause = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), _LONGEST_PAUSE)
         self._iterations = count()
 
     def warm_up(self, n_iterations: int) -> Iterator[None]:

@@ -1,0 +1,235 @@
+"""The spatial sampler: its speed, convergence, scaling, moves and calibration."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from unittest import mock
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from benchmarks.data import extra_data
+from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
+from benchmarks.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
+from leanfit import SpatialIFA
+from leanfit.spatial import make_grid
+from leanfit.spatial.diagnostics import describe
+from leanfit.spatial.sampler import run
+from leanfit.spatial.sampler.chain import Chain
+from leanfit.spatial.sampler.moves.plan import plan_moves
+from tests.spatial import oracles
+
+# The sampler was tuned on seeds below 100.
+SEED = 500
+
+
+def spatial_peer():
+    """The reference model on Ipixuna: least bulk ESS per CPU second, with and without warm-up."""
+    if extra_data() is None:
+        return
+    from benchmarks.peers import nuts
+
+    data, model = ipixuna(), reference_model(n_jobs=1, random_state=SEED)
+    _fit(clone(model).set_params(n_draws=1), data)
+    ours, whole = _fit(model, data)
+    before = _fit(clone(model).set_params(n_draws=1), data)[1]
+    values, warmup, sampling = nuts.sample(model, **data)
+    table = ours.summary().table
+    theirs = describe(table.index, values)
+    errors = np.hypot(table["mcse_mean"], theirs["mcse_mean"])
+    gap = ((table["mean"] - theirs["mean"]).abs() / errors).max()
+    runs = {
+        "leanfit": (table, whole, whole - before),
+        "NumPyro": (theirs, warmup + sampling, sampling),
+    }
+    for name, (each, total, after) in runs.items():
+        least = each["ess_bulk"].min()
+        yield {
+            "sampler": name,
+            "CPU time": duration(total),
+            "least ESS": f"{least:.0f}",
+            "a second": f"{least / total:.3g}",
+            "after warm-up": f"{least / after:.3g}",
+            "largest R-hat": f"{each['rhat'].max():.3f}",
+            "largest gap in means": f"{gap:.1f} errors" if name == "leanfit" else "",
+        }
+
+
+def spatial_defaults():
+    """Default settings on both cores, over several seeds: medians, and the runs that converge."""
+    designs = {}
+    if extra_data() is not None:
+        designs["Ipixuna, nested mask"] = 20, lambda _: (ipixuna(), NESTED_MASK)
+        designs["Ipixuna, exploratory"] = 20, lambda _: (ipixuna(), None)
+    designs |= {
+        "300 households": (10, lambda seed: town(300, seed)),
+        "300, exploratory": (10, lambda seed: (town(300, seed)[0], None)),
+        "1000 households": (3, lambda seed: town(1000, seed)),
+        "1000, nested mask": (3, lambda seed: nested_town(1000, seed)),
+    }
+    for name, (count, make) in designs.items():
+        results = []
+        for seed in range(SEED, SEED + count):
+            data, mask = make(seed)
+            model = SpatialIFA(3, discrimination=mask, random_state=seed)
+            seconds = timed(lambda model=model, data=data: _fit(model, data))[1]
+            table = model.summary().table
+            results.append(
+                [model.converged_, seconds, table["ess_bulk"].min(), table["rhat"].max()]
+            )
+        _, seconds, least, rhat = np.median(results, axis=0)
+        yield {
+            "survey": name,
+            "converged": f"{sum(each[0] for each in results)}/{count}",
+            "time": duration(seconds),
+            "least ESS": f"{least:.0f}",
+            "largest R-hat": f"{rhat:.3f}",
+        }
+
+
+def spatial_scaling():
+    """One thread, after a short warm-up; memory is the peak of four chains, less their draws."""
+    for n in (2000, 5000, 20_000):
+        data, mask = town(n, SEED)
+        model = SpatialIFA(3, discrimination=mask, n_warmup=80, n_draws=20, n_chains=1, n_jobs=1)
+        seconds, steps = _last_iterations(model, data)
+        model.set_params(n_chains=4, n_warmup=10, n_draws=1)
+        yield {
+            "households": f"{n:,}",
+            "a gradient": duration(seconds / steps),
+            "an iteration": duration(seconds / 20),
+            "memory": f"{peak_megabytes(lambda model=model, data=data: _fit(model, data)):.0f} MB",
+        }
+
+
+def spatial_prediction():
+    """Joint draws of three factors for 100 households' grid, on one thread, set-up included."""
+    data, mask = town(100, SEED)
+    model = _fit(SpatialIFA(3, discrimination=mask, n_jobs=1), data)[0]
+    for n in ((40, 40), (200, 200)):
+        grid = make_grid(data["coords"], n)
+        works = [lambda grid=grid: model.predict(grid, 0, thin=10)]
+        works += [_dense_kriging(data["coords"], grid)] * (len(grid) < 2000)
+        with threadpool_limits(1):
+            ours, *theirs = median_seconds(*works, repeats=3)
+        yield {
+            "grid": "{} x {}".format(*n),
+            "cells": f"{len(grid):,}",
+            "a draw, of 400": duration(ours / 400),
+            "dense kriging": f"{duration(theirs[0])} ({400 * theirs[0] / ours:.0f}x)"
+            if theirs
+            else "-",
+        }
+
+
+def spatial_compilation():
+    """A very short fit and prediction in a new process, with an empty cache and then a full one."""
+    code = """
+import time, numpy
+from leanfit import SpatialIFA
+X, start = numpy.random.default_rng(0).normal(size=(30, 7)), time.perf_counter()
+SpatialIFA(2, n_warmup=9, n_draws=9).fit(X[:, :5] > 0, coords=X[:, 5:]).predict([[0, 0]])
+print(time.perf_counter() - start)"""
+    with tempfile.TemporaryDirectory() as cache:
+        command, env = (
+            [sys.executable, "-Wignore", "-c", code],
+            os.environ | {"NUMBA_CACHE_DIR": cache},
+        )
+        times = [float(subprocess.check_output(command, env=env)) for _ in range(2)]
+    yield dict(zip(("first process", "second"), map(duration, times), strict=True))
+
+
+def spatial_moves():
+    """The least bulk ESS of the block that a move serves, and the CPU time, with it and without."""
+    plain, mask = town(1000, SEED)
+    nested = nested_town(1000, SEED)[0]
+    trials = [
+        ("shift", "1000 households", "easiness", plain, mask),
+        ("range", "3000 households", "range", town(3000, SEED)[0], mask),
+        ("correlate", "1000, no coordinates", "correlation", plain | {"coords": None}, mask),
+        ("tilt", "1000, nested", "correlation", nested, NESTED_MASK),
+        (
+            "tilt",
+            "1000, nested, no coordinates",
+            "correlation",
+            nested | {"coords": None},
+            NESTED_MASK,
+        ),
+        ("rotate", "1000, exploratory", "loadings", plain, None),
+    ]
+    for kind, design, block, data, mask in trials:
+        row = {"move": kind, "survey": design, "block": block}
+        for column, dropped in {"with": {}, "without": {kind: []}}.items():
+            with mock.patch.object(run, "plan_moves", lambda m, d=dropped: plan_moves(m) | d):
+                model = SpatialIFA(3, discrimination=mask, n_chains=2, random_state=SEED)
+                seconds = _fit(model, data)[1]
+            row[column] = f"{model.summary(block).table['ess_bulk'].min():.0f}, {duration(seconds)}"
+        yield row
+
+
+def spatial_calibration():
+    """Ranks of the truth among 99 draws, over 1000 surveys drawn from the prior, in 10 bins."""
+    for name, setting in oracles.SETTINGS.items():
+        seeds = range(SEED, SEED + 1000)
+        ranks = Parallel(-1)(delayed(oracles.calibration_ranks)(setting, seed, 5) for seed in seeds)
+        p_values = oracles.uniformity(ranks, n_bins=10)
+        yield {
+            "model": name,
+            "quantities": len(p_values),
+            "smallest p": f"{p_values.min():.2g}",
+            "with Bonferroni's correction": f"{min(1, p_values.min() * len(p_values)):.2g}",
+        }
+
+
+def _fit(model, data):
+    """Return the fitted model and its CPU seconds."""
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(**data), time.process_time() - start
+
+
+def _last_iterations(model, data):
+    """Return the seconds and the steps of the iterations after warm-up."""
+    advance, times = Chain.advance, []
+
+    def timed_advance(*arguments):
+        transition, seconds = timed(lambda: advance(*arguments))
+        times.append(seconds)
+        return transition
+
+    with mock.patch.object(Chain, "advance", timed_advance):
+        _fit(model, data)
+    return sum(times[model.n_warmup :]), model.sample_stats_["n_steps"].sum().item()
+
+
+def _dense_kriging(known, grid):
+    """Return a function that makes one joint draw of three processes, as exact kriging must."""
+    distances = cdist(known, known), cdist(known, grid), cdist(grid, grid)
+    rng = np.random.default_rng(0)
+
+    def draw():
+        for range_ in (150, 350, 200):
+            within, across, among = (np.exp(each / -range_) for each in distances)
+            weights = cho_solve(cho_factor(within), across)
+            root = cholesky(among - across.T @ weights, lower=True, check_finite=False)
+            rng.standard_normal(len(known)) @ weights + root @ rng.standard_normal(len(grid))
+
+    return draw
+
+
+TABLES = [
+    spatial_peer,
+    spatial_defaults,
+    spatial_scaling,
+    spatial_prediction,
+    spatial_compilation,
+    spatial_moves,
+    spatial_calibration,
+]
