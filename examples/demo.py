@@ -10,8 +10,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LassoCV
 from sklearn.metrics import log_loss
 
-from leanfit import FSACV, LDA, QDA, FSARegressor, GipsLDA, GipsMultQDA, GipsQDA, plot
-from leanfit.datasets import load_landsat, make_sparse
+from leanfit import FSACV, LDA, QDA, FSARegressor, GipsLDA, GipsMultQDA, GipsQDA, SpatialIFA, plot
+from leanfit.datasets import load_landsat, make_sparse, make_survey
+from leanfit.spatial import buffered_hull, make_grid
 from leanfit.symmetry import Permutation
 
 OUTPUT = Path("demo-output")
@@ -28,6 +29,7 @@ def main():
     show_symmetry(models["GipsMultQDA"])
     explain_wine()
     select_features()
+    map_hardship()
 
 
 def compare(train, test):
@@ -101,6 +103,16 @@ def select_features():
     plot.cv(search, ax=axes[0])
     plot.path(search, ax=axes[1])
     save(figure, "selection.png")
+
+
+def map_hardship():
+    heading("Simulated: three kinds of hardship behind 200 households' yes-or-no answers")
+    survey = make_survey(200)
+    model = SpatialIFA(3, discrimination=survey.mask)
+    model.fit(survey.items, coords=survey.coords, covariates=survey.covariates)
+    print(model.summary(["effects", "range"]), end="\n\n")
+    surface = model.predict(make_grid(survey.coords), {"wealth": 0}, residual=False, thin=10)
+    save(plot.factor_map(surface, boundary=buffered_hull(survey.coords))[0].figure, "factors.png")
 
 
 def heading(text):

@@ -16,7 +16,7 @@ from leanfit.spatial.diagnostics import describe
 from leanfit.spatial.fitting import fit_posterior
 from leanfit.spatial.inference_data import inference_data
 from leanfit.spatial.posterior import Posterior
-from leanfit.spatial.prediction import draw_factors, label_prediction
+from leanfit.spatial.prediction import Predictor, draw_factors, label_prediction
 from leanfit.spatial.priors import Priors
 from leanfit.spatial.report import PosteriorSummary, summarise, warning_about
 from leanfit.spatial.settings import N_NEIGHBORS, Settings
@@ -139,13 +139,11 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         structure = Structure.of(self, survey)
         rng = make_generator(self.random_state)
         posterior = fit_posterior(survey, structure, settings, self.initial, rng)
-        tables = _describe(posterior, posterior.blocks(None))
-
-        self._survey, self._residual_sds = survey, structure.residual_sds
-        self._fitted_posterior, self._tables = posterior, tables
-        warning = warning_about(tables, posterior)
-        self.converged_ = warning is None
-        if warning:
+        seed = int(rng.integers(2**63))
+        self._adopt(
+            posterior, survey, Predictor(structure.residual_sds, settings.n_neighbors, seed)
+        )
+        if warning := warning_about(self._tables, posterior):
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -213,9 +211,8 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
             values = draw_factors(
                 draws,
                 rows,
-                self._residual_sds if residual else None,
-                self.n_neighbors,
-                make_generator(self.random_state),
+                self._predictor,
+                residual,
                 self.n_jobs,
                 self.progress,
             )
@@ -245,11 +242,16 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
             self._survey.answers.signs,
             check_flag("log_likelihood", log_likelihood),
             check_flag("posterior_predictive", posterior_predictive),
-            make_generator(self.random_state),
+            make_generator(self._predictor.seed),
         )
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_posterior is not None
+
+    def _adopt(self, posterior: Posterior, survey: Survey, predictor: Predictor) -> None:
+        tables = _describe(posterior, posterior.blocks(None))
+        self._fitted_posterior, self._survey, self._predictor = posterior, survey, predictor
+        self._tables, self.converged_ = tables, warning_about(tables, posterior) is None
 
     @property
     def _posterior(self) -> Posterior:

@@ -1,7 +1,7 @@
 """Draws of the factors at any sites and covariates."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -23,17 +23,25 @@ _FEWEST_NEIGHBOURS = 20
 _VALUES_PER_RUN = 2**17
 
 
+class Predictor(NamedTuple):
+    """What prediction needs of a fit besides its draws. The seed makes it repeatable."""
+
+    residual_sds: Floats
+    n_neighbors: int
+    seed: int
+
+
 def draw_factors(
     draws: xr.Dataset,
     rows: Rows,
-    residual_sds: Floats | None,
-    n_neighbors: int,
-    rng: Generator,
+    predictor: Predictor,
+    residual: bool,
     n_jobs: int | None,
     progress: Progress,
 ) -> Floats:
-    """Return (chain, draw, row, factor) values. Without `residual_sds` there is no residual."""
+    """Return (chain, draw, row, factor) values."""
     covariates, sites = rows.covariates, rows.sites
+    residual_sds, n_neighbors, seed = predictor
     shape = draws.sizes["chain"], draws.sizes["draw"], len(covariates), draws.sizes["factor"]
     check_memory(
         4 * np.prod(shape, dtype=float), "The prediction", "Raise thin, or use fewer sites."
@@ -48,14 +56,16 @@ def draw_factors(
             factors[at] += covariates @ values["effects"][at].mT
         if extend is not None:
             factors[at] += (values["loadings"][at] @ extend(at, stream)).mT
-        if residual_sds is not None:
+        if residual:
             roots = residual_sds[:, None] * np.linalg.cholesky(values["correlation"][at])
             factors[at] += stream.standard_normal(factors[at].shape, np.float32) @ roots.mT
 
     width = len(covariates) + (0 if sites is None else len(sites.points))
     runs = row_slices(shape[1], 1 + _VALUES_PER_RUN // width)
     parts = [(chain, run) for chain in range(shape[0]) for run in runs]
-    done = ordered_map(fill, zip(parts, rng.spawn(len(parts)), strict=True), n_jobs)
+    done = ordered_map(
+        fill, zip(parts, np.random.default_rng(seed).spawn(len(parts)), strict=True), n_jobs
+    )
     list(tracked(done, len(parts), "Predicting", progress))
     return factors
 
