@@ -76,10 +76,14 @@ def read_table(X: Any, *, name: str = "X", accept_sparse: bool = False) -> Table
 
 def remember_columns(estimator: Any, table: Table) -> None:
     """Record on `estimator` the columns that it was fitted on."""
-    estimator.n_features_in_ = table.values.shape[1]
-    estimator._columns = table.columns
-    if table.columns is not None and all(isinstance(name, str) for name in table.columns):
-        estimator.feature_names_in_ = table.columns
+    set_columns(estimator, table.values.shape[1], table.columns)
+
+
+def set_columns(estimator: Any, count: int, names: Array | None) -> None:
+    """Record on `estimator` how many columns it takes, and their names if they have any."""
+    estimator.n_features_in_, estimator._columns = count, names
+    if names is not None and all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = names
     else:
         vars(estimator).pop("feature_names_in_", None)
 
@@ -140,10 +144,9 @@ def _as_compressed(X: Any) -> Any:
 
 
 def _frame_values(frame: pd.DataFrame, name: str) -> Array:
-    dtypes = set(frame.dtypes)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+    if all(map(has_plain_numbers, set(frame.dtypes))):
         return frame.to_numpy()
-    refused = [label for label, column in frame.items() if not _holds_numbers(column)]
+    refused = [label for label, column in frame.items() if not holds_numbers(column)]
     if refused:
         raise InputTypeError(
             f"{name} has columns that are not numbers: {listed(refused)}. {_ENCODE}"
@@ -151,7 +154,13 @@ def _frame_values(frame: pd.DataFrame, name: str) -> Array:
     return frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _holds_numbers(column: "pd.Series[Any]") -> bool:
+def has_plain_numbers(dtype: object) -> bool:
+    """Tell whether a column of this dtype needs no conversion."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def holds_numbers(column: "pd.Series[Any]") -> bool:
+    """Tell whether every value that is not missing is a number or a boolean."""
     numeric = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
     return pd.api.types.infer_dtype(column, skipna=True) in numeric
 

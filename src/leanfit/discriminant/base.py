@@ -60,7 +60,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         moments = class_moments(data, pooled=settings.pools_moments, n_jobs=self.n_jobs)
         model = self._estimate(moments, settings, data.table, data)
         remember_columns(self, data.table)
-        self._store(moments, model)
+        self._store(moments, settings, model)
         self._declared_classes: Array | None = None
         return self
 
@@ -98,7 +98,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
             model, self._waiting_for = None, f"The rows so far are not enough. {error}"
         if earlier is None:
             remember_columns(self, table)
-        self._store(moments, model)
+        self._store(moments, settings, model)
         self._declared_classes = declared
         return self
 
@@ -241,8 +241,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         _check_rule(self.rule, model.densities.sizes, moments.classes)
         return model
 
-    def _store(self, moments: Moments, model: Model | None) -> None:
-        self._moments, self._fitted_model = moments, model
+    def _store(self, moments: Moments, settings: Settings, model: Model | None) -> None:
+        self._moments, self._fitted_settings, self._fitted_model = moments, settings, model
         self.classes_, self.counts_, self.means_ = moments.classes, moments.counts, moments.means
 
     @property
@@ -267,12 +267,16 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     def _per_covariance(self, values: list[Any]) -> Any:
         return values[0] if self._model.densities.shares_covariance else np.array(values)
 
+    def _checked_rule(self, rule: str | None) -> str:
+        """Return `rule`, or else the model's own, if the fitted model can follow it."""
+        rule = check_choice("rule", self.rule if rule is None else rule, RULES)
+        _check_rule(rule, self._model.densities.sizes, self.classes_)
+        return rule
+
     def _map_scores(
         self, X: Any, rule: str | None, priors: Priors, finish: Callable[[Floats], Array]
     ) -> Array:
-        model = self._model
-        rule = check_choice("rule", self.rule if rule is None else rule, RULES)
-        _check_rule(rule, model.densities.sizes, self.classes_)
+        model, rule = self._model, self._checked_rule(rule)
         score = model.scorer(
             rule, model.priors if priors is None else read_priors(priors, self.classes_)
         )

@@ -47,10 +47,12 @@ def fit_model(
     choose_structures: ChooseStructures,
     labels: Array,
     rows: LabelledRows | None,
+    known_prior_rows: Floats | None = None,
 ) -> Model:
     """Scale, find the symmetry, shrink and factorise.
 
     `labels` name the columns in errors. Given the `rows`, "auto" may tune the shrinkage on them.
+    A saved model already knows how many rows each covariance's prior is worth.
     """
     _check_enough_rows(moments)
     counts = moments.counts
@@ -68,7 +70,9 @@ def fit_model(
     structures = choose_structures(samples, scaling)
     pairs = list(zip(structures, samples, strict=True))
 
-    if not isinstance(settings.shrinkage, str):
+    if known_prior_rows is not None:
+        prior_rows = known_prior_rows
+    elif not isinstance(settings.shrinkage, str):
         prior_rows = np.array([prior_rows_for(settings.shrinkage, dof) for dof in dofs])
     elif (
         settings.shrinkage == "auto"

@@ -71,7 +71,7 @@ class Model:
 
         Here x is a row in the user's units less `origin`, and the covariance is shared.
         """
-        centroids = self._predicting.centroids
+        centroids = self.predicting.centroids
         weights = self.covariances[0].metric.solve(centroids)
         return self.scaling.restore_directions(weights), -(weights * centroids).sum(axis=0) / 2
 
@@ -83,27 +83,35 @@ class Model:
         return origin
 
     @functools.cached_property
-    def _predicting(self) -> Densities:
+    def predicting(self) -> Densities:
+        """The densities, with their centroids confined to the discriminants in use."""
         if self.rank is None:
             return self.densities
         return replace(self.densities, centroids=self.densities.centroids @ self.fisher.flattening)
 
     def scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
         """Return a function from rows in the user's units to scores of shape (classes, rows)."""
+        constants, form = self.score_form(rule, priors)
+        if not isinstance(form, Curve):
+            return lambda rows: form @ (rows - self.origin).T + constants
+        distances = self.predicting.distances
+        return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
+
+    def score_form(self, rule: str, priors: Floats) -> tuple[Floats, Curve | Floats]:
+        """Return the scores' (K, 1) constants, and the rest of them.
+
+        That is a curve of the distances or, if scores are linear, (K, p) weights of a row less
+        `origin`.
+        """
         if rule not in self._curves:
             self._curves[rule] = curve_for(rule, self.densities.sizes)
-        curve = self._curves[rule]
-        constants = log_priors(priors)
-        if self.densities.shares_covariance and curve.rates is None:
-            weights, intercepts = self.linear_form
-            slope = 2 * curve.slopes.item()
-            weights = np.ascontiguousarray(slope * weights.T)
-            constants += slope * intercepts[:, None] + curve.offsets[0]
-            return lambda rows: weights @ (rows - self.origin).T + constants
-        constants = constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2
-        return lambda rows: (
-            curve(self._predicting.distances(self.scaling.to_points(rows)))[0] + constants
-        )
+        curve, constants = self._curves[rule], log_priors(priors)
+        if not self.densities.shares_covariance or curve.rates is not None:
+            return constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2, curve
+        weights, intercepts = self.linear_form
+        slope = 2 * curve.slopes.item()
+        constants += slope * intercepts[:, None] + curve.offsets[0]
+        return constants, np.ascontiguousarray(slope * weights.T)
 
 
 def log_priors(priors: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Rows, centroids and variables in one picture."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ from leanfit._core.table import column_names
 from leanfit.discriminant import LDA
 from leanfit.plot.classes import draw_centroids, draw_rows
 from leanfit.plot.coordinates import Coordinates
+from leanfit.plot.formulas import of_rows
 from leanfit.plot.style import INK, class_legend, literal, one_axes
 
 _ARROW = {"arrowstyle": "-|>", "color": INK, "linewidth": 1, "shrinkA": 0, "shrinkB": 0}
@@ -18,8 +21,9 @@ _LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.6, "linestyle":
 _LABEL_POINTS = 8
 
 
+@of_rows
 def biplot(
-    model: LDA, X: ArrayLike, y: ArrayLike, *, n_arrows: int = 10, ax: Axes | None = None
+    model: Any, X: Any, y: ArrayLike | None = None, *, n_arrows: int = 10, ax: Axes | None = None
 ) -> Axes:
     """Plot rows, class centroids and the variables that weigh most on the first two discriminants.
 

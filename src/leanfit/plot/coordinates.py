@@ -11,6 +11,7 @@ from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.options import check_count
 from leanfit.discriminant import LDA
 from leanfit.plot.classes import draw_centroids, draw_histograms, draw_rows, read_rows
+from leanfit.plot.formulas import of_rows
 from leanfit.plot.style import axes_grid, class_legend, one_axes
 
 _MOST_PAIRED = 5
@@ -46,7 +47,10 @@ class Coordinates:
         ax.set(xlabel=self.titles[across], ylabel=self.titles[up])
 
 
-def discriminants(model: LDA, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
+@of_rows
+def discriminants(
+    model: Any, X: Any, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
     """Plot the rows on the first two discriminants, or as histograms if there is only one.
 
     Parameters
@@ -67,8 +71,14 @@ def discriminants(model: LDA, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     return ax
 
 
+@of_rows
 def pairs(
-    model: LDA, X: ArrayLike, y: ArrayLike, *, n_components: int | None = None, ax: Any = None
+    model: Any,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    n_components: int | None = None,
+    ax: Any = None,
 ) -> Array:
     """Plot each pair of discriminants, with histograms on the diagonal.
 

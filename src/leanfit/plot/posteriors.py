@@ -10,6 +10,7 @@ from leanfit import spatial
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice, check_count, check_flag, is_number
+from leanfit.plot.formulas import of_model
 from leanfit.plot.style import (
     MUTED,
     axes_grid,
@@ -25,6 +26,7 @@ _SHARED_AXES = {"shared": "xy", "free_x": "y", "free_y": "x", "free": ""}
 _MOST_COLUMNS = 4
 
 
+@of_model
 def overview(
     model: Any,
     select: Any = ("easiness", "discrimination"),
@@ -64,6 +66,7 @@ def overview(
     return grid
 
 
+@of_model
 def trace(
     model: Any,
     select: Any = "easiness",
@@ -95,6 +98,7 @@ def trace(
     return _arrange(_draw_trace, numbers, shown, facet, scales, ax, ("draw", "value"))
 
 
+@of_model
 def density(
     model: Any,
     select: Any = "easiness",
@@ -121,6 +125,7 @@ def density(
     return _arrange(_draw_density, numbers, shown, facet, scales, ax, ("value", "density"))
 
 
+@of_model
 def interval(
     model: Any,
     select: Any = "easiness",

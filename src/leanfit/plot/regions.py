@@ -12,13 +12,15 @@ from leanfit._core.arrays import Floats
 from leanfit._core.options import is_number
 from leanfit._core.table import column_names
 from leanfit.plot.classes import draw_centroids, draw_rows, read_rows
+from leanfit.plot.formulas import of_rows
 from leanfit.plot.style import INK, class_legend, colour, literal, one_axes
 
 _GRID_POINTS = 300
 
 
+@of_rows
 def boundaries(
-    model: Any, X: ArrayLike, y: ArrayLike, *, level: float = 0.95, ax: Axes | None = None
+    model: Any, X: Any, y: ArrayLike | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Plot a two-feature classifier's regions, with rows, centroids and covariance ellipses.
 

@@ -15,6 +15,7 @@ from leanfit._core.columns import column_positions
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_count
 from leanfit._core.table import column_names
+from leanfit.plot.formulas import of_model
 from leanfit.plot.style import INK, MUTED, colour, literal, marker, one_axes
 
 _MOST_MUTED_LINES = 2000
@@ -22,7 +23,8 @@ _MOST_MUTED_LINES = 2000
 _LABEL_GAP = 0.04
 
 
-def path(models: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
+@of_model
+def path(model: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
     """Plot each feature's effect against the size of the model.
 
     An effect is a coefficient times its feature's standard deviation; with several responses or
@@ -30,36 +32,37 @@ def path(models: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    models : FSAPath, or a fitted FSACV
+    model : FSAPath, or a fitted FSACV
     n_labels : int, default 10
         How many features to colour and name. Those that enter first are chosen.
     ax : Axes, optional
     """
-    if isinstance(models, annealing.FSACV):
-        check_is_fitted(models)
-        models = models.path_
-    if not isinstance(models, annealing.FSAPath):
-        raise InputTypeError(f"path needs the result of fsa_path or an FSACV; got {models!r}.")
-    effects = models.effects
+    if isinstance(model, annealing.FSACV):
+        check_is_fitted(model)
+        model = model.path_
+    if not isinstance(model, annealing.FSAPath):
+        raise InputTypeError(f"path needs the result of fsa_path or an FSACV; got {model!r}.")
+    effects = model.effects
     names = effects.columns.to_numpy()[: check_count("n_labels", n_labels, 0)]
     ax = one_axes(ax)
     _size_axis(ax)
-    _draw_effects(ax, models.k, effects.to_numpy(), names, marker=".")
+    _draw_effects(ax, model.k, effects.to_numpy(), names, marker=".")
     return ax
 
 
-def cv(search: Any, *, ax: Axes | None = None) -> Axes:
+@of_model
+def cv(model: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the cross-validated score of each size with its standard error, and mark both choices.
 
     Parameters
     ----------
-    search : FSACV, fitted
+    model : FSACV, fitted
         Each of its ridges gets a line.
     ax : Axes, optional
     """
-    if not isinstance(search, annealing.FSACV):
-        raise InputTypeError(f"cv needs a fitted FSACV; got {search!r}.")
-    curves = search._curves()
+    if not isinstance(model, annealing.FSACV):
+        raise InputTypeError(f"cv needs a fitted FSACV; got {model!r}.")
+    curves = model._curves()
     ax = one_axes(ax)
     for number, (ridge, curve) in enumerate(curves.items()):
         ax.errorbar(
@@ -70,18 +73,19 @@ def cv(search: Any, *, ax: Axes | None = None) -> Axes:
             marker=marker(number),
             markersize=4,
             capsize=2,
-            alpha=1 if ridge == search.ridge_min_ else 0.45,
+            alpha=1 if ridge == model.ridge_min_ else 0.45,
             label=f"ridge {ridge:g}",
         )
-    ax.axvline(search.k_min_, color=INK, linewidth=1, label=f"best: k = {search.k_min_}")
-    within = f"within one standard error: k = {search.k_1se_}"
-    ax.axvline(search.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
+    ax.axvline(model.k_min_, color=INK, linewidth=1, label=f"best: k = {model.k_min_}")
+    within = f"within one standard error: k = {model.k_1se_}"
+    ax.axvline(model.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
     ax.legend(fontsize="small")
     ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
     _size_axis(ax)
     return ax
 
 
+@of_model
 def annealing_trace(model: Any, *, highlight: Any = None, ax: Axes | None = None) -> Axes:
     """Plot each feature's effect after each step of the solver, and how many are left.
 

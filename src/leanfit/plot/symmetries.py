@@ -12,6 +12,7 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import listed
 from leanfit._core.options import check_count
 from leanfit._core.table import column_names
+from leanfit.plot.formulas import of_model
 from leanfit.plot.style import axes_grid, colour, literal
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.frontend import permutation_of
@@ -23,6 +24,7 @@ _MOST_TICKS = 18
 _ROUND_NAMES = {"anneal": "round", "mh": "stretch of the walk"}
 
 
+@of_model
 def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = None) -> Array:
     """Plot the sample covariance beside its projection or, with no symmetry, its shrunk estimate.
 
@@ -62,6 +64,7 @@ def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = No
     return grid
 
 
+@of_model
 def permutations(
     model: Any, *, n_show: int = 10, classes: Sequence[Any] | None = None, ax: Any = None
 ) -> Array:

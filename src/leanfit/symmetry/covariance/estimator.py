@@ -1,6 +1,6 @@
 """The covariance estimator for data without labels."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
-from leanfit._core.arrays import Floats, allow_overflow
+from leanfit._core.arrays import Array, Floats, allow_overflow
 from leanfit._core.errors import listed
 from leanfit._core.options import Seed, check_flag
 from leanfit._core.progress import Progress
@@ -16,7 +16,7 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, read_table, remember_columns
 from leanfit.symmetry.covariance import frontend
 from leanfit.symmetry.covariance.estimate import Covariance, SingularError
-from leanfit.symmetry.covariance.scaling import Scaling, to_working_scale
+from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scale
 from leanfit.symmetry.covariance.scatter import Scatter
 from leanfit.symmetry.covariance.shrinkage import (
     check_shrinkage,
@@ -106,24 +106,16 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
         table = read_table(X)
         table.check_finite()
         labels = table.column_labels
-        mean, scatter, dof = _moments(
-            table.values, check_flag("assume_centered", self.assume_centered)
-        )
-        scaling, (sample,) = to_working_scale(
-            [scatter],
-            np.array([dof]),
-            mean[None],
-            np.array([len(table.values)]),
-            standardize=check_flag("standardize", self.standardize),
-            labels=labels,
-        )
+        moments = _moments(table.values, check_flag("assume_centered", self.assume_centered))
+        standardize = check_flag("standardize", self.standardize)
+        scaling, sample = moments.on_working_scale(standardize, labels)
         structure = frontend.shared_structure(
             self.permutation, [sample], scaling, shrinkage, options, labels
         )
         if isinstance(shrinkage, str):
             prior_rows = prior_rows_by_evidence(structure.spectrum(sample))
         else:
-            prior_rows = prior_rows_for(shrinkage, dof)
+            prior_rows = prior_rows_for(shrinkage, sample.dof)
         try:
             estimate = Covariance.of(sample, structure, prior_rows, np.zeros(len(scaling.used)))
         except SingularError as error:
@@ -135,17 +127,7 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
             ) from None
 
         remember_columns(self, table)
-        self._scaling, self._estimate = scaling, estimate
-        self.location_ = mean
-        self.covariance_ = scaling.restore_matrix(estimate.matrix())
-        self.precision_ = scaling.restore_matrix(
-            estimate.metric.solve(np.eye(len(scaling.used))), -1
-        )
-        self.shrinkage_ = estimate.shrinkage
-        self.permutation_ = frontend.permutation_of(structure, scaling)
-        self.permutation_probabilities_ = frontend.probabilities_of(structure)
-        self.search_ = structure.search
-        self.n_iter_ = structure.search.n_iter if structure.search else 0
+        self._adopt(moments, standardize, scaling, estimate)
         return self
 
     def get_precision(self) -> Floats:
@@ -179,17 +161,50 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
         structures = {"all rows": self._estimate.structure}
         return frontend.summary_of(title, tables, structures, self._scaling, names)
 
+    def _adopt(
+        self, moments: "RowMoments", standardize: bool, scaling: Scaling, estimate: Covariance
+    ) -> None:
+        structure, self._moments, self._standardized = estimate.structure, moments, standardize
+        self._scaling, self._estimate = scaling, estimate
+        self.location_ = moments.mean
+        self.covariance_ = scaling.restore_matrix(estimate.matrix())
+        self.precision_ = scaling.restore_matrix(
+            estimate.metric.solve(np.eye(len(scaling.used))), -1
+        )
+        self.shrinkage_ = estimate.shrinkage
+        self.permutation_ = frontend.permutation_of(structure, scaling)
+        self.permutation_probabilities_ = frontend.probabilities_of(structure)
+        self.search_ = structure.search
+        self.n_iter_ = structure.search.n_iter if structure.search else 0
+
     def _covariances(self) -> tuple[Scaling, dict[Any, Covariance]]:
         """Return the estimate on the working scale, for plots."""
         check_is_fitted(self)
         return self._scaling, {None: self._estimate}
 
 
+class RowMoments(NamedTuple):
+    """The mean of some rows, their scatter about it, and its degrees of freedom."""
+
+    n_rows: int
+    mean: Floats
+    scatter: Scatter
+    dof: float
+
+    def on_working_scale(self, standardize: bool, labels: Array) -> tuple[Scaling, Sample]:
+        """Choose the working scale, and put the scatter on it; `labels` name columns in errors."""
+        dofs, counts = np.array([self.dof]), np.array([self.n_rows])
+        scaling, (sample,) = to_working_scale(
+            [self.scatter], dofs, self.mean[None], counts, standardize=standardize, labels=labels
+        )
+        return scaling, sample
+
+
 @allow_overflow
-def _moments(values: Floats, assume_centered: bool) -> tuple[Floats, Scatter, float]:
-    rows = values.astype(np.float64)
-    if len(rows) < 2:
+def _moments(values: Floats, assume_centered: bool) -> RowMoments:
+    rows, n_rows = values.astype(np.float64), len(values)
+    if n_rows < 2:
         raise ValueError("X has 1 sample, but a covariance needs at least two rows.")
     if assume_centered:
-        return np.zeros(rows.shape[1]), Scatter.of_rows(rows), len(rows)
-    return *Scatter.about_mean(rows), len(rows) - 1
+        return RowMoments(n_rows, np.zeros(rows.shape[1]), Scatter.of_rows(rows), n_rows)
+    return RowMoments(n_rows, *Scatter.about_mean(rows), n_rows - 1)

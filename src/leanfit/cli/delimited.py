@@ -1,0 +1,201 @@
+"""Delimited text: finding the header and the decimal mark, and reading the rows below."""
+
+import csv
+import difflib
+import io
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import pandas as pd
+
+from leanfit._core.errors import listed, quoted
+
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_LINES = 50
+_SAMPLED_LINES = 2000
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"]
+_COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The names that the header must hold, and those of them whose cells are labels."""
+
+    names: list[str]
+    as_text: set[str]
+
+    def respelt(self, cells: list[str]) -> list[str]:
+        """Give cells the wanted spelling, where they differ only in letter case or spaces."""
+        cells = [cell.strip() for cell in cells]
+        present = set(cells)
+        absent = {_key(name): name for name in self.names if name not in present}
+        exact = set(self.names)
+        return [cell if cell in exact else absent.get(_key(cell), cell) for cell in cells]
+
+
+class Header(NamedTuple):
+    """The line most like the header, and the wanted names that it lacks."""
+
+    line: int
+    separator: str
+    cells: list[str]
+    absent: list[str]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it has every wanted name."""
+        return not self.absent
+
+
+def find_header(text: str, wanted: Wanted, separator: str | None) -> Header:
+    """Choose the line with the most wanted names and, so that a title loses, the most cells."""
+    best, best_rank = Header(0, ",", [], wanted.names), (0, 0)
+    for number, line in enumerate(islice(io.StringIO(text, newline=None), _MOST_TITLE_LINES)):
+        mark = separator or _separator_of(line)
+        cells = wanted.respelt(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
+        present = set(cells) - {""}
+        absent = [name for name in wanted.names if name not in present]
+        if (rank := (len(wanted.names) - len(absent), len(present))) > best_rank:
+            best, best_rank = Header(number, mark, cells, absent), rank
+    return best
+
+
+def read_delimited(
+    text: str, wanted: Wanted, separator: str | None, decimal: str | None
+) -> pd.DataFrame:
+    """Return the rows below the header that are not empty, labelled by their row in the file."""
+    if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
+        raise ValueError(f"--separator must be one character; got {separator!r}.")
+    try:
+        header = find_header(text, wanted, separator)
+        _check_header(header)
+        *_, body = re.split(r"\r\n|\r|\n", text + "\n", maxsplit=header.line + 1)
+        decimal = decimal or _decimal_mark(body, header, wanted)
+    except csv.Error as error:
+        raise ValueError(f"This cannot be read as CSV ({error}). Check its quotes.") from None
+    frame = _read_rows(body.rstrip("\r\n"), header, wanted, decimal)
+    for position in frame.select_dtypes(exclude=["number", "bool"]).columns.map(int):
+        frame[position] = _tidied(
+            frame[position], header.cells[position] in wanted.as_text, decimal
+        )
+    # With one column, an empty row is a missing value.
+    if len(header.cells) > 1 and (is_empty := frame.isna().all(axis=1)).any():
+        frame = frame[~is_empty]
+    if frame.empty:
+        raise ValueError("There are no rows below the header.")
+    return _with_names(frame, header.cells)
+
+
+def _key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _separator_of(line: str) -> str:
+    sniffer = csv.Sniffer()
+    # A name may well hold a comma, but hardly any of the others.
+    sniffer.preferred = list("\t;|,")
+    try:
+        # Quoted cells tell nothing about the separator, and make the sniffer slow.
+        return sniffer.sniff(re.sub(r'"[^"]*"', "", line), _SEPARATORS).delimiter
+    except csv.Error:
+        return ","
+
+
+def _check_header(header: Header) -> None:
+    if not any(header.cells):
+        raise ValueError("The file is empty.")
+    if header.absent:
+        alike = difflib.get_close_matches(header.absent[0], header.cells, 1)
+        hint = (
+            f"Did you mean {quoted(alike[0])}?"
+            if alike
+            else f"Line {header.line + 1} has {listed(header.cells)}."
+        )
+        raise ValueError(f"No header row has the column {listed(header.absent)}. {hint}")
+    if repeated := [name for name, count in Counter(header.cells).items() if name and count > 1]:
+        raise ValueError(f"The header repeats the name {listed(repeated)}. Rename one.")
+
+
+def _decimal_mark(body: str, header: Header, wanted: Wanted) -> str:
+    """Choose by the first rows, and refuse where a mark may separate thousands."""
+    lines = islice(
+        io.StringIO(body, newline=None), max(20, _SAMPLED_LINES * 20 // len(header.cells))
+    )
+    rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    cells = [
+        cell.strip()
+        for row in rows
+        for name, cell in zip(header.cells, row, strict=False)
+        if "," in cell and name not in wanted.as_text
+    ]
+    commas = list(filter(_COMMA_NUMBER.fullmatch, cells))
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise ValueError(
+            f"The comma in {commas[0]} may mark decimals or thousands. Pass --decimal , or save "
+            "the numbers without thousands separators."
+        )
+    return "," if commas else "."
+
+
+def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.DataFrame:
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            frame = pd.read_csv(
+                io.StringIO(body),
+                sep=header.separator,
+                names=range(len(header.cells)),
+                index_col=False,
+                dtype={
+                    at: object for at, name in enumerate(header.cells) if name in wanted.as_text
+                },
+                decimal=decimal,
+                keep_default_na=False,
+                na_values=_MISSING,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        fault = (
+            "a quote is never closed"
+            if "EOF" in str(error)
+            else "a row has more cells than the header"
+        )
+        place = re.search(r"line (\d+)|row (\d+)", str(error))
+        row = header.line + 1 + (int(place[1] or int(place[2]) + 1) if place else 1)
+        raise ValueError(f"In row {row}, {fault}. Correct it, or pass --separator.") from None
+    return frame.set_axis(frame.index + header.line + 2)
+
+
+def _tidied(cells: "pd.Series[str]", is_text: bool, decimal: str) -> "pd.Series[str]":
+    """Strip the padding from cells, which may have hidden that they are numbers or missing."""
+    if pd.api.types.infer_dtype(cells) != "string":
+        return cells
+    codes, distinct = pd.factorize(cells)
+    words = pd.Series(distinct.str.strip(), dtype=object)
+    words = words.mask(words.isin(_MISSING))
+    if not is_text:
+        spelt = words if decimal == "." else words.str.translate(str.maketrans(",.", ".,"))
+        numbers = pd.to_numeric(spelt, errors="coerce")
+        words = numbers if numbers.count() == words.count() else words
+    return words.reindex(codes).set_axis(cells.index)
+
+
+def _with_names(frame: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
+    """Name the columns. One with no name is an empty margin or, if first, row labels."""
+    unnamed = [position for position, cell in enumerate(cells) if not cell]
+    for position in unnamed:
+        if frame[position].isna().all():
+            continue
+        if any(cells[:position]):
+            raise ValueError(
+                f"Column {position + 1} has values but no name. Name it, or delete it."
+            )
+        warnings.warn("The first column has no name, so it is taken for row labels.", stacklevel=1)
+    named = frame.drop(columns=unnamed) if unnamed else frame
+    return named.set_axis(list(filter(None, cells)), axis=1)

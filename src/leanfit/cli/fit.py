@@ -1,0 +1,105 @@
+"""`leanfit fit`."""
+
+import ast
+import io
+import warnings
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.base import is_classifier
+
+import leanfit
+from leanfit._core.errors import listed
+from leanfit._core.files import replacing
+from leanfit.cli.main import MODELS
+from leanfit.cli.outputs import check_output
+from leanfit.cli.training import read_training
+
+_PICTURE_FORMATS = ("png", "svg", "pdf")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def run(options: Namespace) -> None:
+    """Fit, save and summarise a model. Nothing is written until all has succeeded."""
+    check_output(options.output, options.data)
+    picture_format = options.plot and _picture_format(options)
+    estimator = _estimator(options.model, dict(map(_setting, options.set)), bool(options.plot))
+    formula, frame = read_training(options, is_classifier(estimator))
+    model = leanfit.Formula(estimator, formula, subset=options.subset, missing=options.missing)
+    _warn_of_lone_rows(model.fit(frame))
+    picture = options.plot and _picture(model, frame, picture_format)
+    leanfit.save(model, options.output)
+    if picture:
+        with replacing(options.plot) as stream:
+            stream.write(picture)
+    print(model.summary())
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise ValueError(f"--set takes OPTION=VALUE, such as shrinkage=0.2; got {text!r}.")
+    name = name.replace("-", "_")
+    if name == "permutation" and not value.startswith("["):
+        return name, value
+    if name in ("include", "exclude") and not value.startswith("["):
+        return name, [part.strip() for part in value.split(",")]
+    try:
+        return name, ast.literal_eval(value)
+    except (SyntaxError, TypeError, ValueError):
+        return name, _WORDS.get(value.lower(), value)
+
+
+def _estimator(name: str, settings: dict[str, Any], is_plotted: bool) -> Any:
+    estimator = getattr(leanfit, MODELS[name])()
+    known = estimator.get_params()
+    if unknown := set(settings) - set(known):
+        raise ValueError(
+            f"{name} has no option {listed(sorted(unknown))}. It has {', '.join(known)}."
+        )
+    if not name.startswith("fsa"):
+        return estimator.set_params(**settings)
+    k, ridge = settings.get("k", estimator.k), settings.get("ridge", estimator.ridge)
+    if k != "auto" and not any(isinstance(each, list | tuple) for each in (k, ridge)):
+        return estimator.set_params(**{"keep_trace": is_plotted} | settings)
+    estimator.set_params(**{key: settings[key] for key in settings.keys() - {"k", "ridge"}})
+    return leanfit.FSACV(estimator, k=None if k == "auto" else k, ridge=ridge)
+
+
+def _warn_of_lone_rows(model: Any) -> None:
+    if hasattr(model, "counts_") and (lone := model.counts_ == 1).any():
+        message = (
+            f"Only one row has the class {listed(model.classes_[lone])}. Is it a typo, or a total?"
+        )
+        warnings.warn(message, stacklevel=1)
+
+
+def _picture_format(options: Namespace) -> str:
+    check_output(options.plot, options.data, options.output)
+    suffix = Path(options.plot).suffix.lower().removeprefix(".")
+    if suffix not in _PICTURE_FORMATS:
+        raise ValueError(f"--plot must end in .png, .svg or .pdf; got {options.plot}.")
+    return suffix
+
+
+def _picture(model: Any, frame: pd.DataFrame, picture_format: str) -> bytes:
+    import matplotlib
+
+    matplotlib.use("Agg")
+    plot, estimator = leanfit.plot, model.estimator_
+    axes: Any
+    if hasattr(estimator, "scalings_"):
+        axes = plot.biplot(model, frame)
+    elif hasattr(estimator, "cv_results_"):
+        axes = plot.cv(model)
+    elif hasattr(estimator, "selected_"):
+        axes = plot.annealing_trace(model)
+    elif estimator.n_features_in_ == 2:
+        axes = plot.boundaries(model, frame)
+    else:
+        axes = plot.covariance(model)[0, 0]
+    stream = io.BytesIO()
+    axes.figure.savefig(stream, format=picture_format, dpi=150)
+    return stream.getvalue()

@@ -1,0 +1,150 @@
+"""Cross-validating several classifiers on the same folds."""
+
+import time
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import _safe_indexing
+
+import leanfit
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.errors import InputTypeError, quoted
+from leanfit._core.options import Seed, check_count, make_generator
+from leanfit._core.progress import Progress, check_progress, tracked
+from leanfit._core.table import Table, read_table
+from leanfit._core.targets import read_labels
+
+# The search for a symmetry pays, and is quick, up to this many columns.
+_MOST_COLUMNS_SEARCHED = 64
+_FEWEST_COLUMNS_SELECTED = 20
+_RIDGES = (0.001, 0.01, 0.1)
+_SCORES = ["accuracy", "accuracy_se", "log_loss", "log_loss_se", "fit_seconds"]
+_LEAST_PROBABILITY = np.finfo(np.float64).eps
+
+
+def compare(
+    X: Any,
+    y: ArrayLike,
+    models: Mapping[str, Any] | Sequence[Any] | None = None,
+    cv: Any = 5,
+    *,
+    random_state: Seed = 0,
+    progress: Progress = "auto",
+) -> pd.DataFrame:
+    """Cross-validate classifiers on the same stratified folds, and list the best first.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+    models : dict of str to classifier, or list of classifiers, optional
+        By default `LDA` and `QDA`; the Gips models for 2 to 64 columns; and `FSACV` from 20
+        columns up, or alone if X is sparse.
+    cv : int, splitter or list of splits, default 5
+    random_state : int, Generator or None, default 0
+        Shuffles the rows into a number of folds.
+    progress : bool or "auto", default "auto"
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each model: `accuracy` and `log_loss`, their standard errors over the held-out rows,
+        the median `fit_seconds`, and the `error` that stopped it, if any. Sorted by log-loss.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> compare(*load_iris(return_X_y=True)).loc["LDA", "accuracy"].round(2).item()
+    0.98
+    """
+    check_progress(progress)
+    table = read_table(X, accept_sparse=True)
+    table.check_finite()
+    classes, codes = read_labels(y, table)
+    folds = _folds(cv, classes, codes, random_state)
+    named = _suitable(table) if models is None else _named(models)
+    rows = X if isinstance(X, pd.DataFrame) else table.values
+    results = {}
+    for name, model in tracked(named.items(), len(named), "Comparing", progress):
+        try:
+            results[name] = _cross_validate(model, rows, classes[codes], folds) | {"error": ""}
+        except (TypeError, ValueError) as error:
+            results[name] = {"error": str(error)}
+    frame = pd.DataFrame(
+        list(results.values()), pd.Index(list(results), name="model"), [*_SCORES, "error"]
+    )
+    return frame.sort_values(["log_loss", "accuracy"], ascending=[True, False], kind="stable")
+
+
+def _suitable(table: Table) -> dict[str, Any]:
+    n_columns, is_dense = table.values.shape[1], not sparse.issparse(table.values)
+    models: list[Any] = [leanfit.LDA(), leanfit.QDA()] if is_dense else []
+    if is_dense and 1 < n_columns <= _MOST_COLUMNS_SEARCHED:
+        models += [leanfit.GipsLDA(), leanfit.GipsQDA(), leanfit.GipsMultQDA()]
+    if not is_dense or n_columns >= _FEWEST_COLUMNS_SELECTED:
+        models.append(leanfit.FSACV(leanfit.FSAClassifier(), ridge=_RIDGES, cv=3))
+    return {type(model).__name__: model for model in models}
+
+
+def _named(models: Any) -> dict[str, Any]:
+    if isinstance(models, list | tuple):
+        models = {" ".join(repr(model).split()): model for model in models}
+    if not (
+        isinstance(models, Mapping)
+        and models
+        and all(isinstance(each, BaseEstimator) for each in models.values())
+    ):
+        raise InputTypeError(
+            f"models must be a list or dict of classifiers, such as [LDA()]; got {models!r}."
+        )
+    return dict(models)
+
+
+def _folds(cv: Any, classes: Array, codes: Ints, random_state: Seed) -> list[tuple[Ints, Ints]]:
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class, {quoted(classes[0])}. A classifier needs two.")
+    if isinstance(cv, Integral):
+        counts = np.bincount(codes)
+        if counts.min() < check_count("cv", cv, minimum=2):
+            raise ValueError(
+                f"The class {quoted(classes[counts.argmin()])} has {counts.min()} row(s), too few "
+                f"for each of {cv} folds to test one. Lower cv, or merge rare classes."
+            )
+        seed = int(make_generator(random_state).integers(2**32))
+        cv = StratifiedKFold(cv, shuffle=True, random_state=seed)
+    return list(check_cv(cv).split(codes[:, None], codes))
+
+
+def _cross_validate(model: Any, X: Any, y: Array, folds: list[tuple[Ints, Ints]]) -> dict[str, Any]:
+    hits, losses, seconds = [], [], []
+    for train, test in folds:
+        training, held_out, start = (
+            _safe_indexing(X, train),
+            _safe_indexing(X, test),
+            time.perf_counter(),
+        )
+        fitted = clone(model).fit(training, y[train])
+        seconds.append(time.perf_counter() - start)
+        hits.append(fitted.predict(held_out) == y[test])
+        losses.append(_log_losses(fitted, held_out, y[test]))
+    scores = [*_mean_and_error(hits), *_mean_and_error(losses), np.median(seconds)]
+    return dict(zip(_SCORES, scores, strict=True))
+
+
+def _log_losses(model: Any, X: Any, y: Array) -> Floats:
+    if not hasattr(model, "predict_proba"):
+        return np.full(len(y), np.nan)
+    of_truth = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
+    return -np.log(np.maximum(of_truth, _LEAST_PROBABILITY))
+
+
+def _mean_and_error(parts: list[Array]) -> tuple[float, float]:
+    values = pd.Series(np.concatenate(parts), dtype=float)
+    return float(values.mean()), float(values.std() / len(values) ** 0.5)

@@ -1,0 +1,129 @@
+"""From a data frame to the table of numbers that a formula describes."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.errors import listed, quoted
+from leanfit._core.memory import check_memory
+from leanfit._core.table import has_plain_numbers
+from leanfit.formula.expressions import Expression
+from leanfit.formula.parsing import Parsed, column_of
+from leanfit.formula.variables import Variable, as_numbers, name_of
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The terms of a formula, and what their variables learnt from the training rows.
+
+    Columns of plain numbers have nothing to learn, and are not among the `variables`.
+    """
+
+    terms: list[tuple[str, ...]]
+    has_intercept: bool
+    variables: dict[str, Variable]
+    responses: list[Expression]
+    offsets: list[Expression]
+
+    @classmethod
+    def learn(cls, parsed: Parsed, frame: pd.DataFrame) -> Self:
+        """Learn the levels, centres and knots of the training rows."""
+        plain = {name for name, dtype in frame.dtypes.items() if has_plain_numbers(dtype)}
+        texts = dict.fromkeys(text for term in parsed.terms for text in term)
+        variables = {
+            text: Variable.learn(text, frame) for text in texts if column_of(text) not in plain
+        }
+        responses, offsets = (
+            list(map(Expression, each)) for each in (parsed.responses, parsed.offsets)
+        )
+        return cls(parsed.terms, parsed.has_intercept, variables, responses, offsets)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The columns that prediction reads."""
+        texts = (text for term in self.terms for text in term)
+        return columns_read([*texts, *(offset.text for offset in self.offsets)])
+
+    @property
+    def text_inputs(self) -> list[str]:
+        """The columns whose levels are text, however much some may look like numbers."""
+        levels = {text: each.levels for text, each in self.variables.items() if each.levels}
+        return columns_read(text for text in levels if isinstance(levels[text][0], str))
+
+    def predictors(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the columns of all terms. Runs of plain columns are selected, not rebuilt."""
+        parts = list(self._parts(frame)) or [frame[[]]]
+        return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
+
+    def response(self, frame: pd.DataFrame) -> Any:
+        """Return a Series, or a DataFrame of several responses."""
+        columns = [each.evaluate(frame).rename(name_of(each.text)) for each in self.responses]
+        return columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
+
+    def offset(self, frame: pd.DataFrame) -> Any:
+        """Return the sum of the offsets."""
+        return sum(as_numbers(each.evaluate(frame), each.text) for each in self.offsets)
+
+    def _parts(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        dtypes = frame.dtypes.to_dict()
+
+        def is_plain(term: tuple[str, ...]) -> bool:
+            is_column = len(term) == 1 and term[0] not in self.variables
+            return is_column and has_plain_numbers(dtypes[column_of(term[0])])
+
+        for plain, terms in groupby(self.terms, is_plain):
+            if plain:
+                yield frame[[column_of(text) for (text,) in terms]]
+                continue
+            for term in terms:
+                factors = (
+                    self._variable(text).columns(frame, (term, text) in self._full) for text in term
+                )
+                yield reduce(_products, factors)
+
+    def _variable(self, text: str) -> Variable:
+        return self.variables.get(text) or Variable(Expression(text), None)
+
+    @cached_property
+    def _full(self) -> set[tuple[tuple[str, ...], str]]:
+        """Where categories keep their baseline: as in R, if the term without them is absent."""
+        categorical = {text for text, each in self.variables.items() if each.levels is not None}
+        if not categorical:
+            return set()
+        present = {frozenset(term) for term in [(), *self.terms]}
+        pairs = [(term, text) for term in self.terms for text in term if text in categorical]
+        full = {(term, text) for term, text in pairs if frozenset(term) - {text} not in present}
+        return full if self.has_intercept else full | set(pairs[:1])
+
+
+def columns_read(texts: Iterable[str]) -> list[str]:
+    """List the columns that some variables read, in order."""
+    read = ([name] if (name := column_of(text)) else Expression(text).columns for text in texts)
+    return list(dict.fromkeys(column for columns in read for column in columns))
+
+
+def select(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Return the named columns, each of which must be there once."""
+    present = set(frame.columns)
+    if absent := [column for column in columns if column not in present]:
+        alike = difflib.get_close_matches(absent[0], frame.columns.tolist(), 1)
+        hint = f"Did you mean {quoted(alike[0])}?" if alike else f"It has {listed(frame.columns)}."
+        raise ValueError(f"The table has no column {listed(absent)}. {hint}")
+    if repeated := set(frame.columns[frame.columns.duplicated()]) & set(columns):
+        raise ValueError(f"The table repeats the column {listed(sorted(repeated))}. Rename one.")
+    return frame[columns]
+
+
+def _products(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+    check_memory(8.0 * left.size * right.shape[1], "An interaction", "Merge some of its levels.")
+    values = left.to_numpy().T[None] * right.to_numpy().T[:, None]
+    names = [f"{first}:{second}" for second in right for first in left]
+    return pd.DataFrame(
+        np.reshape(values, (len(names), len(left))).T, left.index, names, copy=False
+    )

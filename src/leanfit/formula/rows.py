@@ -1,0 +1,79 @@
+"""Choosing the training rows: the subset, and those with no missing value."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.arrays import Bools
+from leanfit._core.errors import InputTypeError, listed
+from leanfit.formula.design import select
+from leanfit.formula.expressions import Expression
+
+
+def read_frame(frame: Any) -> pd.DataFrame:
+    """Return a plain data frame whose column names are text."""
+    if not isinstance(frame, pd.DataFrame | dict):
+        raise InputTypeError(f"A formula needs a pandas DataFrame; got {type(frame).__name__}.")
+    table = pd.DataFrame(frame, copy=False)
+    table.columns = table.columns.to_flat_index().map(str)
+    return table
+
+
+def subset_columns(subset: Any) -> list[str]:
+    """Return the columns that a subset is known to read."""
+    return Expression(subset).columns if isinstance(subset, str) else []
+
+
+def in_subset(subset: Any, frame: pd.DataFrame) -> Bools:
+    """Return a mask of the rows that `subset` chooses."""
+    if subset is None:
+        return np.ones(len(frame), dtype=bool)
+    if isinstance(subset, str):
+        subset = Expression(subset).evaluate(select(frame, subset_columns(subset)))
+    elif callable(subset):
+        subset = subset(frame)
+    if isinstance(subset, pd.Series):
+        if not subset.index.equals(frame.index) and subset.index.is_unique:
+            subset = subset.loc[frame.index] if frame.index.isin(subset.index).all() else None
+        subset = (
+            subset.fillna(False).astype(bool)
+            if subset is not None and subset.dtype == "boolean"
+            else subset
+        )
+    mask = np.asarray(subset)
+    if mask.dtype != bool or mask.shape != (len(frame),):
+        raise ValueError(
+            "subset must give True or False for each row, as does the text \"Species != 'setosa'\"."
+        )
+    if not mask.any():
+        raise ValueError("subset leaves no row. Check its spelling and letter case.")
+    return mask
+
+
+def complete_rows(frame: pd.DataFrame, remedy: str | None) -> Bools:
+    """Return a mask of the rows with no missing value. With a `remedy`, refuse any other."""
+    gaps = frame.isna().to_numpy()
+    if not gaps.any():
+        return np.ones(len(frame), dtype=bool)
+    incomplete = np.asarray(gaps.any(axis=1))
+    if remedy is None and not incomplete.all():
+        return ~incomplete
+    rows, columns = listed(frame.index[incomplete]), listed(frame.columns[gaps.sum(axis=0) > 0])
+    raise ValueError(
+        f"Values are missing from {incomplete.sum():,} of {len(frame):,} rows: the rows {rows}, in "
+        f"the columns {columns}. {remedy or 'Dropping them would leave none.'}"
+    )
+
+
+def take(values: Any, mask: Bools, name: str) -> Any:
+    """Return the chosen rows of something that has one for each row of the table."""
+    if np.ndim(values) == 0:
+        return values
+    if len(values) != len(mask):
+        raise ValueError(f"The table has {len(mask)} rows but {name} has {len(values)}.")
+    if mask.all():
+        return values
+    return (
+        values[mask] if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values)[mask]
+    )
