@@ -4,7 +4,7 @@ import argparse
 import platform
 from importlib.metadata import version
 
-from benchmarks import accuracy, recovery, search, selection_speed, spatial, speed
+from benchmarks import accuracy, interfaces, recovery, search, selection_speed, spatial, speed
 
 SUITES = {
     "speed": speed.TABLES,
@@ -13,6 +13,7 @@ SUITES = {
     "recovery": recovery.TABLES,
     "selection": selection_speed.TABLES,
     "spatial": spatial.TABLES,
+    "interfaces": interfaces.TABLES,
 }
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
 CHOICES = SUITES | TABLES

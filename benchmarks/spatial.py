@@ -34,13 +34,16 @@ def spatial_peer():
     """The reference model on Ipixuna: least bulk ESS per CPU second, with and without warm-up."""
     if extra_data() is None:
         return
+    # On more threads JAX spins, which would count against it.
+    os.environ |= {"PJRT_NPROC": "1", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
     from benchmarks.peers import nuts
 
     data, model = ipixuna(), reference_model(n_jobs=1, random_state=SEED)
     _fit(clone(model).set_params(n_draws=1), data)
     ours, whole = _fit(model, data)
     before = _fit(clone(model).set_params(n_draws=1), data)[1]
-    values, warmup, sampling = nuts.sample(model, **data)
+    with threadpool_limits(1):
+        values, warmup, sampling = nuts.sample(model, **data)
     table = ours.summary().table
     theirs = describe(table.index, values)
     errors = np.hypot(table["mcse_mean"], theirs["mcse_mean"])

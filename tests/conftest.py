@@ -28,6 +28,14 @@ def named_iris():
     return bunch.data.set_axis(names, axis=1), bunch.target_names[bunch.target]
 
 
+@pytest.fixture
+def flowers(named_iris):
+    """Iris as R has it."""
+    X, y = named_iris
+    names = ["Sepal.Length", "Sepal.Width", "Petal.Length", "Petal.Width"]
+    return X.set_axis(names, axis=1).assign(Species=y)
+
+
 @pytest.fixture(scope="session")
 def survey():
     return make_survey(120, missing=0.05)

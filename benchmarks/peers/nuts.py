@@ -1,5 +1,6 @@
 """NumPyro's NUTS on the model of `surveys.reference_model`, with exact, non-centred processes."""
 
+import itertools
 import time
 
 import jax
@@ -17,22 +18,35 @@ def sample(estimator, items, coords, covariates, n_chains=4, n_warmup=500, n_dra
     """Return (parameter, chain, draw) values, and the CPU seconds of warm-up and of sampling."""
     mask = estimator.discrimination > 0
     model = _model(estimator, mask, items.to_numpy(), cdist(coords, coords), covariates.to_numpy())
-    # Started at random, half the chains stick in a mirror image of the posterior.
-    start = {"discrimination": (mask * np.array([1, 0.3, -1]))[mask]}
+    start = {
+        "discrimination": (mask * np.array([1, 0.3, -1]))[mask],
+        "noise": np.zeros((2, mask.shape[1], len(items))),
+    }
     kernel = NUTS(model, init_strategy=init_to_value(values=start))
     step = jax.jit(lambda state: kernel.sample(state, (), {}))
     chains, seconds = [], np.zeros(2)
-    for seed in range(n_chains):
+    for seed in itertools.count():
         state = kernel.init(jax.random.PRNGKey(seed), n_warmup, model_args=(), model_kwargs={})
         # The first calls compile.
-        state = jax.block_until_ready(step(step(state)))
-        for phase, count in enumerate((n_warmup - 2, n_draws)):
-            begun = time.process_time()
-            positions = [(state := jax.block_until_ready(step(state))).z for _ in range(count)]
-            seconds[phase] += time.process_time() - begun
-        stacked = jax.tree.map(lambda *each: jnp.stack(each), *positions)
+        state, _, warming = _advance(step, jax.block_until_ready(step(step(state))), n_warmup - 2)
+        # A chain can stick in a mirror image of the posterior. It is replaced, free of charge.
+        agreement = state.z["discrimination"] * estimator.priors.discrimination.mean[mask]
+        if (np.bincount(mask.nonzero()[1], agreement) < 0).any():
+            continue
+        _, positions, sampling = _advance(step, state, n_draws)
+        stacked = jax.tree.map(lambda *each: np.stack(each), *positions)
         chains.append(_parameters(jax.vmap(kernel.postprocess_fn((), {}))(stacked), mask))
+        seconds += warming, sampling
+        if len(chains) == n_chains:
+            break
     return np.transpose(chains, (2, 0, 1)), *seconds
+
+
+def _advance(step, state, count):
+    """Return the last state, all the positions, and the CPU seconds."""
+    begun = time.process_time()
+    positions = [(state := jax.block_until_ready(step(state))).z for _ in range(count)]
+    return state, positions, time.process_time() - begun
 
 
 def _model(estimator, mask, answers, distances, covariates):

@@ -1,0 +1,187 @@
+"""A formula around each kind of estimator gives what the bare estimator gives."""
+
+import pickle
+
+import geopandas
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+from leanfit import FSACV, LDA, QDA, Formula, FSACox, FSARegressor, GipsCovariance, SpatialIFA, plot
+from tests.annealing.cases import make_case
+
+
+def frame_of(case, *responses):
+    columns = dict(zip(responses, case.y.reshape(300, -1).T, strict=True))
+    return pd.DataFrame(case.X).add_prefix("x").assign(**columns)
+
+
+def test_a_classifier_passes_on_its_results(classifier, flowers):
+    X, y = flowers.drop(columns="Species"), flowers["Species"]
+    model, bare = Formula(classifier(), "Species ~ .").fit(flowers), classifier().fit(X, y)
+    shuffled = flowers.iloc[:, ::-1].assign(other="x")
+    assert_array_equal(
+        model.predict_proba(shuffled, rule="plug-in"), bare.predict_proba(X, rule="plug-in")
+    )
+    assert_array_equal(model.leave_one_out(flowers), bare.leave_one_out(X, y))
+    assert_array_equal(model.covariance_, bare.covariance_)
+    assert model.score(flowers) == bare.score(X, y)
+    assert model.summary().title == f"{bare.summary().title}\nSpecies ~ ."
+    assert hasattr(model, "transform") == hasattr(bare, "transform")
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), bare.predict(X))
+
+
+@pytest.mark.parametrize(
+    "subset",
+    [
+        "Species != 'setosa'",
+        lambda frame: frame["Petal.Length"] > 2.5,
+        np.arange(150) >= 50,
+        pd.Series(np.arange(150) >= 50)[::-1],
+    ],
+)
+def test_a_subset_applies_at_fit_only_and_emptied_classes_go(flowers, subset):
+    flowers["Species"] = flowers["Species"].astype("category")
+    model = Formula(LDA(), "Species ~ .", subset=subset).fit(flowers)
+    assert model.classes_.tolist() == ["versicolor", "virginica"]
+    assert_array_equal(model.coef_, LDA().fit(flowers.iloc[50:, :4], flowers["Species"][50:]).coef_)
+    assert len(model.predict(flowers)) == 150
+
+
+def test_missing_values_are_named_or_counted_and_never_dropped_from_predictions(flowers):
+    flowers.index = np.repeat(np.arange(75), 2)
+    flowers.iloc[4, 1], flowers.iloc[9, 4] = np.nan, None
+    with pytest.raises(
+        ValueError, match=r"the rows 2, 4, in the columns 'Sepal\.Width', 'Species'"
+    ):
+        Formula(LDA(), "Species ~ .").fit(flowers)
+    weights = np.arange(1.0, 151)
+    with pytest.warns(UserWarning, match="Dropped 2 training rows"):
+        model = Formula(LDA(), "Species ~ .", missing="drop").fit(flowers, sample_weight=weights)
+    assert model.counts_.sum() == weights.sum() - 5 - 10
+    assert model.n_dropped_ == 2
+    assert "Dropped 2" in repr(model.summary())
+    assert len(model.predict(flowers[5:])) == 145
+    with pytest.raises(ValueError, match=r"the rows 2, in the columns 'Sepal\.Width'\. Every row"):
+        model.predict(flowers)
+
+
+def test_new_rows_are_refused_by_name(flowers):
+    model = Formula(FSARegressor(2), "Sepal.Length ~ Species + Sepal.Width").fit(flowers)
+    faults = {
+        "'Species' has the level 'tulip', first in row 0": flowers.assign(Species="tulip"),
+        "no column 'Species'. Did you mean 'species'": flowers.rename(columns=str.lower).assign(
+            **{"Sepal.Width": 1}
+        ),
+        "'Sepal.Width' must hold numbers, but has 'wide'": flowers.assign(
+            **{"Sepal.Width": "wide"}
+        ),
+        "needs a pandas DataFrame": flowers.to_numpy(),
+    }
+    for message, frame in faults.items():
+        with pytest.raises(ValueError, match=message):
+            model.predict(frame)
+    with pytest.raises(NotFittedError):
+        clone(model).predict(flowers)
+
+
+def test_it_is_cross_validated_and_tuned_like_any_estimator(flowers):
+    X, y, model = flowers.drop(columns="Species"), flowers["Species"], Formula(QDA(), "Species ~ .")
+    expected = cross_val_score(QDA(), X, y, scoring="neg_log_loss")
+    for frame in flowers, X:
+        assert_array_equal(cross_val_score(model, frame, y, scoring="neg_log_loss"), expected)
+    grid = {"formula": ["Species ~ Sepal.Width", "Species ~ ."], "estimator__shrinkage": [0.1]}
+    search = GridSearchCV(model, grid, error_score="raise").fit(flowers, y)
+    assert search.best_params_["formula"] == "Species ~ ."
+    with pytest.raises(ValueError, match="y differs from the left side"):
+        model.fit(flowers, y[::-1])
+
+
+@pytest.mark.parametrize("left", ["Surv(t, died)", "Surv(t, died == 1)", "t + died"])
+def test_survival(left):
+    case = make_case("cox")
+    frame = frame_of(case, "t", "died")
+    model, bare = Formula(FSACox(3), f"{left} ~ .").fit(frame), FSACox(3).fit(case.X, case.y)
+    assert_allclose(model.predict_survival(frame, [1]), bare.predict_survival(case.X, [1]))
+    assert model.score(frame) == bare.score(case.X, case.y)
+
+
+@pytest.mark.parametrize("left", ["cbind(y1, y2)", "y1 + y2", "starts_with('y')"])
+def test_several_responses(left):
+    case = make_case("responses")
+    model = Formula(FSACV(FSARegressor(), k=[3, 1]), f"{left} ~ . - 1").fit(
+        frame_of(case, "y1", "y2")
+    )
+    assert_array_equal(model.selected_, case.support)
+    assert not model.intercept_.any()
+    assert "y2" in model.summary()["features"]
+
+
+def test_offsets_and_weights_come_from_the_table():
+    case, weights = make_case("poisson"), 1 + np.arange(300) % 2
+    frame = frame_of(case, "y").assign(hours=np.exp(case.offset()), w=weights)
+    model = Formula(case.model(), "y ~ . - hours + offset(log(hours))").fit(
+        frame, sample_weight="w"
+    )
+    bare = case.model().fit(case.X, case.y, weights, case.offset())
+    assert_allclose(model.predict(frame), bare.predict(case.X, case.offset()))
+
+
+def test_a_covariance_has_no_left_side(flowers):
+    model = Formula(GipsCovariance(), "~ . - Species").fit(flowers)
+    assert_array_equal(
+        model.mahalanobis(flowers), GipsCovariance().fit(X := flowers.iloc[:, :4]).mahalanobis(X)
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "formula", "message"),
+    [
+        (GipsCovariance(), "Species ~ .", "takes no response"),
+        (LDA(), "~ . - Species", "needs a response"),
+        (LDA(), "Species ~ . - 1", "has no intercept to remove"),
+        (LDA(), "Species ~ Petal.Width + offset(Sepal.Width)", "LDA takes no offset"),
+        (FSARegressor(2), "Species ~ .", "'Species' must hold numbers, but has 'setosa'"),
+        (LDA, "Species ~ .", r"must be a model such as LDA\(\)"),
+    ],
+)
+def test_nothing_in_a_formula_is_ignored(flowers, estimator, formula, message):
+    with pytest.raises(ValueError, match=message):
+        Formula(estimator, formula).fit(flowers)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_survey_takes_its_coordinates_from_the_geometry_or_by_name(survey):
+    items, estimator = survey.items.add_prefix("q_"), SpatialIFA(1, n_warmup=20, n_draws=10)
+    frame = items.join([survey.coords, survey.covariates])
+    bare = clone(estimator).fit(items, coords=survey.coords, covariates=survey.covariates)
+    expected = bare.predict(survey.coords[:3] + 1, survey.covariates[:3])
+    model = Formula(estimator, "starts_with('q_') ~ .").fit(frame, coords=["x", "y"])
+    xr.testing.assert_identical(model.posterior_, bare.posterior_)
+    new = frame[:3].assign(x=frame["x"] + 1, y=frame["y"] + 1)
+    assert_array_equal(model.predict(new, coords=["x", "y"]), expected)
+
+    def with_geometry(table):
+        points = geopandas.points_from_xy(table["x"], table["y"])
+        return geopandas.GeoDataFrame(table.drop(columns=["x", "y"]), geometry=points)
+
+    assert_array_equal(model.fit(with_geometry(frame)).predict(with_geometry(new)), expected)
+    assert_array_equal(model.predict(), bare.predict())
+    assert len(model.summary("phi").table) == len(plot.trace(model, "phi")) == 1
+    plt.close("all")
+
+
+def test_plots_take_the_formula_and_its_frame(flowers):
+    model = Formula(LDA(), "Species ~ Petal.Length + log(Petal.Width)", subset="Sepal.Length > 5")
+    ax = plot.boundaries(model.fit(flowers), flowers)
+    assert ax.get_ylabel() == "log(Petal.Width)"
+    ax = plot.discriminants(model, flowers)
+    assert sum(len(each.get_offsets()) for each in ax.collections) == model.counts_.sum() + 3
+    assert plot.covariance(model).shape == (1, 2)
+    plt.close("all")
