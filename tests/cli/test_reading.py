@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from leanfit.cli.delimited import Wanted, read_delimited
+
 FIT = "fit iris.csv --target Species --model lda -o m"
 
 
@@ -27,6 +29,7 @@ VARIANTS = {
     "padding": lambda text: text.replace(",", " , ").replace("\n", "\u00a0\n").encode(),
     "margins": lambda text: re.sub("(?m)^(.+)$", r",\1,,", text).encode(),
     "letter case": lambda text: text.replace("Species", "SPECIES").encode(),
+    "decomposed accents": lambda text: text.replace("é", "e\u0301", 1).encode(),
     "all quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).encode(),
 }
 
@@ -82,9 +85,10 @@ def test_row_labels_without_a_name_are_set_aside_with_a_warning(leanfit, flowers
         ("4.7,3.2", "4,7,3.2", "In row 4, a row has more cells than the header"),
         ("5.1,3.5", "5,1,3.5", "In row 2, a row has more cells than the header"),
         ("4.7,3.2", '"4.7,3.2', "In row 4, a quote is never closed"),
-        ("4.7,3.2", '"4,700",3.2', "The comma in 4,700 may mark decimals or thousands"),
+        ("4.7,3.2", '"4,700",3.2', "The mark in 4,700 may separate decimals or thousands"),
         ("Petal.Width", "Petal.Length", "The header repeats the name 'Petal.Length'"),
         ("Petal.Width", "", "Column 4 has values but no name"),
+        ("setosa", "setosa.", "'setosa.', 'setosa', which differ only in"),
         ("setosa", "Setosa", "'Setosa', 'setosa', which differ only in letter case"),
     ],
 )
@@ -115,3 +119,36 @@ def test_a_level_that_looks_like_a_number_stays_a_level_in_a_new_file(leanfit, f
     flowers[:1].to_csv("one.csv", index=False)
     leanfit(FIT)
     assert leanfit("predict m one.csv")[1].splitlines()[1].startswith("setosa,")
+
+
+def test_valid_utf_8_is_never_taken_for_windows_text(leanfit, flowers):
+    flowers = flowers.rename(columns={"Petal.Width": "Größe"}).replace("setosa", "肯敖狼哄")
+    flowers[::4].to_csv("iris.csv", index=False)
+    assert {"Größe", "肯敖狼哄"} <= set(leanfit(FIT)[1].split())
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "expected"),
+    [
+        (["1,234.5", "987"], "", [1234.5, 987]),
+        (["1.234,5", "987"], "", [1234.5, 987]),
+        (["1\u00a0234,5", "\u22120,5"], "", [1234.5, -0.5]),
+        (["1,234,567", "1,234"], "", [1234567, 1234]),
+        (["1.234", "0.5"], "", [1.234, 0.5]),
+        (["1,234", "987"], ".", [1234, 987]),
+        (["1,234", "987"], ",", [1.234, 987]),
+        (["1.234", "987"], ",", [1234, 987]),
+    ],
+)
+def test_thousands_are_read_where_they_are_clear(cells, option, expected):
+    text = "a;b\n" + "".join(f"{cell};1\n" for cell in cells)
+    assert (
+        read_delimited(text, Wanted(["a"], set()), None, option or None)["a"].tolist() == expected
+    )
+
+
+def test_a_point_that_may_mark_thousands_is_not_guessed():
+    with pytest.raises(ValueError, match=r"The mark in 1\.234 may separate decimals or thousands"):
+        read_delimited("a;b\n1.234;1\n987;2\n", Wanted(["a"], set()), None, None)
+    mixed = read_delimited("a;b\n1.234;0,5\n", Wanted(["a"], set()), None, None)
+    assert mixed["a"].tolist() == ["1.234"]

@@ -114,6 +114,8 @@ def test_any_text_gives_a_fit_or_our_own_error(pieces):
         ("log(a", "lacks a closing parenthesis"),
         ("2 * a", r"Put arithmetic inside I\(\)"),
         ("y + a", "'y' is on both sides"),
+        (". - bb", "no column 'bb'. Did you mean 'b'"),
+        ("a * b * g * h * I(a) * I(b)", "above order 5"),
         ("1", "no predictor"),
         ("(a + b)^9", "above order 5"),
     ],

@@ -72,6 +72,13 @@ def test_missing_values_are_named_or_counted_and_never_dropped_from_predictions(
         model.predict(flowers)
 
 
+def test_a_row_that_the_subset_cannot_judge_is_incomplete(flowers):
+    flowers.iloc[0, 0] = np.nan
+    model = Formula(LDA(), "Species ~ Petal.Width", subset="Sepal.Length != 0", missing="drop")
+    with pytest.warns(UserWarning, match="Dropped 1 training row "):
+        assert model.fit(flowers).counts_.sum() == 149
+
+
 def test_new_rows_are_refused_by_name(flowers):
     model = Formula(FSARegressor(2), "Sepal.Length ~ Species + Sepal.Width").fit(flowers)
     faults = {

@@ -4,6 +4,7 @@ import csv
 import difflib
 import io
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -13,13 +14,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from leanfit._core.errors import listed, quoted
+from leanfit.cli.numerals import as_numbers_if_all_are, decimal_mark
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
-_SAMPLED_LINES = 2000
+_SAMPLED_CELLS = 40_000
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"]
-_COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Wanted:
         """Give cells the wanted spelling, where they differ only in letter case or spaces."""
         cells = [cell.strip() for cell in cells]
         present = set(cells)
-        absent = {_key(name): name for name in self.names if name not in present}
+        absent = {spelling_key(name): name for name in self.names if name not in present}
         exact = set(self.names)
-        return [cell if cell in exact else absent.get(_key(cell), cell) for cell in cells]
+        return [cell if cell in exact else absent.get(spelling_key(cell), cell) for cell in cells]
 
 
 class Header(NamedTuple):
@@ -75,14 +75,14 @@ def read_delimited(
         header = find_header(text, wanted, separator)
         _check_header(header)
         *_, body = re.split(r"\r\n|\r|\n", text + "\n", maxsplit=header.line + 1)
-        decimal = decimal or _decimal_mark(body, header, wanted)
+        is_stated = decimal is not None
+        decimal = decimal or decimal_mark(_sampled_cells(body, header, wanted), header.separator)
     except csv.Error as error:
         raise ValueError(f"This cannot be read as CSV ({error}). Check its quotes.") from None
     frame = _read_rows(body.rstrip("\r\n"), header, wanted, decimal)
     for position in frame.select_dtypes(exclude=["number", "bool"]).columns.map(int):
-        frame[position] = _tidied(
-            frame[position], header.cells[position] in wanted.as_text, decimal
-        )
+        is_text = header.cells[position] in wanted.as_text
+        frame[position] = _tidied(frame[position], None if is_text else decimal, is_stated)
     # With one column, an empty row is a missing value.
     if len(header.cells) > 1 and (is_empty := frame.isna().all(axis=1)).any():
         frame = frame[~is_empty]
@@ -91,8 +91,9 @@ def read_delimited(
     return _with_names(frame, header.cells)
 
 
-def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
+def spelling_key(name: str) -> str:
+    """Return what all ways of typing one name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _separator_of(line: str) -> str:
@@ -121,25 +122,15 @@ def _check_header(header: Header) -> None:
         raise ValueError(f"The header repeats the name {listed(repeated)}. Rename one.")
 
 
-def _decimal_mark(body: str, header: Header, wanted: Wanted) -> str:
-    """Choose by the first rows, and refuse where a mark may separate thousands."""
-    lines = islice(
-        io.StringIO(body, newline=None), max(20, _SAMPLED_LINES * 20 // len(header.cells))
-    )
-    rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-    cells = [
+def _sampled_cells(body: str, header: Header, wanted: Wanted) -> set[str]:
+    """Return the cells of the first rows that are not labels."""
+    lines = islice(io.StringIO(body, newline=None), 20 + _SAMPLED_CELLS // len(header.cells))
+    return {
         cell.strip()
-        for row in rows
+        for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
         for name, cell in zip(header.cells, row, strict=False)
-        if "," in cell and name not in wanted.as_text
-    ]
-    commas = list(filter(_COMMA_NUMBER.fullmatch, cells))
-    if commas and all(map(_THOUSANDS.fullmatch, commas)):
-        raise ValueError(
-            f"The comma in {commas[0]} may mark decimals or thousands. Pass --decimal , or save "
-            "the numbers without thousands separators."
-        )
-    return "," if commas else "."
+        if name not in wanted.as_text
+    }
 
 
 def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.DataFrame:
@@ -172,17 +163,15 @@ def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.Da
     return frame.set_axis(frame.index + header.line + 2)
 
 
-def _tidied(cells: "pd.Series[str]", is_text: bool, decimal: str) -> "pd.Series[str]":
+def _tidied(cells: "pd.Series[str]", decimal: str | None, is_stated: bool) -> "pd.Series[str]":
     """Strip the padding from cells, which may have hidden that they are numbers or missing."""
     if pd.api.types.infer_dtype(cells) != "string":
         return cells
     codes, distinct = pd.factorize(cells)
     words = pd.Series(distinct.str.strip(), dtype=object)
     words = words.mask(words.isin(_MISSING))
-    if not is_text:
-        spelt = words if decimal == "." else words.str.translate(str.maketrans(",.", ".,"))
-        numbers = pd.to_numeric(spelt, errors="coerce")
-        words = numbers if numbers.count() == words.count() else words
+    if decimal:
+        words = as_numbers_if_all_are(words, decimal, is_stated)
     return words.reindex(codes).set_axis(cells.index)
 
 

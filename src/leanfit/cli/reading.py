@@ -1,6 +1,7 @@
 """Reading a table from a file as people save them."""
 
 import io
+import unicodedata
 from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
@@ -12,7 +13,8 @@ from leanfit._core.errors import listed
 from leanfit._core.extras import import_extra
 from leanfit.cli.delimited import Wanted, find_header, read_delimited
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# In order of preference, since almost anything is valid as the last.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
 _APPLIES_TO = {"decimal": "text", "encoding": "text", "separator": "text", "sheet": "xlsx"}
 
@@ -42,12 +44,16 @@ def read_data(options: Namespace, names: Collection[str], as_text: Collection[st
 
 
 def _decoded(raw: bytes, encoding: str | None) -> str:
-    best = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1
-    ).best()
+    )
+    best = min(matches, key=lambda match: match.encoding == _ENCODINGS[-1], default=None)
     if best is None or "\0" in str(best):
-        raise ValueError("This is not text in the expected encoding. Name its own with --encoding.")
-    return str(best)
+        raise ValueError(
+            "This has bytes that are not text in the expected encoding, such as NUL. Remove them, "
+            "or name the encoding with --encoding."
+        )
+    return unicodedata.normalize("NFC", str(best))
 
 
 def _sheet_as_text(raw: bytes, wanted: Wanted, name: str | None) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.errors import listed, quoted
+from leanfit.cli.delimited import spelling_key
 from leanfit.cli.reading import read_data
-from leanfit.formula.design import columns_read
-from leanfit.formula.parsing import column_of, named_columns, parse, variable_for
+from leanfit.formula.parsing import column_of, columns_read, parse, variable_for
 from leanfit.formula.rows import subset_columns
 
 _IDENTIFIER_NAME = re.compile(r"(?i)(.*[ _.-])?(id|index)")
@@ -19,14 +19,11 @@ _FEWEST_NUMBERED_ROWS = 10
 def read_training(options: Namespace, has_classes: bool) -> tuple[str, pd.DataFrame]:
     """Return the whole formula, and a table in which no column would silently mislead it."""
     formula = _formula(options.target, options.formula or ".")
-    responses = parse(formula, []).responses
-    conditions = subset_columns(options.subset)
-    labels = [name for text in responses if has_classes and (name := column_of(text))]
-    named = named_columns(formula)
-    frame = read_data(options, dict.fromkeys(named + conditions), set(labels) - set(conditions))
-    used = columns_read(
-        text for term in parse(formula, frame.columns.tolist()).terms for text in term
-    )
+    outright, conditions = parse(formula, []), subset_columns(options.subset)
+    labels = [name for text in outright.responses if has_classes and (name := column_of(text))]
+    names = columns_read([*outright.responses, *outright.written]) + conditions
+    frame = read_data(options, dict.fromkeys(names), set(labels) - set(conditions))
+    used, named = parse(formula, frame.columns.tolist()).inputs, outright.inputs
     if len(used) + len(labels) < 2 and frame.shape[1] == 1:
         raise ValueError(f"{options.data} has only one column. If it has more, pass --separator.")
     for label, values in frame[used + labels].select_dtypes(exclude=["number", "bool"]).items():
@@ -51,12 +48,12 @@ def _formula(targets: list[str], given: str) -> str:
 
 def _check_spellings(values: "pd.Series[str]", name: str) -> None:
     words = pd.Series(values.dropna().unique()).astype(str)
-    keys = words.str.casefold()
+    keys = words.map(spelling_key).str.rstrip(".")
     if keys.duplicated().any():
         alike = words[keys == keys[keys.duplicated()].iloc[0]]
         raise ValueError(
-            f"{quoted(name)} has the values {listed(alike)}, which differ only in letter case. "
-            "Spell them alike, or more differently."
+            f"{quoted(name)} has the values {listed(alike)}, which differ only in letter case, "
+            "spacing or a full stop. Spell them alike, or more differently."
         )
 
 

@@ -33,6 +33,7 @@ from leanfit.symmetry.covariance.structure import Structure
 # Rows are scored a run at a time, so that the temporaries stay in cache.
 _VALUES_PER_RUN = 2**16
 _FEWEST_ROWS_PER_RUN = 128
+_MOST_COLUMNS_LISTED = 500
 
 
 class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -209,6 +210,12 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         units = self._model.scaling.log_det
         return self._per_covariance([each.log_det + units for each in self._model.covariances])
 
+    def __dir__(self) -> list[str]:
+        # scikit-learn and notebooks evaluate whatever is listed, and a wide covariance is huge.
+        is_wide = getattr(self, "n_features_in_", 0) > _MOST_COLUMNS_LISTED
+        names = set(object.__dir__(self)) - ({"covariance_"} if is_wide else set())
+        return [name for name in names if hasattr(self, name)]
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_model is not None
 
@@ -255,6 +262,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
 
     @property
     def _fitted_moments(self) -> Moments:
+        assert self._model
         assert self._moments is not None
         return self._moments
 

@@ -1,7 +1,7 @@
 """From a data frame to the table of numbers that a formula describes."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import groupby
@@ -14,7 +14,7 @@ from leanfit._core.errors import listed, quoted
 from leanfit._core.memory import check_memory
 from leanfit._core.table import has_plain_numbers
 from leanfit.formula.expressions import Expression
-from leanfit.formula.parsing import Parsed, column_of
+from leanfit.formula.parsing import Parsed, column_of, columns_read
 from leanfit.formula.variables import Variable, as_numbers, name_of
 
 
@@ -63,7 +63,11 @@ class Design:
 
     def response(self, frame: pd.DataFrame) -> Any:
         """Return a Series, or a DataFrame of several responses."""
-        columns = [each.evaluate(frame).rename(name_of(each.text)) for each in self.responses]
+        columns = [each.evaluate(frame) for each in self.responses]
+        for expression, column in zip(self.responses, columns, strict=True):
+            if column.ndim > 1:
+                raise ValueError(f"{expression.text} has several columns, so it is no response.")
+            column.name = name_of(expression.text)
         return columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
 
     def offset(self, frame: pd.DataFrame) -> Any:
@@ -100,12 +104,6 @@ class Design:
         pairs = [(term, text) for term in self.terms for text in term if text in categorical]
         full = {(term, text) for term, text in pairs if frozenset(term) - {text} not in present}
         return full if self.has_intercept else full | set(pairs[:1])
-
-
-def columns_read(texts: Iterable[str]) -> list[str]:
-    """List the columns that some variables read, in order."""
-    read = ([name] if (name := column_of(text)) else Expression(text).columns for text in texts)
-    return list(dict.fromkeys(column for columns in read for column in columns))
 
 
 def select(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

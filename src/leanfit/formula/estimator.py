@@ -202,7 +202,10 @@ def _with_intercept(estimator: Any, has_intercept: bool) -> Any:
 
 def _fit(estimator: Any, training: Training, accepted: list[str]) -> None:
     X, y, name = training.X, training.y, type(estimator).__name__
-    is_supervised = "items" in accepted or get_tags(estimator).target_tags.required
+    tags = get_tags(estimator)
+    is_supervised = "items" in accepted or tags.target_tags.required or tags.estimator_type
+    if is_classifier(estimator) and len(training.design.responses) > 1:
+        raise ValueError(f"{name} takes one response. Name only the column of classes.")
     if is_supervised and y is None:
         raise ValueError(f"{name} needs a response. Name it on the left of the ~.")
     if not is_supervised and training.design.responses:

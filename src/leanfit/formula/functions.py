@@ -58,7 +58,6 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "C": _categorical,
     "factor": _categorical,
     "c": lambda *values: list(values),
-    "is.na": pd.isna,
 }
 # These learn from the training rows, and keep what they learn in `memory`.
 LEARNING: dict[str, Callable[..., Any]] = {

@@ -1,16 +1,15 @@
 """Splitting a formula into its responses, its terms and its offsets."""
 
 import ast
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from leanfit._core.errors import InputTypeError
 from leanfit.formula.expressions import TOKEN, Expression
 
-MOST_COLUMNS = 1_000_000
+_MOST_PRODUCTS = 1_000_000
 _HIGHEST_ORDER = 5
 _GROUPED_RESPONSES = re.compile(r"(?:Surv|cbind)\s*\((.*)\)", re.DOTALL)
 _PREFIX = re.compile(r"""starts_with\s*\(\s*("[^"\\]*"|'[^'\\]*')\s*\)""")
@@ -25,6 +24,13 @@ class Parsed:
     terms: list[tuple[str, ...]]
     offsets: list[str]
     has_intercept: bool
+    # Those on the right that are written out, even if only to be removed.
+    written: list[str]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that the terms and offsets read."""
+        return columns_read([*(text for term in self.terms for text in term), *self.offsets])
 
 
 def parse(formula: Any, columns: Sequence[str]) -> Parsed:
@@ -35,20 +41,20 @@ def parse(formula: Any, columns: Sequence[str]) -> Parsed:
     if len(left) > 1:
         raise ValueError(f"The formula {formula!r} has more than one ~.")
     responses = _responses(left[0], columns) if left and left[0] else []
-    used = {column for text in responses for column in Expression(text).columns}
+    used = set(columns_read(responses))
     terms = _expand(right, [variable_for(column) for column in columns if column not in used])
     offsets = {
         term: match[1] for term in terms if len(term) == 1 and (match := _OFFSET.fullmatch(term[0]))
     }
     kept = [term for term in terms if term and term not in offsets]
-    return Parsed(responses, sorted(kept, key=len), list(offsets.values()), () in terms)
+    written = [variable for _, variable in _pieces(right) if variable]
+    return Parsed(responses, sorted(kept, key=len), list(offsets.values()), () in terms, written)
 
 
-def named_columns(formula: str) -> list[str]:
-    """Return the columns that a formula names outright."""
-    parsed = parse(formula, [])
-    texts = [*parsed.responses, *(text for term in parsed.terms for text in term), *parsed.offsets]
-    return list(dict.fromkeys(column for text in texts for column in Expression(text).columns))
+def columns_read(texts: Iterable[str]) -> list[str]:
+    """List the columns that some variables read, in order."""
+    read = ([name] if (name := column_of(text)) else Expression(text).columns for text in texts)
+    return list(dict.fromkeys(column for columns in read for column in columns))
 
 
 def variable_for(column: str) -> str:
@@ -124,21 +130,30 @@ def _expand(right: str, dotted: list[str]) -> list[tuple[str, ...]]:
         f" {codes.setdefault(variable, f'v{len(codes)}')} " if variable else piece
         for piece, variable in _pieces(right)
     )
-    powers = map(int, re.findall(r"(?:\^|\*\*)\s*(\d+)", algebra))
-    if max(powers, default=0) > _HIGHEST_ORDER:
-        raise ValueError(f"The formula has interactions above order {_HIGHEST_ORDER}, the limit.")
-    if "." in algebra:
-        # A trial with a few stand-ins shows how fast the dot multiplies.
-        trial = _terms(algebra, [f"w{number}" for number in range(_HIGHEST_ORDER)], right)
-        order = max((sum(code[0] == "w" for code in term) for term in trial), default=0)
-        if math.pow(len(dotted), order) > MOST_COLUMNS:
-            raise ValueError(
-                f"Interactions of order {order} among {len(dotted):,} columns are too many. "
-                "Name the columns that interact."
-            )
+    _check_size(algebra, len(dotted), right)
     texts = {code: text for text, code in codes.items()}
     terms = _terms(algebra, list(texts)[: len(dotted)], right)
     return [tuple(texts[code] for code in term) for term in terms]
+
+
+def _check_size(algebra: str, n_dotted: int, right: str) -> None:
+    """Refuse what would take long to multiply out."""
+    powers = re.findall(r"(?:\(([^()]*)\))?\s*(?:\^|\*\*)\s*(\d+)", algebra)
+    chains = re.findall(r"v\d+(?:\s*\*\s*v\d+)+", algebra)
+    orders = [int(power) for _, power in powers] + [chain.count("v") for chain in chains]
+    if max(orders, default=0) > _HIGHEST_ORDER:
+        raise ValueError(f"The formula has interactions above order {_HIGHEST_ORDER}, the limit.")
+    products = [(group.count("v"), int(power)) for group, power in powers]
+    if "." in algebra:
+        # A trial with a few stand-ins shows how fast the dot multiplies.
+        trial = _terms(algebra, [f"w{number}" for number in range(_HIGHEST_ORDER)], right)
+        products += [(n_dotted, sum(code[0] == "w" for code in term)) for term in trial]
+    for count, order in products:
+        if count**order > _MOST_PRODUCTS:
+            raise ValueError(
+                f"Interactions of order {order} among {count:,} columns are too many. "
+                "Name the columns that interact."
+            )
 
 
 def _terms(algebra: str, dotted: list[str], right: str) -> list[tuple[str, ...]]:

@@ -16,6 +16,8 @@ def read_frame(frame: Any) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame | dict):
         raise InputTypeError(f"A formula needs a pandas DataFrame; got {type(frame).__name__}.")
     table = pd.DataFrame(frame, copy=False)
+    if not len(table):
+        raise ValueError("The table has no rows.")
     table.columns = table.columns.to_flat_index().map(str)
     return table
 
@@ -56,6 +58,10 @@ def complete_rows(frame: pd.DataFrame, remedy: str | None) -> Bools:
     gaps = frame.isna().to_numpy()
     if not gaps.any():
         return np.ones(len(frame), dtype=bool)
+    if len(frame) > 1 and len(empty := frame.columns[gaps.sum(axis=0) == len(frame)]):
+        raise ValueError(
+            f"The column {listed(empty)} is empty. Fill it, or take it out of the formula."
+        )
     incomplete = np.asarray(gaps.any(axis=1))
     if remedy is None and not incomplete.all():
         return ~incomplete

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.options import check_choice
-from leanfit.formula.design import Design, columns_read, select
-from leanfit.formula.parsing import parse
+from leanfit.formula.design import Design, select
+from leanfit.formula.parsing import columns_read, parse
 from leanfit.formula.rows import complete_rows, in_subset, read_frame, subset_columns, take
 
 _REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
@@ -39,19 +39,20 @@ class Training:
         table = read_frame(frame)
         extras, aside = named_extras(frame, table, extras)
         parsed = parse(options.formula, [name for name in table.columns if name not in aside])
-        inputs = columns_read([*(text for term in parsed.terms for text in term), *parsed.offsets])
-        outputs = columns_read(parsed.responses)
+        inputs, outputs = parsed.inputs, columns_read(parsed.responses)
+        # A misspelt name after a minus would leave the real column in.
+        select(table[:0], columns_read(parsed.written))
         if y is not None and not set(outputs) & set(table.columns):
             outputs = []
         if both := sorted(set(inputs) & set(outputs)):
             raise ValueError(f"{both[0]!r} is on both sides of the formula. Take it off the right.")
-        used = select(table, inputs + outputs)
-        if remedy:
-            complete_rows(select(table, subset_columns(options.subset)), remedy)
-        kept = in_subset(options.subset, table)
+        conditions = subset_columns(options.subset)
+        used = select(table, list(dict.fromkeys(inputs + outputs + conditions)))
+        # A row that the subset cannot judge counts as incomplete.
+        kept = in_subset(options.subset, table) | used[conditions].isna().to_numpy(bool).any(axis=1)
         used = take(used, kept, "the table")
-        complete = complete_rows(used[inputs] if may_lack_answers else used, remedy)
-        kept = kept.copy()
+        required = used.drop(columns=outputs) if may_lack_answers else used
+        complete = complete_rows(required, remedy)
         kept[kept], used = complete, take(used, complete, "the table")
         design = design or Design.learn(parsed, used)
         extras = {name: take(value, kept, name) for name, value in extras.items()}
