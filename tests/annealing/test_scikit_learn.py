@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -26,9 +27,21 @@ ESTIMATORS = [
 ]
 
 
+def faulty_checks(estimator):
+    if (
+        not sklearn.__version__.startswith("1.6")
+        or getattr(estimator, "loss", "logistic") == "logistic"
+    ):
+        return {}
+    reason = "scikit-learn 1.6 gives the two fits of a binary classifier different labels"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
 # The checks use tiny tables, whose classes are often separable.
 @pytest.mark.filterwarnings("ignore::leanfit.annealing.SeparationWarning", "ignore:k=2 is more")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=faulty_checks)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -87,7 +87,9 @@ def test_steps_are_well_spent(fitted_survey):
 @pytest.mark.parametrize("is_spatial", [True, False])
 def test_an_exploratory_fit_converges_to_the_planted_structure(is_spatial):
     survey = make_survey(300)
-    model = SpatialIFA(3).fit(survey.items, coords=survey.coords if is_spatial else None)
+    model = SpatialIFA(3, n_draws=2000).fit(
+        survey.items, coords=survey.coords if is_spatial else None
+    )
     found, truth = model.posterior_["discrimination"].mean(["chain", "draw"]), survey.truth
     cosines = np.corrcoef(found.T, truth["discrimination"].T)[:3, 3:]
     assert sorted(cosines.argmax(axis=1)) == [0, 1, 2]
@@ -149,7 +151,7 @@ def test_starting_values_do_not_matter(fitted_survey, survey):
         "correlation": 0.95 + 0.05 * np.eye(3),
         "theta": -2,
     }
-    model = clone(fitted_survey).set_params(initial=initial)
+    model = clone(fitted_survey).set_params(initial=initial, n_draws=2000)
     model.fit(survey.items, coords=survey.coords, covariates=survey.covariates)
     assert_same_means(model.summary().table, fitted_survey.summary().table)
 

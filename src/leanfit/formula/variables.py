@@ -45,7 +45,7 @@ class Variable:
             return values.set_axis([f"{name}[{n + 1}]" for n in range(values.shape[1])], axis=1)
         if self.levels is None:
             return as_numbers(values, name).to_frame(name)
-        codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values.astype(object)))
+        codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
         if (unseen := codes < 0).any():
             raise ValueError(
                 f"{quoted(name)} has the level {listed(values[unseen].unique())}, first in row "

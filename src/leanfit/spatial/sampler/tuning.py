@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit.spatial.sampler.fields import Whitening, fit_whitening
@@ -68,7 +67,7 @@ class Window:
         scales = model.free.flat / np.sqrt(masses.flat)
         block = self._products / (weight + _GRADIENTS_PER_COUPLING * len(self._coupled))
         np.fill_diagonal(block, own[self._coupled])
-        inverse = solve_triangular(np.linalg.cholesky(block), np.eye(len(block)), lower=True)
+        inverse = np.linalg.inv(np.linalg.cholesky(block))
         coupled, root = (first + self._coupled).astype(np.uintp), _PARAMETER_SPEED * inverse.T
         scales[coupled] = 0
         return Tuning(whitening, Metric(scales, coupled, root.copy(), root.T.copy()))
