@@ -25,7 +25,7 @@ benchmark: $(VENV)/.benchmark .venv-adelie/bin/python
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --editable ".[test]" \
-		$$(sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml)
+		$$(sed -n '/^dependencies/,/^]/s/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml)
 	.venv-oldest/bin/python -m pytest
 
 # This peer needs NumPy 1.

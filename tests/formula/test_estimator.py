@@ -140,6 +140,11 @@ def test_offsets_and_weights_come_from_the_table():
     assert_allclose(model.predict(frame), bare.predict(case.X, case.offset()))
 
 
+def test_a_column_passed_as_y_does_not_predict_itself(flowers):
+    model = Formula(LDA(), "~ .").fit(flowers, flowers["Species"])
+    assert model.feature_names_in_.tolist() == flowers.columns[:4].tolist()
+
+
 def test_a_covariance_has_no_left_side(flowers):
     model = Formula(GipsCovariance(), "~ . - Species").fit(flowers)
     assert_array_equal(

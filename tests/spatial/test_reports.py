@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from arviz_stats import compare
 from arviz_stats.base import array_stats
@@ -86,3 +87,12 @@ def test_a_model_survives_pickling_and_an_unfitted_one_says_so(fitted_survey):
     assert_array_equal(copy.predict([[1, 2]], 0), fitted_survey.predict([[1, 2]], 0))
     with pytest.raises(NotFittedError):
         SpatialIFA(1).summary()
+
+
+@pytest.mark.parametrize(
+    ("rhats", "is_trusted"),
+    [([1.015] + [1] * 98, False), ([1.015] + [1] * 99, True), ([1.02] + [1] * 999, False)],
+)
+def test_only_one_r_hat_in_a_hundred_may_be_slightly_high(rhats, is_trusted):
+    table = pd.DataFrame({"rhat": rhats, "ess_bulk": 500, "ess_tail": 500})
+    assert (find_troubles(table, np.zeros(1, bool)) == []) == is_trusted

@@ -55,7 +55,7 @@ class Header(NamedTuple):
 def find_header(text: str, wanted: Wanted, separator: str | None) -> Header:
     """Choose the line with the most wanted names and, so that a title loses, the most cells."""
     best, best_rank = Header(0, ",", [], wanted.names), (0, 0)
-    for number, line in enumerate(islice(io.StringIO(text, newline=None), _MOST_TITLE_LINES)):
+    for number, line in enumerate(_first_lines(text, _MOST_TITLE_LINES)):
         mark = separator or _separator_of(line)
         cells = wanted.respelt(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
         present = set(cells) - {""}
@@ -74,7 +74,7 @@ def read_delimited(
     try:
         header = find_header(text, wanted, separator)
         _check_header(header)
-        *_, body = re.split(r"\r\n|\r|\n", text + "\n", maxsplit=header.line + 1)
+        body = text[sum(map(len, _first_lines(text, header.line + 1))) :]
         is_stated = decimal is not None
         decimal = decimal or decimal_mark(_sampled_cells(body, header, wanted), header.separator)
     except csv.Error as error:
@@ -94,6 +94,10 @@ def read_delimited(
 def spelling_key(name: str) -> str:
     """Return what all ways of typing one name have in common."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _first_lines(text: str, count: int) -> list[str]:
+    return [line[0] for line in islice(re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text), count)]
 
 
 def _separator_of(line: str) -> str:
@@ -124,7 +128,7 @@ def _check_header(header: Header) -> None:
 
 def _sampled_cells(body: str, header: Header, wanted: Wanted) -> set[str]:
     """Return the cells of the first rows that are not labels."""
-    lines = islice(io.StringIO(body, newline=None), 20 + _SAMPLED_CELLS // len(header.cells))
+    lines = _first_lines(body, 20 + _SAMPLED_CELLS // len(header.cells))
     return {
         cell.strip()
         for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
@@ -137,7 +141,7 @@ def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.Da
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             frame = pd.read_csv(
-                io.StringIO(body),
+                io.BytesIO(body.encode()),
                 sep=header.separator,
                 names=range(len(header.cells)),
                 index_col=False,
@@ -152,11 +156,8 @@ def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.Da
                 low_memory=False,
             )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        fault = (
-            "a quote is never closed"
-            if "EOF" in str(error)
-            else "a row has more cells than the header"
-        )
+        is_unclosed = "EOF" in str(error)
+        fault = "a quote is never closed" if is_unclosed else "a row has more cells than the header"
         place = re.search(r"line (\d+)|row (\d+)", str(error))
         row = header.line + 1 + (int(place[1] or int(place[2]) + 1) if place else 1)
         raise ValueError(f"In row {row}, {fault}. Correct it, or pass --separator.") from None

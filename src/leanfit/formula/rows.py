@@ -7,8 +7,11 @@ import pandas as pd
 
 from leanfit._core.arrays import Bools
 from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.options import check_choice
 from leanfit.formula.design import select
 from leanfit.formula.expressions import Expression
+
+_REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
 
 
 def read_frame(frame: Any) -> pd.DataFrame:
@@ -27,22 +30,33 @@ def subset_columns(subset: Any) -> list[str]:
     return Expression(subset).columns if isinstance(subset, str) else []
 
 
-def in_subset(subset: Any, frame: pd.DataFrame) -> Bools:
-    """Return a mask of the rows that `subset` chooses."""
+def training_rows(
+    frame: pd.DataFrame, columns: list[str], subset: Any, missing: str
+) -> tuple[Bools, int]:
+    """Return a mask of the rows to fit, and how many of the subset's lack one of `columns`."""
+    remedy, conditions = (
+        _REMEDIES[check_choice("missing", missing, _REMEDIES)],
+        subset_columns(subset),
+    )
+    used = select(frame, list(dict.fromkeys(columns + conditions)))
+    # A row that the subset cannot judge counts as incomplete.
+    kept = _in_subset(subset, frame) | used[conditions].isna().to_numpy(bool).any(axis=1)
+    complete = complete_rows(take(used, kept, "the table"), remedy)
+    kept[kept] = complete
+    return kept, int((~complete).sum())
+
+
+def _in_subset(subset: Any, frame: pd.DataFrame) -> Bools:
     if subset is None:
         return np.ones(len(frame), dtype=bool)
     if isinstance(subset, str):
-        subset = Expression(subset).evaluate(select(frame, subset_columns(subset)))
+        subset = Expression(subset).evaluate(frame)
     elif callable(subset):
         subset = subset(frame)
-    if isinstance(subset, pd.Series):
-        if not subset.index.equals(frame.index) and subset.index.is_unique:
-            subset = subset.loc[frame.index] if frame.index.isin(subset.index).all() else None
-        subset = (
-            subset.fillna(False).astype(bool)
-            if subset is not None and subset.dtype == "boolean"
-            else subset
-        )
+    if isinstance(subset, pd.Series) and subset.dtype == "boolean":
+        subset = subset.fillna(False).astype(bool)
+    if isinstance(subset, pd.Series) and not subset.index.equals(frame.index):
+        subset = subset.reindex(frame.index)
     mask = np.asarray(subset)
     if mask.dtype != bool or mask.shape != (len(frame),):
         raise ValueError(
@@ -80,6 +94,4 @@ def take(values: Any, mask: Bools, name: str) -> Any:
         raise ValueError(f"The table has {len(mask)} rows but {name} has {len(values)}.")
     if mask.all():
         return values
-    return (
-        values[mask] if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values)[mask]
-    )
+    return (values if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values))[mask]

@@ -6,12 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.options import check_choice
 from leanfit.formula.design import Design, select
-from leanfit.formula.parsing import columns_read, parse
-from leanfit.formula.rows import complete_rows, in_subset, read_frame, subset_columns, take
-
-_REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
+from leanfit.formula.parsing import Parsed, columns_read, parse
+from leanfit.formula.rows import read_frame, take, training_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,35 +32,21 @@ class Training:
         may_lack_answers: bool = False,
     ) -> Self:
         """Apply the `formula`, `subset` and `missing` among `options`; learn a design if none."""
-        remedy = _REMEDIES[check_choice("missing", options.missing, _REMEDIES)]
         table = read_frame(frame)
         extras, aside = named_extras(frame, table, extras)
+        # Passed as y, a column must not predict itself through the dot.
+        aside.add(str(getattr(y, "name", None)))
         parsed = parse(options.formula, [name for name in table.columns if name not in aside])
-        inputs, outputs = parsed.inputs, columns_read(parsed.responses)
-        # A misspelt name after a minus would leave the real column in.
-        select(table[:0], columns_read(parsed.written))
-        if y is not None and not set(outputs) & set(table.columns):
-            outputs = []
-        if both := sorted(set(inputs) & set(outputs)):
-            raise ValueError(f"{both[0]!r} is on both sides of the formula. Take it off the right.")
-        conditions = subset_columns(options.subset)
-        used = select(table, list(dict.fromkeys(inputs + outputs + conditions)))
-        # A row that the subset cannot judge counts as incomplete.
-        kept = in_subset(options.subset, table) | used[conditions].isna().to_numpy(bool).any(axis=1)
-        used = take(used, kept, "the table")
-        required = used.drop(columns=outputs) if may_lack_answers else used
-        complete = complete_rows(required, remedy)
-        kept[kept], used = complete, take(used, complete, "the table")
+        if design is None:
+            _check_names(parsed, table)
+        inputs, outputs = (design or parsed).inputs, _outputs(parsed.responses, table, y)
+        required, optional = (inputs, outputs) if may_lack_answers else (inputs + outputs, [])
+        kept, n_dropped = training_rows(table, required, options.subset, options.missing)
+        used = take(select(table, required + optional), kept, "the table")
         design = design or Design.learn(parsed, used)
         extras = {name: take(value, kept, name) for name, value in extras.items()}
         y = response(design, used, take(y, kept, "y"))
-        return cls(
-            design,
-            design.predictors(used),
-            y,
-            with_offset(design, used, extras),
-            int((~complete).sum()),
-        )
+        return cls(design, design.predictors(used), y, with_offset(design, used, extras), n_dropped)
 
 
 def named_extras(
@@ -84,13 +67,11 @@ def named_extras(
 
 def response(design: Design, table: pd.DataFrame, y: Any) -> Any:
     """Return the formula's response. `y` stands in if the table lacks it, and else must agree."""
-    outputs = columns_read(each.text for each in design.responses)
-    if not outputs or (y is not None and not set(outputs) & set(table.columns)):
+    outputs = _outputs([each.text for each in design.responses], table, y)
+    if not outputs:
         return y
     own = design.response(select(table, outputs))
-    if y is not None and not np.array_equal(
-        np.asarray(own, dtype=object), np.asarray(y, dtype=object)
-    ):
+    if y is not None and not np.array_equal(np.asarray(own, object), np.asarray(y, object)):
         raise ValueError("y differs from the left side of the formula. Leave y out.")
     return own
 
@@ -100,3 +81,16 @@ def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> 
     if design.offsets and "offset" in extras:
         raise ValueError("The formula already has an offset. Leave offset out.")
     return extras | {"offset": design.offset(table)} if design.offsets else extras
+
+
+def _outputs(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
+    """List the columns that the response reads: none, if `y` stands in for them."""
+    columns = columns_read(responses)
+    return columns if y is None or set(columns) & set(table.columns) else []
+
+
+def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
+    # A misspelt name after a minus would leave the real column in.
+    select(table[:0], columns_read(parsed.written))
+    if both := sorted(set(parsed.inputs) & set(columns_read(parsed.responses))):
+        raise ValueError(f"{both[0]!r} is on both sides of the formula. Take it off the right.")

@@ -8,7 +8,9 @@ from scipy.stats import median_abs_deviation
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.threads import row_slices
 
-HIGHEST_RHAT, LOWEST_ESS = 1.01, 400
+_HIGHEST_RHAT, _LOWEST_ESS = 1.01, 400
+# Among hundreds of parameters, a few pass that R-hat slightly by chance.
+_SHARE_BY_CHANCE, _HIGHEST_BY_CHANCE = 0.01, 1.02
 # Divergent trajectories are rejected, so a few do no harm; more show a region out of reach.
 _MOST_DIVERGENT = 0.005
 _FEWEST_DRAWS = 8
@@ -28,14 +30,15 @@ def find_troubles(table: pd.DataFrame, divergent: Bools) -> list[str]:
         return ["there are too few draws to check them"]
     troubles = []
     rhats, sizes = table["rhat"].fillna(np.inf), table[["ess_bulk", "ess_tail"]].min(axis=1)
-    if (count := (rhats >= HIGHEST_RHAT).sum()) > 0:
+    count = (rhats >= _HIGHEST_RHAT).sum()
+    if count > _SHARE_BY_CHANCE * len(table) or rhats.max() >= _HIGHEST_BY_CHANCE:
         troubles.append(
             f"the chains disagree on {count} of {len(table)} parameters (R-hat is "
-            f"{rhats.max():.3f} for {rhats.idxmax()}, and should be under {HIGHEST_RHAT})"
+            f"{rhats.max():.3f} for {rhats.idxmax()}, and should be under {_HIGHEST_RHAT})"
         )
-    if sizes.min() < LOWEST_ESS:
+    if sizes.min() < _LOWEST_ESS:
         troubles.append(
-            f"{sizes.idxmin()} has only {sizes.min():.0f} effective draws, and needs {LOWEST_ESS}"
+            f"{sizes.idxmin()} has only {sizes.min():.0f} effective draws, and needs {_LOWEST_ESS}"
         )
     if divergent.mean() > _MOST_DIVERGENT:
         troubles.append(f"{divergent.sum()} of {divergent.size} draws met a divergence")

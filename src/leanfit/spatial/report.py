@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.summary import Summary
-from leanfit.spatial.diagnostics import HIGHEST_RHAT, LOWEST_ESS, find_troubles
+from leanfit.spatial.diagnostics import find_troubles
 from leanfit.spatial.posterior import Posterior
 
 _ROTATED = "The factors are free to rotate, so each draw is turned to one varimax solution."
@@ -33,8 +33,8 @@ def warning_about(tables: dict[str, pd.DataFrame], posterior: Posterior) -> str 
         return None
     return (
         f"These draws cannot be trusted: {'; '.join(troubles)}. Raise n_draws or thin, and "
-        "n_warmup. If that does not help, give each factor items that measure it alone, or fit "
-        "fewer factors."
+        "n_warmup. If that does not help, give each factor items that measure it alone, narrow "
+        "any vague prior, or fit fewer factors."
     )
 
 
@@ -42,23 +42,8 @@ def summarise(
     posterior: Posterior, tables: dict[str, pd.DataFrame], shown: list[str], is_centred: bool
 ) -> PosteriorSummary:
     """Present the blocks `shown`, with a verdict on all the `tables`."""
-    sizes, n_divergent = posterior.draws.sizes, int(posterior.sample_stats["diverging"].sum())
-    kind = "exploratory" if posterior.is_exploratory else "confirmatory"
-    axes = {
-        "respondent": "respondents",
-        "location": "locations",
-        "item": "items",
-        "factor": "factors",
-    }
-    counts = ", ".join(f"{name}: {sizes[axis]:,}" for axis, name in axes.items() if axis in sizes)
-    title = (
-        f"SpatialIFA ({kind}, {'spatial' if 'location' in sizes else 'not spatial'})\n"
-        f"{counts}, chains: {sizes['chain']}, draws in each: {sizes['draw']:,}"
-    )
-    verdict = warning_about(tables, posterior) or (
-        f"The chains converged: every R-hat is under {HIGHEST_RHAT}, every effective sample size "
-        f"is at least {LOWEST_ESS}, and the count of divergences is {n_divergent}."
-    )
+    n_divergent = int(posterior.sample_stats["diverging"].sum())
+    verdict = warning_about(tables, posterior) or _assurance(_joined(tables), n_divergent)
     counts_of_factors = posterior.estimated.get("loadings", np.zeros((1, 1))).sum(axis=0)
     applies = {
         _ROTATED: posterior.is_exploratory,
@@ -66,7 +51,27 @@ def summarise(
         _CENTRED: is_centred,
     }
     notes = (*(note for note in applies if applies[note]), verdict)
-    return PosteriorSummary(title, {block: tables[block].copy() for block in shown}, notes)
+    return PosteriorSummary(
+        _title(posterior), {block: tables[block].copy() for block in shown}, notes
+    )
+
+
+def _title(posterior: Posterior) -> str:
+    sizes = posterior.draws.sizes
+    kind = "exploratory" if posterior.is_exploratory else "confirmatory"
+    axes = ("respondent", "location", "item", "factor", "chain")
+    counts = ", ".join(f"{axis}s: {sizes[axis]:,}" for axis in axes if axis in sizes)
+    place = "spatial" if "location" in sizes else "not spatial"
+    return f"SpatialIFA ({kind}, {place})\n{counts}, draws in each: {sizes['draw']:,}"
+
+
+def _assurance(table: pd.DataFrame, n_divergent: int) -> str:
+    fewest = table[["ess_bulk", "ess_tail"]].to_numpy().min()
+    return (
+        f"The chains converged: the largest R-hat is {table['rhat'].max():.3f}, the fewest "
+        f"effective draws are {fewest:.0f}, and the count of "
+        f"divergences is {n_divergent}."
+    )
 
 
 def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
