@@ -55,7 +55,11 @@ class Header(NamedTuple):
 def find_header(text: str, wanted: Wanted, separator: str | None) -> Header:
     """Choose the line with the most wanted names and, so that a title loses, the most cells."""
     best, best_rank = Header(0, ",", [], wanted.names), (0, 0)
+    # Wide rows are slow to split, and one without this cannot beat a complete header.
+    telltale = spelling_key("".join(wanted.names[:1]))
     for number, line in enumerate(_first_lines(text, _MOST_TITLE_LINES)):
+        if best.cells and best.is_complete and telltale not in spelling_key(line):
+            continue
         mark = separator or _separator_of(line)
         cells = wanted.respelt(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
         present = set(cells) - {""}
@@ -88,7 +92,8 @@ def read_delimited(
         frame = frame[~is_empty]
     if frame.empty:
         raise ValueError("There are no rows below the header.")
-    return _with_names(frame, header.cells)
+    # The copy joins the columns into blocks, on which all that follows is far faster.
+    return _with_names(frame, header.cells).copy()
 
 
 def spelling_key(name: str) -> str:
