@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,13 @@ from sklearn.utils import _safe_indexing
 
 import leanfit
 from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.cluster import spread_map
 from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.options import Seed, check_count, make_generator
 from leanfit._core.progress import Progress, check_progress, tracked
 from leanfit._core.table import Table, read_table
 from leanfit._core.targets import read_labels
+from leanfit._core.threads import check_n_jobs, row_slices
 
 # The search for a symmetry pays, and is quick, up to this many columns.
 _MOST_COLUMNS_SEARCHED = 64
@@ -29,6 +33,12 @@ _SCORES = ["accuracy", "accuracy_se", "log_loss", "log_loss_se", "fit_seconds"]
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 
+class _Outcome(NamedTuple):
+    hits: Array
+    losses: Floats
+    fit_seconds: float
+
+
 def compare(
     X: Any,
     y: ArrayLike,
@@ -36,6 +46,7 @@ def compare(
     cv: Any = 5,
     *,
     random_state: Seed = 0,
+    n_jobs: int | None = -1,
     progress: Progress = "auto",
 ) -> pd.DataFrame:
     """Cross-validate classifiers on the same stratified folds, and list the best first.
@@ -50,6 +61,8 @@ def compare(
     cv : int, splitter or list of splits, default 5
     random_state : int, Generator or None, default 0
         Shuffles the rows into a number of folds.
+    n_jobs : int, default -1
+        Threads for the fits, or the workers of a joblib backend.
     progress : bool or "auto", default "auto"
 
     Returns
@@ -64,6 +77,7 @@ def compare(
     >>> compare(*load_iris(return_X_y=True)).loc["LDA", "accuracy"].round(2).item()
     0.98
     """
+    check_n_jobs(n_jobs)
     check_progress(progress)
     table = read_table(X, accept_sparse=True)
     table.check_finite()
@@ -71,15 +85,11 @@ def compare(
     folds = _folds(cv, classes, codes, random_state)
     named = _suitable(table) if models is None else _named(models)
     rows = X if isinstance(X, pd.DataFrame) else table.values
-    results = {}
-    for name, model in tracked(named.items(), len(named), "Comparing", progress):
-        try:
-            results[name] = _cross_validate(model, rows, classes[codes], folds) | {"error": ""}
-        except (TypeError, ValueError) as error:
-            results[name] = {"error": str(error)}
-    frame = pd.DataFrame(
-        list(results.values()), pd.Index(list(results), name="model"), [*_SCORES, "error"]
-    )
+    tasks = list(product(named.values(), folds))
+    done = spread_map(partial(_try_fold, rows, classes[codes]), tasks, n_jobs)
+    outcomes = list(tracked(done, len(tasks), "Comparing", progress))
+    results = [_summarise(outcomes[run]) for run in row_slices(len(tasks), len(folds))]
+    frame = pd.DataFrame(results, pd.Index(list(named), name="model"), [*_SCORES, "error"])
     return frame.sort_values(["log_loss", "accuracy"], ascending=[True, False], kind="stable")
 
 
@@ -122,20 +132,26 @@ def _folds(cv: Any, classes: Array, codes: Ints, random_state: Seed) -> list[tup
     return list(check_cv(cv).split(codes[:, None], codes))
 
 
-def _cross_validate(model: Any, X: Any, y: Array, folds: list[tuple[Ints, Ints]]) -> dict[str, Any]:
-    hits, losses, seconds = [], [], []
-    for train, test in folds:
-        training, held_out, start = (
-            _safe_indexing(X, train),
-            _safe_indexing(X, test),
-            time.perf_counter(),
-        )
+def _try_fold(X: Any, y: Array, task: tuple[Any, tuple[Ints, Ints]]) -> _Outcome | str:
+    """Fit and score one model on one fold, or say why that failed."""
+    model, (train, test) = task
+    training, held_out = _safe_indexing(X, train), _safe_indexing(X, test)
+    try:
+        start = time.perf_counter()
         fitted = clone(model).fit(training, y[train])
-        seconds.append(time.perf_counter() - start)
-        hits.append(fitted.predict(held_out) == y[test])
-        losses.append(_log_losses(fitted, held_out, y[test]))
+        seconds = time.perf_counter() - start
+        hits = fitted.predict(held_out) == y[test]
+        return _Outcome(hits, _log_losses(fitted, held_out, y[test]), seconds)
+    except (TypeError, ValueError) as error:
+        return str(error)
+
+
+def _summarise(outcomes: list[_Outcome | str]) -> dict[str, Any]:
+    if errors := [each for each in outcomes if isinstance(each, str)]:
+        return {"error": errors[0]}
+    hits, losses, seconds = zip(*outcomes, strict=True)
     scores = [*_mean_and_error(hits), *_mean_and_error(losses), np.median(seconds)]
-    return dict(zip(_SCORES, scores, strict=True))
+    return dict(zip(_SCORES, scores, strict=True)) | {"error": ""}
 
 
 def _log_losses(model: Any, X: Any, y: Array) -> Floats:
@@ -145,6 +161,6 @@ def _log_losses(model: Any, X: Any, y: Array) -> Floats:
     return -np.log(np.maximum(of_truth, _LEAST_PROBABILITY))
 
 
-def _mean_and_error(parts: list[Array]) -> tuple[float, float]:
+def _mean_and_error(parts: Sequence[Array]) -> tuple[float, float]:
     values = pd.Series(np.concatenate(parts), dtype=float)
     return float(values.mean()), float(values.std() / len(values) ** 0.5)

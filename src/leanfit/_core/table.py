@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from leanfit._core.arrays import Array
+from leanfit._core.arrays import Array, allow_overflow
+from leanfit._core.chunks import compute, is_chunked, is_frame
 from leanfit._core.errors import InputTypeError, listed, non_finite_name, quoted
 
 _NUMERIC_KINDS = "biuf"
@@ -19,7 +20,7 @@ _ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dum
 class Table:
     """A matrix of numbers in the caller's own memory and dtype, with its labels if it had any.
 
-    The values are an array or, for models that take them, a CSR or CSC matrix.
+    The values are an array or, for models that take them, a CSR, CSC or Dask matrix.
     """
 
     values: Any
@@ -46,8 +47,7 @@ class Table:
         cell = _first_non_finite(self.values if rows == slice(None) else self.values[rows])
         if cell is None:
             return
-        row, column = cell[0] + (rows.start or 0), cell[1]
-        kind = non_finite_name(self.values[row, column])
+        row, column, kind = cell[0] + (rows.start or 0), cell[1], non_finite_name(cell[2])
         raise ValueError(
             f"{self.name} has {kind} in row {self.row_label(row)}, column "
             f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
@@ -70,8 +70,23 @@ def read_table(X: Any, *, name: str = "X", accept_sparse: bool = False) -> Table
         return Table(values, X.columns.to_numpy(dtype=object), X.index, name)
     if accept_sparse and sparse.issparse(X):
         return Table(_as_compressed(X), name=name)
+    if is_chunked(X):
+        raise InputTypeError(
+            f"{name} is a Dask collection, and this needs its rows in memory. "
+            f"Pass {name}.compute(), or a sample of it."
+        )
     columns = np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
     return Table(_as_matrix(X, name), columns, name=name)
+
+
+def blank_row(X: Any) -> Any:
+    """Return a row of zeros that stands for the columns of a Dask collection."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
+    if not is_frame(X) and np.isnan(X.shape[1]):
+        raise ValueError("Dask does not know the columns of X. Call X.compute_chunk_sizes() first.")
+    row = np.zeros((1, X.shape[1]), None if is_frame(X) else X.dtype)
+    return pd.DataFrame(row, columns=X.columns) if is_frame(X) else row
 
 
 def remember_columns(estimator: Any, table: Table) -> None:
@@ -117,15 +132,20 @@ def column_names(estimator: Any) -> list[str]:
     return [str(name) for name in estimator._columns]
 
 
-def _first_non_finite(values: Any) -> tuple[int, int] | None:
-    if not sparse.issparse(values):
-        finite = np.isfinite(values)
-        return None if finite.all() else tuple(np.argwhere(~finite)[0])
-    if np.isfinite(values.data).all():
+@allow_overflow
+def _first_non_finite(values: Any) -> tuple[int, int, float] | None:
+    if values.dtype.kind != "f":
         return None
-    cells = values.tocoo()
-    faulty = ~np.isfinite(cells.data)
-    return min(zip(cells.row[faulty].tolist(), cells.col[faulty].tolist(), strict=True))
+    # Row sums are the fastest pass, and need no mask the size of X. A finite row may overflow.
+    ones, suits_blas = np.ones(values.shape[1], values.dtype), values.dtype in ("f4", "f8")
+    [sums] = compute(values @ ones if suits_blas else values.sum(axis=1))
+    for row in np.flatnonzero(~np.isfinite(sums)).tolist():
+        [line] = compute(values[row : row + 1])
+        cells = (line.toarray() if sparse.issparse(line) else line)[0]
+        column = int(np.isfinite(cells).argmin())
+        if not np.isfinite(cells[column]):
+            return row, column, cells[column]
+    return None
 
 
 def _is_sparse_frame(frame: pd.DataFrame) -> bool:

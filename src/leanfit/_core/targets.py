@@ -32,6 +32,14 @@ def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
 
 def read_weights(sample_weight: Any, table: Table) -> Floats | None:
     """Return one finite, non-negative weight for each row, or None if there are none."""
+    weights = read_some_weights(sample_weight, table)
+    if weights is not None and not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
+    return weights
+
+
+def read_some_weights(sample_weight: Any, table: Table) -> Floats | None:
+    """Read the weights of only some of the rows, which may therefore all be zero."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)
@@ -47,8 +55,6 @@ def read_weights(sample_weight: Any, table: Table) -> Floats | None:
             f"sample_weight is {weights[row]} in row {table.row_label(row)}. "
             "Weights must be finite and not negative."
         )
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
     return weights
 
 

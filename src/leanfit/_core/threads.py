@@ -1,10 +1,12 @@
 """A thread pool that returns results in order and shares the cores with BLAS and joblib."""
 
+import contextlib
 import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, TypeVar
@@ -17,6 +19,7 @@ Result = TypeVar("Result")
 
 # One pool at a time: a second caller finds the cores busy.
 _pool_in_use = threading.Lock()
+_is_single_threaded = ContextVar("single_threaded", default=False)
 
 
 class _SerialBlas:
@@ -56,6 +59,22 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+@contextlib.contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep work on this thread, since another scheduler has shared out the cores."""
+    token = _is_single_threaded.set(True)
+    try:
+        with serial_blas:
+            yield
+    finally:
+        _is_single_threaded.reset(token)
+
+
+def is_single_threaded() -> bool:
+    """Tell whether this thread is inside `single_threaded`."""
+    return _is_single_threaded.get()
+
+
 def check_n_jobs(n_jobs: object) -> None:
     """Refuse an `n_jobs` that joblib would not understand."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
@@ -77,7 +96,7 @@ def ordered_map(
     remaining = iter(items)
     head = list(islice(remaining, 2))
     items = chain(head, remaining)
-    n_threads = _count_threads(n_jobs) if len(head) > 1 else 1
+    n_threads = _count_threads(n_jobs) if len(head) > 1 and not is_single_threaded() else 1
     if n_threads == 1 or not _pool_in_use.acquire(blocking=False):
         yield from map(function, items)
         return

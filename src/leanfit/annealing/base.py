@@ -12,6 +12,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
+from leanfit._core.chunked_table import read_chunked
+from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.targets import check_given, read_weights
@@ -42,6 +45,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
+            A memory map or a Dask collection is read a few times, and never held whole.
         y : array-like
         sample_weight : array-like of shape (n_rows,), optional
             How many times each row counts. Weights that average under 1 are scaled to average 1.
@@ -59,10 +63,12 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self._warn_about(solution, data)
         return self
 
+    @lazy_on_chunks
     def predict_link(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return ``X @ coef_.T + intercept_ + offset``, with a column for each link if several."""
         return self._by_link(self._link(X, offset)).T
 
+    @lazy_on_chunks
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
         self._matching_table(X)
@@ -137,7 +143,11 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, offset: Any
     ) -> tuple[TrainingData, Settings]:
         check_given(y)
-        table = read_table(X, accept_sparse=True)
+        if is_chunked(X):
+            table, (y, sample_weight, offset) = read_chunked(X, y, sample_weight, offset)
+        else:
+            table = read_table(X, accept_sparse=True)
+            y, sample_weight, offset = compute(y, sample_weight, offset)
         settings = Settings.of(self, table)
         weights = row_counts(read_weights(sample_weight, table), table.n_rows)
         response = self._read_response(y, table, weights)
@@ -187,7 +197,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
                 "This model was fitted with an offset, so it needs one to predict. "
                 "Pass offset=, or zeros to leave it out."
             )
-        link = self._solution.link(table.values)
+        link = self._solution.link(table.values[:, self.selected_])
         link += read_offset(offset, table, len(link))
         if not np.isfinite(link).all():
             row = table.row_label(int(np.isfinite(link).all(axis=0).argmin()))

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import listed, quoted
+from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice
 from leanfit._core.progress import Progress
 from leanfit._core.table import Table
@@ -115,17 +116,20 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         """Return the link: of the second of two classes, or one column for each of more."""
         return self.predict_link(X, offset)
 
+    @lazy_on_chunks
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """Return the class of each row."""
         best = _class_scores(self._link(X, offset)).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_chunks
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return each row's class probabilities, in the order of `classes_`."""
         return softmax(_class_scores(self._link(X, offset)), axis=1)
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    @lazy_on_chunks
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
         return log_softmax(_class_scores(self._link(X, offset)), axis=1)
@@ -138,7 +142,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the accuracy of `predict`."""
-        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        return score_by(accuracy_score, y, self.predict(X, offset), sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -170,9 +174,8 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     def _warn_about(self, solution: Solution, data: TrainingData) -> None:
         if solution.has_minimum or self.loss != "logistic":
             return
-        predicted = _class_scores(solution.link(data.table.values) + data.loss.offset).argmax(
-            axis=1
-        )
+        link = solution.link(data.matrix.take(solution.selected)) + data.loss.offset
+        predicted = _class_scores(link).argmax(axis=1)
         if (predicted == data.response.strata)[data.rows].all():
             warnings.warn(
                 f"The {len(solution.selected)} selected features separate the training classes "

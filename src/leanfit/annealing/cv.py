@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,18 +15,29 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Bools, Floats
+from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.cluster import spread_map
+from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
 from leanfit._core.progress import Progress, check_progress, tracked
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
-from leanfit._core.threads import check_n_jobs, ordered_map
+from leanfit._core.threads import check_n_jobs
 from leanfit.annealing import grid
 from leanfit.annealing.base import FSAEstimator, feasible_sizes
+from leanfit.annealing.data import TrainingData
 from leanfit.annealing.fitting import count_usable, pose, solve
 from leanfit.annealing.folds import Fold, make_folds
 from leanfit.annealing.path import FSAPath, checked_estimator
 from leanfit.annealing.report import score_curve, summarise_search
-from leanfit.annealing.scoring import DEVIANCE, deviance_scorer, metric_scorer, score_name
+from leanfit.annealing.scoring import (
+    DEVIANCE,
+    FoldScorer,
+    deviance_scorer,
+    metric_scorer,
+    score_name,
+)
+from leanfit.annealing.settings import Settings
 
 _RULES = ("min", "1se")
 
@@ -69,7 +81,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
     random_state : int, Generator or None, default 0
         Shuffles the folds.
     n_jobs : int, default -1
-        Threads for the folds.
+        Threads for the folds, or the workers of a joblib backend.
     progress : bool or "auto", default "auto"
 
     Attributes
@@ -147,20 +159,16 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
         else:
             sizes = settings.check_sizes(self.k)
         sizes = feasible_sizes(whole, settings, sizes)
-        folds = make_folds(self.cv, data, groups, self.random_state)
+        folds = make_folds(self.cv, data, compute(groups)[0], self.random_state)
         if score_name(self.scoring) == DEVIANCE:
             score = deviance_scorer(data, whole)
         else:
             score = metric_scorer(self.scoring, data, X, y, sample_weight is not None)
         blank = self.estimator._blank_for(data)
         quiet = replace(settings, keep_trace=False, progress=False)
-
-        def score_fold(fold: Fold) -> Floats:
-            problem = pose(data, quiet, fold.train)
-            solved = {ridge: solve(replace(problem, ridge=ridge), quiet, sizes) for ridge in ridges}
-            return np.array([score(FSAPath(blank, solved[ridge], ridge), fold) for ridge in ridges])
-
-        by_fold = ordered_map(score_fold, folds, self.n_jobs)
+        score_fold = partial(_score_fold, data, quiet, blank, ridges, sizes, score)
+        # Dask already spreads each pass over its chunks.
+        by_fold = spread_map(score_fold, folds, 1 if is_chunked(X) else self.n_jobs)
         scores = np.array(list(tracked(by_fold, len(folds), "Cross-validating", self.progress)))
         fold_weights = np.array([data.loss.weights[fold.test].sum() for fold in folds])
         results = grid.tabulate(scores, fold_weights, ridges, sizes)
@@ -183,6 +191,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
             k = self.k_min_ if check_choice("k", k, _RULES) == "min" else self.k_1se_
         return self.path_.model(k)
 
+    @lazy_on_chunks
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
         self.model()._matching_table(X)
@@ -223,3 +232,18 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
 
     def _get_support_mask(self) -> Bools:
         return self.model().get_support()
+
+
+def _score_fold(
+    data: TrainingData,
+    settings: Settings,
+    blank: FSAEstimator,
+    ridges: list[float],
+    sizes: list[int],
+    score: FoldScorer,
+    fold: Fold,
+) -> Floats:
+    """Fit a path for each ridge to the training rows, and return its scores on the others."""
+    problem = pose(data, settings, fold.train)
+    solved = ((solve(replace(problem, ridge=ridge), settings, sizes), ridge) for ridge in ridges)
+    return np.array([score(FSAPath(blank, *each), fold) for each in solved])

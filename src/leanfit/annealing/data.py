@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.chunks import is_chunked
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
-from leanfit.annealing.designs.dense import DenseMatrix
+from leanfit.annealing.designs.chunked import ChunkedMatrix
 from leanfit.annealing.designs.interfaces import Matrix
-from leanfit.annealing.designs.sparse import SparseMatrix
+from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.losses.base import Loss
 
 
@@ -57,7 +57,9 @@ class TrainingData:
         """Read the offset, and put the parts together."""
         offsets = read_offset(offset, table, response.n_links)
         loss = response.family(response.targets, weights, offsets)
-        return cls(table, _as_matrix(table.values, n_jobs), response, loss, offset is not None)
+        values = table.values
+        matrix = ChunkedMatrix(values) if is_chunked(values) else local_matrix(values, n_jobs)
+        return cls(table, matrix, response, loss, offset is not None)
 
     @property
     def rows(self) -> Ints:
@@ -83,11 +85,3 @@ def read_offset(offset: Any, table: Table, n_links: int) -> Floats:
             "one for each response or, with more than two classes, for each class."
         )
     return np.ascontiguousarray(values.T)
-
-
-def _as_matrix(values: Any, n_jobs: int | None) -> Matrix:
-    kind = values.dtype
-    if not kind.isnative or (kind.kind == "f" and kind.itemsize not in (4, 8)):
-        # Numba cannot read these.
-        values = values.astype(np.float64)
-    return SparseMatrix(values) if sparse.issparse(values) else DenseMatrix(values, n_jobs)

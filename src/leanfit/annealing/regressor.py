@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Floats
+from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice
 from leanfit._core.progress import Progress
 from leanfit._core.table import Table
@@ -113,6 +114,7 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.progress = progress
 
+    @lazy_on_chunks
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return the mean response; `predict_link` gives a Poisson model's log mean."""
         link = self.predict_link(X, offset)
@@ -126,7 +128,7 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         offset: ArrayLike | None = None,
     ) -> float:
         """Return the R² of `predict`."""
-        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        return score_by(r2_score, y, self.predict(X, offset), sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,15 @@
 """Scoring models on the held-out rows of a fold. Higher is always better."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
-from leanfit._core.arrays import Floats, allow_overflow
+from leanfit._core.arrays import Floats, Ints, allow_overflow
+from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.table import Table
 from leanfit.annealing.data import TrainingData
 from leanfit.annealing.folds import Fold
 from leanfit.annealing.losses.cox import Cox
@@ -27,17 +30,7 @@ def score_name(scoring: Any) -> str:
 
 def deviance_scorer(data: TrainingData, whole: Problem) -> FoldScorer:
     """Score by minus the deviance, on the scale of the problem of all rows."""
-    centres, scales = whole.link_centres[:, None], whole.link_scales[:, None]
-
-    @allow_overflow
-    def score(path: FSAPath, fold: Fold) -> list[float]:
-        rows = whole.design.rows
-        held_out = whole.loss.held_out(rows.searchsorted(fold.train), rows.searchsorted(fold.test))
-        links = (solution.link(data.table.values)[:, rows] for solution in path._solutions)
-        unit = -2 * deviance_unit(whole)
-        return [unit * held_out((link - centres) / scales + whole.loss.offset) for link in links]
-
-    return score
+    return partial(_negative_deviances, data, whole)
 
 
 def metric_scorer(
@@ -50,14 +43,39 @@ def metric_scorer(
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
     is_concordance = scoring == "concordance" and data.response.family is Cox
     scorer = _own_score if is_concordance else get_scorer(scoring)
-    rows_of_X = data.table.values if data.table.columns is None else X
+    weights = data.loss.weights if is_weighted else None
+    return partial(_metrics, scorer, _row_picker(X, data.table), compute(y)[0], weights)
 
-    def score(path: FSAPath, fold: Fold) -> list[float]:
-        held_out = _safe_indexing(rows_of_X, fold.test), _safe_indexing(y, fold.test)
-        weights = {"sample_weight": data.loss.weights[fold.test]} if is_weighted else {}
-        return [float(scorer(model, *held_out, **weights)) for model in path.models]
 
-    return score
+@allow_overflow
+def _negative_deviances(
+    data: TrainingData, whole: Problem, path: FSAPath, fold: Fold
+) -> list[float]:
+    rows, centres, scales = whole.design.rows, whole.link_centres, whole.link_scales
+    held_out = whole.loss.held_out(rows.searchsorted(fold.train), rows.searchsorted(fold.test))
+    links = (each.link(data.matrix.take(each.selected))[:, rows] for each in path._solutions)
+    standardised = ((link - centres[:, None]) / scales[:, None] for link in links)
+    return [-2 * deviance_unit(whole) * held_out(link + whole.loss.offset) for link in standardised]
+
+
+def _metrics(
+    scorer: Callable[..., float],
+    rows_of_X: Callable[[Ints], Any],
+    y: Any,
+    weights: Floats | None,
+    path: FSAPath,
+    fold: Fold,
+) -> list[float]:
+    held_out = rows_of_X(fold.test), _safe_indexing(y, fold.test)
+    options = {} if weights is None else {"sample_weight": weights[fold.test]}
+    return [float(scorer(model, *held_out, **options)) for model in path.models]
+
+
+def _row_picker(X: Any, table: Table) -> Callable[[Ints], Any]:
+    """Return a function from positions to those rows of X, under its own column names."""
+    if table.columns is None or not is_chunked(X):
+        return partial(_safe_indexing, table.values if table.columns is None else X)
+    return lambda rows: table.values[rows].to_dask_dataframe(columns=X.columns)
 
 
 def _own_score(model: Any, X: Any, y: Any, **weights: Floats) -> float:

@@ -107,9 +107,9 @@ class Solution:
             selected, coefs, effects, intercepts, deviance, has_minimum, baseline, eta, trace
         )
 
-    def link(self, values: Any) -> Floats:
-        """Return the (K, n) link, without any offset, of the rows of a matrix like X."""
-        return (values[:, self.selected] @ self.coefs.T).T + self.intercepts[:, None]
+    def link(self, columns: Any) -> Floats:
+        """Return the (K, n) link, without any offset, given the selected columns of X."""
+        return (columns @ self.coefs.T).T + self.intercepts[:, None]
 
 
 def overall(coefs: Floats) -> Floats:

@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Floats, allow_overflow
+from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
+from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers, read_weights
@@ -86,6 +89,7 @@ class FSACox(FSAEstimator):
         """Return the risk score, the log relative hazard: a higher one means an earlier event."""
         return self.predict_link(X, offset)
 
+    @lazy_on_chunks
     @allow_overflow
     def predict_survival(
         self, X: Any, times: ArrayLike | None = None, offset: ArrayLike | None = None
@@ -118,7 +122,8 @@ class FSACox(FSAEstimator):
         offset: ArrayLike | None = None,
     ) -> float:
         """Return Harrell's concordance: 1 for a perfect ordering, 0.5 for a random one."""
-        risks, table = self.predict(X, offset), self._matching_table(X)
+        risks, y, sample_weight = compute(self.predict(X, offset), y, sample_weight)
+        table = Table(risks, index=X.index if isinstance(X, pd.DataFrame) else None)
         weights = row_counts(read_weights(sample_weight, table), table.n_rows)
         times, events = read_survival(y, table)
         index = concordance(times, events, risks, weights)

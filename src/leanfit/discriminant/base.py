@@ -9,20 +9,24 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import TooFewRowsError, listed, quoted
+from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
+from leanfit._core.table import Table, blank_row, read_matching_table, read_table, remember_columns
 from leanfit._core.threads import check_n_jobs, ordered_map, row_slices
 from leanfit.discriminant import validation
+from leanfit.discriminant.batches import read_batch
 from leanfit.discriminant.data import LabelledRows, Priors, read_priors
 from leanfit.discriminant.densities import softmax
 from leanfit.discriminant.fitting import Settings, fit_model
 from leanfit.discriminant.model import Model
-from leanfit.discriminant.moments import Moments, class_moments
+from leanfit.discriminant.moments import Moments
 from leanfit.discriminant.report import summarise
 from leanfit.discriminant.rules import RULES, SampleSizes
 from leanfit.symmetry.blocks import Blocks
@@ -51,16 +55,19 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
+            A Dask array or data frame is read once, and "auto" shrinkage then means "evidence".
         y : array-like of shape (n_rows,)
             Class labels.
         sample_weight : array-like of shape (n_rows,), optional
             How many times each row counts. Weights that average under 1 are scaled to average 1.
         """
         settings = self._checked_settings()
-        data = LabelledRows.read(read_table(X), y, sample_weight)
-        moments = class_moments(data, pooled=settings.pools_moments, n_jobs=self.n_jobs)
-        model = self._estimate(moments, settings, data.table, data)
-        remember_columns(self, data.table)
+        table = read_table(blank_row(X) if is_chunked(X) else X)
+        moments, rows = read_batch(
+            X, table, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+        )
+        model = self._estimate(moments, settings, table, rows)
+        remember_columns(self, table)
         self._store(moments, settings, model)
         self._declared_classes: Array | None = None
         return self
@@ -85,13 +92,15 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
             Every label that may occur. Others are then refused.
         """
         settings, earlier = self._checked_settings(), self._moments
-        table = read_table(X) if earlier is None else read_matching_table(self, X)
-        data = LabelledRows.read(table, y, sample_weight)
+        held = blank_row(X) if is_chunked(X) else X
+        table = read_table(held) if earlier is None else read_matching_table(self, held)
+        moments, _ = read_batch(
+            X, table, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+        )
         declared = (
             getattr(self, "_declared_classes", None) if classes is None else np.asarray(classes)
         )
-        _check_batch(data, declared, earlier, settings)
-        moments = class_moments(data, pooled=settings.pools_moments, n_jobs=self.n_jobs)
+        _check_batch(moments, declared, earlier)
         moments = moments if earlier is None else earlier.merge(moments)
         try:
             model = self._estimate(moments, settings, table, None)
@@ -103,6 +112,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         self._declared_classes = declared
         return self
 
+    @lazy_on_chunks
     def predict(self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None) -> Array:
         """Return the most probable class of each row.
 
@@ -115,18 +125,21 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         best = self._map_scores(X, rule, priors, lambda scores: scores.argmax(axis=0))
         return self.classes_[best]
 
+    @lazy_on_chunks
     def predict_proba(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
         """Return each row's class probabilities, in the order of `classes_`; see `predict`."""
         return self._map_scores(X, rule, priors, softmax)
 
+    @lazy_on_chunks
     def predict_log_proba(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
         return self._map_scores(X, rule, priors, lambda scores: log_softmax(scores, axis=0))
 
+    @lazy_on_chunks
     def class_scores(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
@@ -137,10 +150,15 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         """
         return self._map_scores(X, rule, priors, lambda scores: scores)
 
+    @lazy_on_chunks
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return `class_scores` or, for two classes, the log odds of the second."""
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of `predict`."""
+        return score_by(accuracy_score, y, self.predict(X), sample_weight)
 
     def leave_one_out(
         self,
@@ -333,21 +351,8 @@ def _check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:
     raise TooFewRowsError(f"With {p} columns, rule='debiased' needs {need}. Use rule='predictive'.")
 
 
-def _check_batch(
-    data: LabelledRows, declared: Array | None, earlier: Moments | None, settings: Settings
-) -> None:
-    if declared is not None:
-        unknown = set(data.classes.tolist()) - set(declared.tolist())
-        if unknown:
-            raise ValueError(
-                f"y has the labels {listed(sorted(unknown))}, which are not in classes."
-            )
-    if earlier is None:
-        return
-    if isinstance(data.classes[0], str) != isinstance(earlier.classes[0], str):
-        raise ValueError(
-            f"y has labels such as {quoted(data.classes[0])}, but earlier rows had "
-            f"{quoted(earlier.classes[0])}. Use one type of label throughout."
-        )
-    if earlier.pooled != settings.pools_moments:
+def _check_batch(batch: Moments, declared: Array | None, earlier: Moments | None) -> None:
+    if declared is not None and (unknown := set(batch.classes.tolist()) - set(declared.tolist())):
+        raise ValueError(f"y has the labels {listed(sorted(unknown))}, which are not in classes.")
+    if earlier is not None and earlier.pooled != batch.pooled:
         raise ValueError("weighted_avg has changed since the earlier rows. Start again with fit.")

@@ -8,6 +8,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in
 
 from leanfit._core.arrays import Array, Floats
+from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import check_count, check_flag
 from leanfit._core.table import read_matching_table
 from leanfit.discriminant.base import DiscriminantClassifier
@@ -86,6 +87,7 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         self.weighted_avg = weighted_avg
         self.n_jobs = n_jobs
 
+    @lazy_on_chunks
     def transform(self, X: ArrayLike) -> Floats:
         """Return Fisher's discriminant coordinates, of shape (n_rows, n_components).
 

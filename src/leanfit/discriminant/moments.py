@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.errors import quoted
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.discriminant.data import LabelledRows
 from leanfit.symmetry.covariance.scatter import Scatter
@@ -43,6 +44,11 @@ class Moments:
     @allow_overflow
     def merge(self, other: Moments) -> Moments:
         """Return the moments of both sets of rows together (Chan, Golub and LeVeque, 1983)."""
+        if isinstance(self.classes[0], str) != isinstance(other.classes[0], str):
+            raise ValueError(
+                f"y has labels such as {quoted(other.classes[0])}, but earlier rows had "
+                f"{quoted(self.classes[0])}. Use one type of label throughout."
+            )
         classes = np.union1d(self.classes, other.classes)
         mine, theirs = classes.searchsorted(self.classes), classes.searchsorted(other.classes)
         earlier, means = np.zeros(len(classes)), np.zeros((len(classes), self.means.shape[1]))

@@ -1,8 +1,10 @@
 """The meta-estimator."""
 
+import copy
 import inspect
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +14,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import InputTypeError
+from leanfit._core.lazy import predict_lazily
 from leanfit._core.summary import Summary
+from leanfit._core.table import blank_row
 from leanfit.formula.design import Design, select
 from leanfit.formula.rows import complete_rows, read_frame
 from leanfit.formula.training import Training, named_extras, response, with_offset
@@ -27,6 +32,8 @@ def _on_predictors(name: str) -> Any:
     """Pass a method on to the fitted estimator, if it has it."""
 
     def method(self: "Formula", frame: Any, *arguments: Any, **options: Any) -> Any:
+        if is_chunked(frame) and not arguments:
+            return self._lazily(name, frame, options)
         table = self._inputs(frame)
         if name != "transform":
             options = with_offset(self._design, table, options)
@@ -182,6 +189,15 @@ class Formula(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         table = select(read_frame(frame), self._design.inputs)
         complete_rows(table, _EVERY_ROW)
         return table
+
+    def _lazily(self, name: str, frame: Any, options: dict[str, Any]) -> Any:
+        """Delay the method `name` on each chunk of a Dask data frame."""
+        check_is_fitted(self)
+        select(read_frame(blank_row(frame)), self._design.inputs)
+        blank = pd.DataFrame(0.0, [0], self.estimator_.feature_names_in_)
+        zeros = {"offset": [0.0]} if self._design.offsets and name != "transform" else {}
+        on_design = partial(getattr(self.estimator_, name), **zeros)
+        return predict_lazily(getattr(copy.copy(self), name), frame, blank, options, on_design)
 
     def _training(self, frame: Any, y: Any, **extras: Any) -> Training:
         """Return the rows of a frame that `fit` would use, under the fitted design."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.arrays import Bools
+from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import InputTypeError, listed
 from leanfit._core.options import check_choice
 from leanfit.formula.design import select
@@ -16,6 +17,11 @@ _REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
 
 def read_frame(frame: Any) -> pd.DataFrame:
     """Return a plain data frame whose column names are text."""
+    if is_chunked(frame):
+        raise InputTypeError(
+            "A formula only predicts from Dask's data frames. Pass frame.compute() or a sample of "
+            "it, or give columns of numbers to the estimator itself."
+        )
     if not isinstance(frame, pd.DataFrame | dict):
         raise InputTypeError(f"A formula needs a pandas DataFrame; got {type(frame).__name__}.")
     table = pd.DataFrame(frame, copy=False)

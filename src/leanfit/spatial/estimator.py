@@ -58,7 +58,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         Each location is conditioned on this many others (Vecchia's approximation). At most 200.
     random_state : int, Generator or None, default 0
     n_jobs : int, default -1
-        Threads for the chains and for prediction.
+        Threads for the chains and for prediction. Chains can also use a joblib backend.
     progress : bool or "auto", default "auto"
 
     Attributes

@@ -24,12 +24,8 @@ class DenseMatrix:
     """A dense `Matrix`. Its lines are its columns in column order, and otherwise its rows."""
 
     def __init__(self, values: Array, n_jobs: int | None) -> None:
-        # Numba compiles for read-only and for writable arrays apart, so show it only one kind.
-        self._values = values.view()
-        self._values.flags.writeable = False
-        self._n_jobs = n_jobs
+        self._values, self._n_jobs = values, n_jobs
         self._by_column = abs(values.strides[0]) < abs(values.strides[1])
-        self._lines = self._values.T if self._by_column else self._values
         length = max(_FEWEST_LINES_PER_RUN, _VALUES_PER_RUN // self._lines.shape[1])
         self._runs = row_slices(len(self._lines), length)
 
@@ -38,18 +34,22 @@ class DenseMatrix:
         """The numbers of rows and of columns."""
         return self._values.shape
 
+    @property
+    def _lines(self) -> Array:
+        return self._values.T if self._by_column else self._values
+
     def moments(self, weights: Floats, vector: Floats) -> Moments:
         """Summarise the columns about a row that counts, so that a large mean cannot cancel."""
         origin = self._values[weights.argmax()].astype(np.float64)
 
         def scan_columns(run: slice) -> Floats:
             sums = np.empty((3, len(origin[run])))
-            _scan_columns(self._lines[run], origin[run], weights, vector, sums)
+            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums)
             return sums
 
         def scan_rows(run: slice) -> Floats:
             sums = np.zeros((3, len(origin)))
-            _scan_rows(self._lines[run], origin, weights[run], vector[run], sums)
+            _scan_rows(_for_kernel(self._lines[run]), origin, weights[run], vector[run], sums)
             return sums
 
         first, second, products = (
@@ -65,13 +65,20 @@ class DenseMatrix:
         """Return ``coefs @ X.T``."""
         return self._add_lines(coefs) if self._by_column else self._dot_lines(coefs)
 
+    def take(self, columns: Ints) -> Array:
+        """Return some columns as they are."""
+        return self._values[:, columns]
+
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
     ) -> DensePool:
         """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
         pool = np.empty((len(columns), len(rows)), dtype)
         tile = len(rows) if self._by_column else _ROWS_PER_TILE
-        _gather(self._values, rows, columns, centres, factors, tile, pool)
+        values, at = self._values, columns
+        if not _is_native(values):
+            values, at = self.take(columns), np.arange(len(columns))
+        _gather(_for_kernel(values), rows, at, centres, factors, tile, pool)
         pool[columns < 0] = 1
         return DensePool(pool)
 
@@ -96,6 +103,18 @@ class DenseMatrix:
         for part in parts:
             total += part
         return total
+
+
+def _is_native(values: Array) -> bool:
+    """Tell whether Numba can read this dtype."""
+    return values.dtype.isnative and (values.dtype.kind != "f" or values.itemsize in (4, 8))
+
+
+def _for_kernel(values: Array) -> Array:
+    # Numba compiles for read-only and for writable arrays apart, so show it only one kind.
+    view = values.view() if _is_native(values) else values.astype(np.float64)
+    view.flags.writeable = False
+    return view
 
 
 @step

@@ -4,7 +4,7 @@ Throughout, responses run along the first axis: vectors over the rows have shape
 coefficients have shape (K, columns).
 """
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import DTypeLike
 
@@ -43,7 +43,7 @@ class Pool(Columns, Protocol):
 
 
 class Matrix(Protocol):
-    """The user's X, read in place. Each method but `gather` is one pass over it."""
+    """The user's X, read in place. Each method is at most one pass over it."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,6 +57,9 @@ class Matrix(Protocol):
 
     def combine(self, coefs: Floats) -> Floats:
         """Return ``coefs @ X.T``."""
+
+    def take(self, columns: Ints) -> Any:
+        """Return some columns as they are."""
 
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike

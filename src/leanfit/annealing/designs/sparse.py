@@ -52,6 +52,10 @@ class SparseMatrix:
         multiply = self._lines.add if self._by_column else self._lines.dot
         return multiply(self._lines.everyone, coefs)
 
+    def take(self, columns: Ints) -> Any:
+        """Return some columns as they are."""
+        return self._values[:, columns]
+
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
     ) -> "SparsePool":

@@ -3,14 +3,16 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 
 from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit._core.cluster import has_cluster, spread_map
 from leanfit._core.compile import announced_compilation
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, serial_blas
@@ -19,6 +21,8 @@ from leanfit.spatial.sampler.model import Model
 from leanfit.spatial.sampler.moves.plan import plan_moves
 from leanfit.spatial.sampler.state import State
 from leanfit.spatial.sampler.walker import Transition, Walker
+
+Start: TypeAlias = Callable[[Generator], State]
 
 # Chains meet after about this much work, so that the bar moves and Ctrl-C is prompt.
 _ANSWERS_PER_ROUND = 300_000
@@ -83,33 +87,52 @@ class Draws:
         self.acceptance[at] = sum(acceptances) / len(transitions)
         self.divergent[at], self.n_steps[at] = any(divergences), sum(steps)
 
+    def adopt(self, number: int, single: "Draws") -> None:
+        """Copy in the draws of a chain that ran elsewhere."""
+        for name, values in vars(single).items():
+            getattr(self, name)[number] = values[0]
+
 
 def sample(
     model: Model,
-    start: Callable[[Generator], State],
+    start: Start,
     schedule: Schedule,
     rng: Generator,
     n_jobs: int | None,
     progress: Progress,
 ) -> Draws:
     """Run the chains, each from its own start and on its own random stream."""
-    draws = Draws.empty(model, schedule)
-    moves = [move for kind in plan_moves(model).values() for move in kind]
-
-    def run(number: int, stream: Generator) -> Iterator[None]:
-        chain = Chain(model, moves, start(stream), stream)
-        yield from chain.warm_up(schedule.n_warmup)
-        for draw in range(schedule.n_draws):
-            transitions = []
-            for _ in range(schedule.thin):
-                transitions.append(chain.advance())
-                yield
-            draws.record((number, draw), chain.walker, transitions)
-
-    chains = [run(*numbered) for numbered in enumerate(rng.spawn(schedule.n_chains))]
+    draws, streams = Draws.empty(model, schedule), rng.spawn(schedule.n_chains)
+    if has_cluster(n_jobs):
+        done = spread_map(partial(_whole_chain, model, start, schedule), streams, n_jobs)
+        for number, chain in enumerate(tracked(done, len(streams), "Sampling", progress)):
+            draws.adopt(number, chain)
+        return draws
+    chains = [_iterations(model, start, schedule, draws, *each) for each in enumerate(streams)]
     per_round = math.ceil(_ANSWERS_PER_ROUND / max(model.signs.size, 1000))
     n_rounds = (schedule.n_warmup + schedule.n_draws * schedule.thin) // per_round + 1
     with serial_blas, announced_compilation(progress):
         for _ in tracked(range(n_rounds), n_rounds, "Sampling", progress):
             list(ordered_map(lambda chain: deque(islice(chain, per_round), 0), chains, n_jobs))
     return draws
+
+
+def _whole_chain(model: Model, start: Start, schedule: Schedule, stream: Generator) -> Draws:
+    draws = Draws.empty(model, replace(schedule, n_chains=1))
+    deque(_iterations(model, start, schedule, draws, 0, stream), 0)
+    return draws
+
+
+def _iterations(
+    model: Model, start: Start, schedule: Schedule, draws: Draws, number: int, stream: Generator
+) -> Iterator[None]:
+    """Run the chain `number` into `draws`, yielding after each iteration."""
+    moves = [move for kind in plan_moves(model).values() for move in kind]
+    chain = Chain(model, moves, start(stream), stream)
+    yield from chain.warm_up(schedule.n_warmup)
+    for draw in range(schedule.n_draws):
+        transitions = []
+        for _ in range(schedule.thin):
+            transitions.append(chain.advance())
+            yield
+        draws.record((number, draw), chain.walker, transitions)

@@ -9,7 +9,9 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
+from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_flag
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
@@ -135,6 +137,7 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
         check_is_fitted(self)
         return self.precision_
 
+    @lazy_on_chunks
     def mahalanobis(self, X: ArrayLike) -> Floats:
         """Return the squared Mahalanobis distance of each row from `location_`."""
         check_is_fitted(self)
@@ -146,7 +149,7 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
 
     def score(self, X_test: ArrayLike, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the rows of `X_test`."""
-        distances = self.mahalanobis(X_test)
+        [distances] = compute(self.mahalanobis(X_test))
         log_det = self._estimate.log_det + self._scaling.log_det
         return float(
             -(distances.mean() + log_det + len(self._scaling.used) * np.log(2 * np.pi)) / 2

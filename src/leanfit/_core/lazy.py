@@ -1,0 +1,59 @@
+"""Predictions for Dask input, which are Dask arrays that read nothing until computed."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from leanfit._core.chunks import Chunks, compute, is_chunked
+from leanfit._core.table import blank_row
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def lazy_on_chunks(method: Method) -> Method:
+    """Let a method that gives a result for each row of X take a Dask collection."""
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def dispatch(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        if not is_chunked(X):
+            return method(self, X, *arguments, **options)
+        _, _, *given = signature.bind(self, X, *arguments, **options).arguments.items()
+        # The copy keeps this fit, even if the model is fitted again before Dask computes.
+        predict = getattr(copy.copy(self), method.__name__)
+        return predict_lazily(predict, X, blank_row(X), dict(given))
+
+    return cast(Method, dispatch)
+
+
+def predict_lazily(
+    predict: Callable[..., Any],
+    X: Any,
+    blank: Any,
+    options: dict[str, Any],
+    predict_blank: Callable[..., Any] | None = None,
+) -> Any:
+    """Delay `predict` on each chunk, after trying it on a `blank` row.
+
+    That gives the result's shape, and refuses wrong columns and options at once.
+    """
+    per_row = {} if options.get("offset") is None else {"offset": options.pop("offset")}
+    zeros = {name: np.zeros((1, *np.shape(each)[1:])) for name, each in per_row.items()}
+    example = np.asarray((predict_blank or predict)(blank, **options, **zeros))
+    chunks = Chunks.of(X)
+    function = functools.partial(_predict_chunk, functools.partial(predict, **options), example)
+    return chunks.stack(chunks.map(function, **per_row), example)
+
+
+def score_by(metric: Callable[..., float], y: Any, predicted: Any, sample_weight: Any) -> float:
+    """Apply one of scikit-learn's metrics to predictions that may be lazy."""
+    y, predicted, sample_weight = compute(y, predicted, sample_weight)
+    return float(metric(y, predicted, sample_weight=sample_weight))
+
+
+def _predict_chunk(predict: Callable[..., Any], example: Any, rows: Any, **per_row: Any) -> Any:
+    return np.asarray(predict(rows, **per_row), example.dtype) if rows.shape[0] else example[:0]
