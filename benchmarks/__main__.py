@@ -4,7 +4,17 @@ import argparse
 import platform
 from importlib.metadata import version
 
-from benchmarks import accuracy, interfaces, recovery, search, selection_speed, spatial, speed
+from benchmarks import (
+    accuracy,
+    interfaces,
+    recovery,
+    scale,
+    search,
+    selection_speed,
+    spatial,
+    speed,
+    sweep,
+)
 
 SUITES = {
     "speed": speed.TABLES,
@@ -14,6 +24,8 @@ SUITES = {
     "selection": selection_speed.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
+    "scale": scale.TABLES,
+    "sweep": sweep.TABLES,
 }
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
 CHOICES = SUITES | TABLES

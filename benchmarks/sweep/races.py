@@ -1,0 +1,106 @@
+"""Timing some work beside its baseline at three sizes, and the works that all models share."""
+
+import io
+import pickle
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import leanfit
+from benchmarks.measure import duration, timed
+
+SEED = 9100
+_SAMPLE_SECONDS, _SLOW_SECONDS = 0.03, 1.0
+_FOLDER = tempfile.TemporaryDirectory()
+FOLDER = Path(_FOLDER.name)
+
+
+class Race(NamedTuple):
+    """Our work and a baseline's. A baseline of None cannot run at this size."""
+
+    name: str
+    ours: Callable
+    baseline_name: str
+    baseline: Callable | None
+
+
+def sweep(races, sizes):
+    """Yield a row for each of `races(*size)`, on one thread. `sizes` are by their headings."""
+    rows = {}
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for number, (heading, size) in enumerate(sizes.items()):
+            for race in races(*size):
+                row = rows.setdefault(race.name, {"work": race.name, "beside": race.baseline_name})
+                row[heading] = _cell(race, compiles=number == 0)
+    for row in rows.values():
+        yield dict.fromkeys(["work", "beside", *sizes], "-") | row
+
+
+def _cell(race, compiles):
+    if race.baseline is None:
+        return duration(_seconds([race.ours], compiles)[0])
+    ours, theirs = _seconds([race.ours, race.baseline], compiles)
+    return f"{duration(ours)}, {float(f'{theirs / ours:.2g}'):g}x"
+
+
+def _seconds(works, compiles):
+    """Take medians of three turns, or the one turn of work that is slow."""
+    for work in works * compiles:
+        work()
+    first = [timed(work)[1] for work in works]
+    if sum(first) > _SLOW_SECONDS:
+        return first
+    calls = [max(1, int(_SAMPLE_SECONDS / seconds)) for seconds in first]
+    turns = [list(map(_seconds_a_call, works, calls)) for _ in range(3)]
+    return np.median(turns, axis=0)
+
+
+def _seconds_a_call(work, calls):
+    return sum(timed(work)[1] for _ in range(calls)) / calls
+
+
+def file_races(model):
+    """Saving and loading, beside pickle, which checks nothing and is not safe to load."""
+    path, pickled = FOLDER / "model", FOLDER / "pickle"
+    return [
+        Race(
+            "`save`",
+            lambda: leanfit.save(model, path),
+            "pickle",
+            lambda: pickled.write_bytes(pickle.dumps(model)),
+        ),
+        Race(
+            "`load`",
+            lambda: leanfit.load(path),
+            "pickle",
+            lambda: pickle.loads(pickled.read_bytes()),
+        ),
+    ]
+
+
+def plot_race(plot, *arguments):
+    """A plot drawn to a PNG, beside a figure of as many empty panels."""
+    plot(*arguments)
+    n_panels = sum(ax.get_visible() for ax in plt.gcf().axes)
+    plt.close("all")
+
+    def draw(fill):
+        fill()
+        plt.savefig(io.BytesIO(), format="png")
+        plt.close("all")
+
+    def empty():
+        side = int(np.ceil(n_panels**0.5))
+        figure = plt.figure(figsize=(3 * side, 3 * side), layout="constrained")
+        for number in range(n_panels):
+            figure.add_subplot(side, side, number + 1)
+
+    name = f"`plot.{plot.__name__}`"
+    return Race(name, lambda: draw(lambda: plot(*arguments)), "empty axes", lambda: draw(empty))
