@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -112,7 +113,7 @@ def second_thread():
 
 
 def _limited(n_threads, work):
-    with threadpool_limits(n_threads):
+    with threadpool_limits(n_threads), warnings.catch_warnings(action="ignore"):
         work()
 
 
@@ -125,10 +126,10 @@ def _threaded_works():
     ]:
         data = make_symmetric(5 * n_columns, n_columns, shared_covariance=True, random_state=SEED)
         yield f"{name}, {n_columns} columns", partial(GipsLDA(**options).fit, data.X, data.y)
-    for shape in ((200, 1000), (1000, 10_000), (10_000, 10_000)):
+    for shape in ((200, 1000), (1000, 10_000), (10_000, 5000)):
         for family, model in {"gaussian": FSARegressor(), "logistic": FSAClassifier()}.items():
             options = {"response": family, "correlation": 0.5, "random_state": SEED}
-            data, search = make_sparse(*shape, 15, **options), FSACV(model, k=[60, 30, 15, 8, 4])
+            data, search = make_sparse(*shape, 15, **options), FSACV(model, k=[100, 50, 15, 8, 4])
             name = "`FSACV`, {}, {:,} x {:,}".format(family, *shape)
             yield name, partial(search.fit, np.asfortranarray(data.X), data.y)
     data = make_symmetric(150, 20, n_classes=3, random_state=SEED)

@@ -1,6 +1,7 @@
 """Threads, progress bars, lazy imports and the compilation cache."""
 
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from leanfit._core import compile as decorators
-from leanfit._core.threads import ordered_map, serial_blas
+from leanfit._core.threads import ordered_map, serial_blas, single_threaded
 from leanfit.symmetry import find_symmetry
 
 
@@ -113,3 +114,27 @@ def test_compilation_is_announced_only_when_it_happens(capsys):
         with decorators.announced_compilation(True):
             doubled(1)
         assert ("Compiling" in capsys.readouterr().err) == is_first
+
+
+def test_work_inside_another_scheduler_stays_on_its_thread():
+    with single_threaded():
+        threads = set(ordered_map(lambda _: threading.get_ident(), range(9), n_jobs=2))
+        assert blas_threads() == {1}
+    assert threads == {threading.get_ident()}
+
+
+def test_an_install_with_nowhere_to_cache_works(tmp_path):
+    # A file in the place of each cache folder stops even root from writing there.
+    package, blocked = tmp_path / "leanfit", tmp_path / "blocked"
+    source = Path(decorators.__file__).parents[1]
+    shutil.copytree(source, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in [blocked, *(each.with_name("__pycache__") for each in package.rglob("*.py"))]:
+        path.touch()
+    code = """
+import numpy as np, leanfit
+X = np.random.default_rng(0).normal(size=(30, 9))
+print(leanfit.__file__, *leanfit.FSARegressor(1).fit(X, X[:, 7]).selected_)
+"""
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert run_python(code, tmp_path, **homes) == [str(package / "__init__.py"), "7"]
+    assert not list(tmp_path.rglob("*.nbi"))

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from leanfit import FSAClassifier, FSARegressor
 from leanfit.annealing import margin_loss
+from leanfit.datasets import make_sparse
 from tests.annealing.cases import SMOOTH_AND_CONVEX, make_case
 
 GLMS = {"poisson": sm.families.Poisson(), "logistic": sm.families.Binomial()}
@@ -154,3 +155,18 @@ def test_only_the_logistic_loss_gives_probabilities():
     losses = ["logistic", "lorenz", "svm", "hinge"]
     offered = [loss for loss in losses if hasattr(FSAClassifier(loss=loss), "predict_proba")]
     assert offered == ["logistic"]
+
+
+def test_many_rare_classes_reach_the_penalised_optimum():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 50))
+    y = (X[:, :4] @ rng.normal(size=(4, 60)) + rng.gumbel(size=(400, 60))).argmax(axis=1)
+    model = FSAClassifier(4, ridge=1e-3, standardize=False).fit(X, y)
+    peer = LogisticRegression(C=1 / (2e-3 * 400), solver="newton-cg", tol=1e-12).fit(X[:, :4], y)
+    assert model.selected_.tolist() == [0, 1, 2, 3]
+    assert_allclose(model.coef_[:, :4], peer.coef_, atol=1e-6)
+
+
+def test_a_large_model_is_recovered_from_a_pool_too_large_to_sweep_whole():
+    data = make_sparse(700, 2500, 100, correlation=0.8, scattered=True)
+    assert_array_equal(FSARegressor(100).fit(data.X, data.y).selected_, data.support)

@@ -32,6 +32,8 @@ def fit(formula, frame=FRAME):
     [
         (".", "a b g[q] g[r] h[high]"),
         (". - g - b", "a h[high]"),
+        ("g + . + a:b", "g[q] g[r] a b h[high] a:b"),
+        ("(. - g - h):h", "a:h[low] a:h[high] b:h[low] b:h[high]"),
         ("a * g", "a g[q] g[r] a:g[q] a:g[r]"),
         ("a:g", "a:g[p] a:g[q] a:g[r]"),
         ("(a + b + h)^2", "a b h[high] a:b a:h[high] b:h[high]"),

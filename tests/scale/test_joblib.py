@@ -35,7 +35,7 @@ def test_folds(on_cluster, family):
     def scores(n_jobs=-1):
         return FSACV(case.model(), k=[6, 3], n_jobs=n_jobs).fit(case.X, case.y).cv_results_
 
-    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=5), scores())
+    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=6), scores())
     on_cluster(lambda: scores(n_jobs=1), n_tasks=0)
 
 

@@ -16,7 +16,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from leanfit._core.progress import Progress, notice
+from leanfit._core.progress import Progress, is_shown, notice
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,10 +30,7 @@ def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     # With no writable folder Numba raises, and each process compiles for itself.
     with contextlib.suppress(RuntimeError):
-        cache = FunctionCache(function)
-        # Numba watches only the kernel's own file, and would miss a change to a step elsewhere.
-        cache._cache_file._source_stamp = _source_digest()
-        dispatcher._cache = cache
+        dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
@@ -47,10 +44,25 @@ def step(function: Function) -> Function:
 @contextlib.contextmanager
 def announced_compilation(progress: Progress) -> Iterator[None]:
     """Explain the wait, if a kernel has to be compiled and progress is being shown."""
-    with contextlib.ExitStack() as notices:
-        announcer = _Announcer(lambda: notices.enter_context(notice(_COMPILING, progress)))
-        with event.install_listener("numba:compile", announcer):
-            yield
+    with contextlib.ExitStack() as stack:
+        if is_shown(progress):
+            announcer = _Announcer(lambda: stack.enter_context(notice(_COMPILING)))
+            stack.enter_context(event.install_listener("numba:compile", announcer))
+        yield
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, keyed on the whole package and quicker to load."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba watches only the kernel's own file, and would miss a change to a step elsewhere.
+        self._cache_file._source_stamp = _source_digest()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler, which code that never allocates can spare.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

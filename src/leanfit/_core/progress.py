@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Literal, TypeAlias, TypeVar
 
 Item = TypeVar("Item")
@@ -21,7 +21,7 @@ def tracked(
     items: Iterable[Item], total: int, description: str, progress: Progress
 ) -> Iterable[Item]:
     """Show a bar over `items`: always, never, or ("auto") for slow work that someone watches."""
-    if not _is_shown(progress):
+    if not is_shown(progress):
         return items
     from tqdm.auto import tqdm
 
@@ -29,16 +29,15 @@ def tracked(
     return tqdm(items, total=total, desc=description, delay=delay, leave=False)
 
 
-def notice(text: str, progress: Progress) -> AbstractContextManager[object]:
+def notice(text: str) -> AbstractContextManager[object]:
     """Show a line of text among the bars, until the context is left."""
-    if not _is_shown(progress):
-        return nullcontext()
     from tqdm.auto import tqdm
 
     return tqdm(desc=text, bar_format="{desc}", leave=False)
 
 
-def _is_shown(progress: Progress) -> bool:
+def is_shown(progress: Progress) -> bool:
+    """Tell whether bars and notices appear."""
     if progress != "auto":
         return bool(progress)
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,30 +13,27 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from leanfit._core.arrays import Bools, Floats
-from leanfit._core.chunks import compute, is_chunked
-from leanfit._core.cluster import spread_map
+from leanfit._core.arrays import Bools
+from leanfit._core.chunks import compute
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
-from leanfit._core.progress import Progress, check_progress, tracked
+from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
 from leanfit._core.threads import check_n_jobs
 from leanfit.annealing import grid
 from leanfit.annealing.base import FSAEstimator, feasible_sizes
-from leanfit.annealing.data import TrainingData
-from leanfit.annealing.fitting import count_usable, pose, solve
-from leanfit.annealing.folds import Fold, make_folds
-from leanfit.annealing.path import FSAPath, checked_estimator
+from leanfit.annealing.fitting import count_usable, pose
+from leanfit.annealing.folds import make_folds
+from leanfit.annealing.path import checked_estimator
 from leanfit.annealing.report import score_curve, summarise_search
 from leanfit.annealing.scoring import (
     DEVIANCE,
-    FoldScorer,
     deviance_scorer,
     metric_scorer,
     score_name,
 )
-from leanfit.annealing.settings import Settings
+from leanfit.annealing.trial import Trial
 
 _RULES = ("min", "1se")
 
@@ -165,16 +161,13 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
         else:
             score = metric_scorer(self.scoring, data, X, y, sample_weight is not None)
         blank = self.estimator._blank_for(data)
-        quiet = replace(settings, keep_trace=False, progress=False)
-        score_fold = partial(_score_fold, data, quiet, blank, ridges, sizes, score)
-        # Dask already spreads each pass over its chunks.
-        by_fold = spread_map(score_fold, folds, 1 if is_chunked(X) else self.n_jobs)
-        scores = np.array(list(tracked(by_fold, len(folds), "Cross-validating", self.progress)))
+        trial = Trial(data, whole, settings, blank, ridges, sizes, score)
+        scores, path = trial.run(folds, self.n_jobs, self.progress)
         fold_weights = np.array([data.loss.weights[fold.test].sum() for fold in folds])
         results = grid.tabulate(scores, fold_weights, ridges, sizes)
         ridge, k_min, k_1se = grid.choose(results)
 
-        self.path_ = FSAPath(blank, solve(replace(whole, ridge=ridge), settings, sizes), ridge)
+        self.path_ = path or trial.path(whole, ridge, settings)
         self.cv_results_: pd.DataFrame = results
         self.ridge_min_, self.k_min_, self.k_1se_ = ridge, k_min, k_1se
         self.best_estimator_ = self.path_.model(k_min if self.select == "min" else k_1se)
@@ -232,18 +225,3 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
 
     def _get_support_mask(self) -> Bools:
         return self.model().get_support()
-
-
-def _score_fold(
-    data: TrainingData,
-    settings: Settings,
-    blank: FSAEstimator,
-    ridges: list[float],
-    sizes: list[int],
-    score: FoldScorer,
-    fold: Fold,
-) -> Floats:
-    """Fit a path for each ridge to the training rows, and return its scores on the others."""
-    problem = pose(data, settings, fold.train)
-    solved = ((solve(replace(problem, ridge=ridge), settings, sizes), ridge) for ridge in ridges)
-    return np.array([score(FSAPath(blank, *each), fold) for each in solved])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit._core.arrays import Ints, allow_overflow
+from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError, quoted
 from leanfit._core.threads import serial_blas
 from leanfit.annealing.data import TrainingData
@@ -82,7 +83,7 @@ def solve(problem: Problem, settings: Settings, ks: list[int]) -> list[Solution]
             "scikit-learn's ridge or lasso."
         )
     sizes = sorted({k + settings.fit_intercept for k in capped}, reverse=True)
-    with serial_blas:
+    with serial_blas, announced_compilation(settings.progress):
         solutions = dict(zip(sizes, _solutions(problem, settings, sizes), strict=True))
     return [solutions[k + settings.fit_intercept] for k in capped]
 

@@ -148,7 +148,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         Terms that all classes share are left out: p·log(2π)/2, and for the linear rules of a
         shared covariance everything but ``x @ coef + intercept``.
         """
-        return self._map_scores(X, rule, priors, lambda scores: scores)
+        return self._map_scores(X, rule, priors, np.asarray)
 
     @lazy_on_chunks
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -306,27 +306,30 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         score = model.scorer(
             rule, model.priors if priors is None else read_priors(priors, self.classes_)
         )
-        table = read_matching_table(self, X)
+        return self._map_rows(read_matching_table(self, X), score, finish)
+
+    def _map_rows(
+        self,
+        table: Table,
+        function: Callable[[Array], Floats],
+        finish: Callable[[Floats], Array] = np.asarray,
+    ) -> Array:
+        """Apply `function` and `finish`, which give a column for each row, to runs of rows."""
+        # A cell that is not finite shows in its row's result, unless its column goes unused.
+        reads_every_cell = len(self._model.scaling.used) == self.n_features_in_
 
         @allow_overflow
-        def score_run(run: slice) -> Array:
-            scores = score(table.values[run])
-            usable = np.isfinite(scores.max(axis=0))
+        def checked(run: slice) -> Array:
+            results = function(table.values[run])
+            usable = np.isfinite(results.max(axis=0))
+            if not (reads_every_cell and usable.all()):
+                table.check_finite(run)
             if not usable.all():
                 row = table.row_label(run.start + int(usable.argmin()))
                 raise ValueError(
                     f"Row {row} of X is too large to score. Check its values and units."
                 )
-            return finish(scores).T
-
-        return self._map_rows(table, score_run)
-
-    def _map_rows(self, table: Table, function: Callable[[slice], Array]) -> Array:
-        """Apply `function` to each run of finite rows, and stack the results."""
-
-        def checked(run: slice) -> Array:
-            table.check_finite(run)
-            return function(run)
+            return finish(results).T
 
         n_rows, n_columns = table.values.shape
         runs = row_slices(n_rows, max(_FEWEST_ROWS_PER_RUN, _VALUES_PER_RUN // n_columns))

@@ -95,8 +95,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         """
         scalings, origin = self.scalings_, self._model.origin
         offset = self.priors_ @ (self.means_ - origin) @ scalings
-        table = read_matching_table(self, X)
-        return self._map_rows(table, lambda run: (table.values[run] - origin) @ scalings - offset)
+        project = self._model.linear_map(scalings.T, -offset[:, None])
+        return self._map_rows(read_matching_table(self, X), project)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the discriminants LD1, LD2 and so on."""

@@ -15,6 +15,9 @@ from leanfit.discriminant.rules import Curve, curve_for
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.scaling import Scaling
 
+# A mean of this many deviations costs two digits.
+_SAFE_OFFSET = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -93,9 +96,21 @@ class Model:
         """Return a function from rows in the user's units to scores of shape (classes, rows)."""
         constants, form = self.score_form(rule, priors)
         if not isinstance(form, Curve):
-            return lambda rows: form @ (rows - self.origin).T + constants
+            return self.linear_map(form, constants)
         distances = self.predicting.distances
         return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
+
+    def linear_map(self, weights: Floats, constants: Floats) -> Callable[[Array], Floats]:
+        """Return a function from rows to ``weights @ (rows - origin).T + constants``."""
+        if self._is_far_from_zero:
+            return lambda rows: weights @ (rows - self.origin).T + constants
+        shifted = constants - (weights @ self.origin)[:, None]
+        return lambda rows: weights @ rows.T + shifted
+
+    @functools.cached_property
+    def _is_far_from_zero(self) -> bool:
+        """Whether rows must be centred before they are multiplied, which takes a copy."""
+        return bool((np.abs(self.scaling.centre) > _SAFE_OFFSET * self.scaling.spreads).any())
 
     def score_form(self, rule: str, priors: Floats) -> tuple[Floats, Curve | Floats]:
         """Return the scores' (K, 1) constants, and the rest of them.

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ class Design:
     @classmethod
     def learn(cls, parsed: Parsed, frame: pd.DataFrame) -> Self:
         """Learn the levels, centres and knots of the training rows."""
-        plain = {name for name, dtype in frame.dtypes.items() if has_plain_numbers(dtype)}
+        plain = _plain_columns(frame)
         texts = dict.fromkeys(text for term in parsed.terms for text in term)
         variables = {
             text: Variable.learn(text, frame) for text in texts if column_of(text) not in plain
@@ -75,11 +75,11 @@ class Design:
         return sum(as_numbers(each.evaluate(frame), each.text) for each in self.offsets)
 
     def _parts(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        dtypes = frame.dtypes.to_dict()
+        numeric = _plain_columns(frame)
 
         def is_plain(term: tuple[str, ...]) -> bool:
             is_column = len(term) == 1 and term[0] not in self.variables
-            return is_column and has_plain_numbers(dtypes[column_of(term[0])])
+            return is_column and column_of(term[0]) in numeric
 
         for plain, terms in groupby(self.terms, is_plain):
             if plain:
@@ -108,14 +108,20 @@ class Design:
 
 def select(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Return the named columns, each of which must be there once."""
-    present = set(frame.columns)
+    present = set(frame.columns.tolist())
     if absent := [column for column in columns if column not in present]:
         alike = difflib.get_close_matches(absent[0], frame.columns.tolist(), 1)
         hint = f"Did you mean {quoted(alike[0])}?" if alike else f"It has {listed(frame.columns)}."
         raise ValueError(f"The table has no column {listed(absent)}. {hint}")
     if repeated := set(frame.columns[frame.columns.duplicated()]) & set(columns):
         raise ValueError(f"The table repeats the column {listed(sorted(repeated))}. Rename one.")
-    return frame[columns]
+    return frame if frame.columns.tolist() == columns else frame[columns]
+
+
+def _plain_columns(frame: pd.DataFrame) -> set[str]:
+    dtypes = frame.dtypes.tolist()
+    kinds = set(filter(has_plain_numbers, set(dtypes)))
+    return set(compress(frame.columns.tolist(), map(kinds.__contains__, dtypes)))
 
 
 def _products(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:

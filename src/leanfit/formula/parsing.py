@@ -2,8 +2,10 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, product
 from typing import Any
 
 from leanfit._core.errors import InputTypeError
@@ -13,6 +15,7 @@ _MOST_PRODUCTS = 1_000_000
 _HIGHEST_ORDER = 5
 _GROUPED_RESPONSES = re.compile(r"(?:Surv|cbind)\s*\((.*)\)", re.DOTALL)
 _PREFIX = re.compile(r"""starts_with\s*\(\s*("[^"\\]*"|'[^'\\]*')\s*\)""")
+_POWER = re.compile(r"(?:\(([^()]*)\))?\s*(?:\^|\*\*)\s*(\d+)")
 _OFFSET = re.compile(r"offset\s*\((.*)\)", re.DOTALL)
 
 
@@ -27,7 +30,7 @@ class Parsed:
     # Those on the right that are written out, even if only to be removed.
     written: list[str]
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that the terms and offsets read."""
         return columns_read([*(text for term in self.terms for text in term), *self.offsets])
@@ -125,29 +128,40 @@ def _responses(left: str, columns: Sequence[str]) -> list[str]:
 
 def _expand(right: str, dotted: list[str]) -> list[tuple[str, ...]]:
     """Multiply out the right side. formulaic sees only numbered names, and evaluates nothing."""
-    codes = {text: f"v{number}" for number, text in enumerate(dotted)}
-    algebra = "".join(
-        f" {codes.setdefault(variable, f'v{len(codes)}')} " if variable else piece
-        for piece, variable in _pieces(right)
-    )
-    _check_size(algebra, len(dotted), right)
-    texts = {code: text for text, code in codes.items()}
-    terms = _terms(algebra, list(texts)[: len(dotted)], right)
-    return [tuple(texts[code] for code in term) for term in terms]
+    pieces = list(_pieces(right))
+    written = dict.fromkeys(variable for _, variable in pieces if variable)
+    codes = {text: f"v{number}" for number, text in enumerate(written)}
+    algebra = "".join(f" {codes[variable]} " if variable else piece for piece, variable in pieces)
+    _check_orders(algebra)
+    # A trial with a few stand-ins shows how the dot multiplies.
+    stand_ins = [f"w{number}" for number in range(_HIGHEST_ORDER)]
+    trial = _terms(algebra, stand_ins, right) if "." in algebra else []
+    with_dot = [term for term in trial if set(term) & set(stand_ins)]
+    _check_size(algebra, with_dot, len(dotted))
+    runs = _runs(dotted, written, merge=all(len(term) == 1 for term in with_dot))
+    by_code = {codes.get(run[0], f"w{number}"): run for number, run in enumerate(runs)}
+    terms = _terms(algebra, list(by_code), right)
+    by_code |= {code: [text] for text, code in codes.items()}
+    return [each for term in terms for each in product(*(by_code[code] for code in term))]
 
 
-def _check_size(algebra: str, n_dotted: int, right: str) -> None:
-    """Refuse what would take long to multiply out."""
-    powers = re.findall(r"(?:\(([^()]*)\))?\s*(?:\^|\*\*)\s*(\d+)", algebra)
+def _runs(dotted: list[str], written: Container[str], merge: bool) -> list[list[str]]:
+    """Let one name stand for neighbours that only the dot brings in: formulaic is slow."""
+    groups = groupby(dotted, lambda text: text if text in written or not merge else None)
+    return [list(run) for _, run in groups]
+
+
+def _check_orders(algebra: str) -> None:
     chains = re.findall(r"v\d+(?:\s*\*\s*v\d+)+", algebra)
-    orders = [int(power) for _, power in powers] + [chain.count("v") for chain in chains]
-    if max(orders, default=0) > _HIGHEST_ORDER:
+    powers = [int(power) for _, power in _POWER.findall(algebra)]
+    if max(powers + [chain.count("v") for chain in chains], default=0) > _HIGHEST_ORDER:
         raise ValueError(f"The formula has interactions above order {_HIGHEST_ORDER}, the limit.")
-    products = [(group.count("v"), int(power)) for group, power in powers]
-    if "." in algebra:
-        # A trial with a few stand-ins shows how fast the dot multiplies.
-        trial = _terms(algebra, [f"w{number}" for number in range(_HIGHEST_ORDER)], right)
-        products += [(n_dotted, sum(code[0] == "w" for code in term)) for term in trial]
+
+
+def _check_size(algebra: str, with_dot: list[tuple[str, ...]], n_dotted: int) -> None:
+    """Refuse what would take long to multiply out."""
+    products = [(group.count("v"), int(power)) for group, power in _POWER.findall(algebra)]
+    products += [(n_dotted, sum(code[0] == "w" for code in term)) for term in with_dot]
     for count, order in products:
         if count**order > _MOST_PRODUCTS:
             raise ValueError(

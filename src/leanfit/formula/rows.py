@@ -27,7 +27,8 @@ def read_frame(frame: Any) -> pd.DataFrame:
     table = pd.DataFrame(frame, copy=False)
     if not len(table):
         raise ValueError("The table has no rows.")
-    table.columns = table.columns.to_flat_index().map(str)
+    # Python iterates over objects many times faster than over pandas' own strings.
+    table.columns = pd.Index(list(map(str, table.columns.tolist())), dtype=object)
     return table
 
 

@@ -109,7 +109,9 @@ class Permutation:
 
     def canonical(self) -> Permutation:
         """Return the one generator by which leanfit names this permutation's subgroup."""
-        return Permutation(canonical_image(self._image.tolist()))
+        result = [-1] * self.size
+        write_canonical(self._image.tolist(), result, [0] * self.size)
+        return Permutation(result)
 
     def same_subgroup(self, other: PermutationLike) -> bool:
         """Tell whether `other` generates the same subgroup, and so the same covariance model."""
@@ -156,25 +158,27 @@ def ring_image(order: Ints) -> Ints:
     return np.roll(order, -1)[order.argsort()]
 
 
-def canonical_image(image: list[int]) -> list[int]:
-    """Return the generator of the same subgroup whose cycles, in turn, step to the least column.
+def write_canonical(image: Any, result: Any, cycle: Any) -> None:
+    """Write the generator of the same subgroup whose cycles, in turn, step to the least column.
 
     Generators are powers. Each cycle fixes the exponent modulo its length, and so modulo every
-    divisor of its length, which later cycles must respect.
+    divisor of its length, which later cycles must respect. `result` starts as all -1 and `cycle`
+    is scratch: the search compiles this function, so it cannot allocate.
     """
-    result = list(image)
     exponent, modulus = 0, 1
-    for cycle in _cycles_of(image):
-        length = len(cycle)
-        if length == 1:
+    for leader in range(len(image)):
+        if result[leader] >= 0:
             continue
-        extended = math.lcm(modulus, length)
-        allowed = (k for k in range(exponent, extended, modulus) if math.gcd(k, length) == 1)
-        _, exponent = min((cycle[k % length], k) for k in allowed)
+        cycle[0], length = leader, 1
+        while image[cycle[length - 1]] != leader:
+            cycle[length], length = image[cycle[length - 1]], length + 1
+        extended, least = modulus * (length // math.gcd(modulus, length)), len(image)
+        for k in range(exponent, extended, modulus):
+            if cycle[k % length] < least and math.gcd(k, length) == 1:
+                least, exponent = cycle[k % length], k
         modulus = extended
-        for position, member in enumerate(cycle):
-            result[member] = cycle[(position + exponent) % length]
-    return result
+        for position in range(length):
+            result[cycle[position]] = cycle[(position + exponent) % length]
 
 
 def _cycles_of(image: list[int]) -> Iterator[list[int]]:

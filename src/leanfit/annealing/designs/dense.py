@@ -13,6 +13,7 @@ from leanfit.annealing.designs.interfaces import Moments
 
 _VALUES_PER_RUN = 2**20
 _FEWEST_LINES_PER_RUN = 32
+_FEW_VECTORS = 4
 # In row order, a tile of rows stays in cache while its columns are picked out.
 _ROWS_PER_TILE = 128
 
@@ -84,7 +85,7 @@ class DenseMatrix:
 
     def _dot_lines(self, vectors: Floats) -> Floats:
         alike = self._in_own_precision(vectors)
-        return self._joined(lambda run: alike @ self._lines[run].T)
+        return self._joined(lambda run: _product(alike, self._lines[run].T))
 
     def _add_lines(self, multiples: Floats) -> Floats:
         alike = self._in_own_precision(multiples)
@@ -103,6 +104,13 @@ class DenseMatrix:
         for part in parts:
             total += part
         return total
+
+
+def _product(vectors: Floats, block: Array) -> Floats:
+    # For a matrix product BLAS first repacks the block, which a few vectors do not repay.
+    if 1 < len(vectors) <= _FEW_VECTORS:
+        return np.array([vector @ block for vector in vectors])
+    return vectors @ block
 
 
 def _is_native(values: Array) -> bool:

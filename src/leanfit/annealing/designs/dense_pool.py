@@ -32,9 +32,13 @@ class DensePool:
         block = self._weighted(members, np.sqrt(weights))
         return (block @ block.T).astype(np.float64)
 
-    def cross(self, members: Ints, weights: Floats) -> Floats:
-        """Return the weighted products of the members (rows) with all columns."""
-        return (self._weighted(members, weights) @ self._columns.T).astype(np.float64)
+    def cross(self, members: Ints, others: Ints, weights: Floats) -> Floats:
+        """Return the weighted products of the members (rows) with the `others`."""
+        block = self._weighted(members, weights)
+        # Copying most of the columns would cost more than multiplying by the rest.
+        if 2 * len(others) > len(self._columns):
+            return (block @ self._columns.T).take(others, axis=1).astype(np.float64)
+        return (block @ self._columns.take(others, axis=0).T).astype(np.float64)
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""

@@ -35,8 +35,8 @@ class Pool(Columns, Protocol):
     def gram(self, members: Ints, weights: Floats) -> Floats:
         """Return the members' weighted products with each other."""
 
-    def cross(self, members: Ints, weights: Floats) -> Floats:
-        """Return the weighted products of the members (rows) with all columns."""
+    def cross(self, members: Ints, others: Ints, weights: Floats) -> Floats:
+        """Return the weighted products of the members (rows) with the `others`."""
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""

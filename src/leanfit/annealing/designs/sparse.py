@@ -94,23 +94,20 @@ class SparsePool:
 
     def gram(self, members: Ints, weights: Floats) -> Floats:
         """Return the members' weighted products with each other."""
-        return self._products(members, members, weights)
+        return self.cross(members, members, weights)
 
-    def cross(self, members: Ints, weights: Floats) -> Floats:
-        """Return the weighted products of the members (rows) with all columns."""
-        return self._products(members, self._lines.everyone, weights)
+    def cross(self, members: Ints, others: Ints, weights: Floats) -> Floats:
+        """Return the weighted products of the members (rows) with the `others`."""
+        products = self._lines.cross(members, others, weights)
+        products += self._lines.dot(members, weights[None]).T * self._constants[others]
+        products += self._constants[members, None] * self.correlate(others, weights[None])
+        return products
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
         sums = weights.sum() * self._constants**power
         _add_powers(self._lines.arrays, self._constants, weights, power, sums)
         return sums
-
-    def _products(self, members: Ints, others: Ints, weights: Floats) -> Floats:
-        products = self._lines.cross(members, others, weights)
-        products += self._lines.dot(members, weights[None]).T * self._constants[others]
-        products += self._constants[members, None] * self.correlate(others, weights[None])
-        return products
 
 
 @kernel

@@ -21,12 +21,15 @@ class Point(NamedTuple):
         One number a row, never negative, that stands in for the Hessian of every response.
     hessian_times : callable, optional
         Multiplies by the true Hessian, where that is not `curvature`.
+    link_curvatures : callable, optional
+        Returns that Hessian's (K, n) diagonal, for links that matter only relative to each other.
     """
 
     value: float
     gradient: Floats
     curvature: Floats
     hessian_times: Callable[[Floats], Floats] | None = None
+    link_curvatures: Callable[[], Floats] | None = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ class Multinomial(Loss):
         # The mean of the K - 1 eigenvalues of each row's Hessian that are not 0.
         curvature = np.einsum("kn,kn->n", weighted, 1 - shares) / (len(link) - 1)
         gradient = (wrong - self.targets * misses) * self.weights
-        return Point(float(losses @ self.weights), gradient, curvature, hessian_times)
+        value = float(losses @ self.weights)
+        return Point(value, gradient, curvature, hessian_times, lambda: weighted * (1 - shares))
 
     def first_intercept(self) -> Floats:
         """Return the centred log share of each class, less its mean offset."""

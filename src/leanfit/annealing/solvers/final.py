@@ -8,7 +8,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
 
-_EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6)
+_EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, separates_links=True)
 _QUADRATIC = Effort(steps=10, gain=1e-6)
 # This much ridge keeps coefficients finite where the loss has no minimum.
 _TETHER = 1e-8

@@ -116,5 +116,5 @@ def _safe_step(problem: Problem, columns: Ints) -> float:
 
     gram = LinearOperator((len(roots), len(roots)), multiply, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(len(roots))
-    [top] = eigsh(gram, k=1, v0=start, tol=1e-4, return_eigenvectors=False)
+    [top] = eigsh(gram, k=1, v0=start, tol=1e-2, return_eigenvectors=False)
     return float(1 / (problem.loss.curvature_bound(problem.start_point) * top + 2 * problem.ridge))

@@ -1,6 +1,7 @@
 """Newton's method on a fixed set of columns."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 
 # A step that gains more than this share of its promise stopped short; a quadratic gains a half.
 _TOO_SHORT = 0.58
+_MOST_ENTRIES = 2**24
 
 
 class Effort(NamedTuple):
@@ -24,12 +26,15 @@ class Effort(NamedTuple):
         The most conjugate gradient steps, where the true Hessian is not the working one.
     inner_gain : float
         They stop at this share of the first squared residual.
+    separates_links : bool
+        Precondition each class by itself, which a long solve with rare classes repays.
     """
 
     steps: int
     gain: float
     inner_steps: int = 4
     inner_gain: float = 1e-2
+    separates_links: bool = False
 
 
 def minimise(objective: Objective, fit: Fit, effort: Effort, to_beat: float = math.inf) -> Fit:
@@ -60,12 +65,12 @@ def _press_on(objective: Objective, fit: Fit, step: Floats, image: Floats) -> Fi
 
 
 def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) -> Floats:
-    """Solve by conjugate gradients, with the working Hessian as the preconditioner."""
-    hessian, hessian_times = objective.hessian(fit), fit.point.hessian_times
+    """Solve directly or, where the true Hessian is not the working one, by conjugate gradients."""
+    hessian_times = fit.point.hessian_times
     if hessian_times is None:
-        return np.ascontiguousarray(np.linalg.solve(hessian, slope.T).T)
-    inverse = np.linalg.inv(hessian)
-    direction = slope @ inverse
+        return np.ascontiguousarray(np.linalg.solve(objective.hessian(fit), slope.T).T)
+    precondition = _preconditioner(objective, fit, effort)
+    direction = precondition(slope)
     pool, step, residual = objective.pool, np.zeros_like(slope), slope
     size = first_size = np.vdot(residual, direction)
     for number in range(effort.inner_steps):
@@ -76,9 +81,25 @@ def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) 
             return step if number else direction
         step += size / curvature * direction
         residual = residual - size / curvature * product
-        preconditioned = residual @ inverse
+        preconditioned = precondition(residual)
         size, previous = np.vdot(residual, preconditioned), size
         if size <= effort.inner_gain * first_size:
             break
         direction = preconditioned + size / previous * direction
     return step
+
+
+def _preconditioner(objective: Objective, fit: Fit, effort: Effort) -> Callable[[Floats], Floats]:
+    """Invert the working Hessian or, if asked and memory allows, one for each class."""
+    by_link, entries = fit.point.link_curvatures, fit.coefs.size * len(fit.members)
+    if by_link is None or not effort.separates_links or entries > _MOST_ENTRIES:
+        inverse = np.linalg.inv(objective.hessian(fit))
+        return lambda slope: slope @ inverse
+    inverses = np.linalg.inv([objective.hessian(fit, curvature) for curvature in by_link()])
+
+    def precondition(slope: Floats) -> Floats:
+        # The loss is blind to what all classes share, so a step must leave that alone.
+        steps = (inverses @ (slope - slope.mean(axis=0))[..., None])[..., 0]
+        return steps - steps.mean(axis=0)
+
+    return precondition

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
-from leanfit.annealing.solvers.problem import strengths
+from leanfit.annealing.solvers.problem import largest, strengths
 
 _MOST_SWEEPS = 30
 _MOST_REJECTIONS = 4
+# Of a larger pool, only this many are tried until they have nothing more to offer.
+_SHORTLIST = 800
 # The least share of the objective that counts as a gain.
 LEAST_GAIN = 1e-5
 # A column with less than this share of its curvature left over repeats the support.
@@ -28,22 +31,27 @@ def settle(objective: Objective, fit: Fit, to_beat: float = np.inf) -> Fit:
 
 def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
     """Improve a settled fit by exchanges with the whole pool, or with the columns `among`."""
-    outside = np.zeros(len(objective.columns), dtype=bool)
+    everyone = objective.everyone if among is None else among
+    contenders, outside = everyone, np.zeros(len(objective.columns), dtype=bool)
     for _ in range(_MOST_SWEEPS):
-        outside[slice(None) if among is None else among] = True
-        outside[fit.members] = False
+        outside[:], outside[contenders], outside[fit.members] = False, True, False
         if not outside.any() or len(fit.members) == objective.n_fixed:
             break
-        improved = _sweep(objective, fit, outside.nonzero()[0])
-        if improved is fit:
+        outsiders, before = outside.nonzero()[0], fit
+        forecast = _Forecast.at(objective, fit, outsiders)
+        fit = _sweep(objective, fit, outsiders, forecast)
+        if fit is before and contenders is everyone:
             break
-        fit = improved
+        if fit is before:
+            contenders = everyone
+        elif contenders is everyone and len(outsiders) > _SHORTLIST:
+            shortlist = largest(-forecast.changes[objective.n_fixed :].min(axis=0), _SHORTLIST)
+            contenders = np.concatenate([before.members, outsiders[shortlist]])
     return fit
 
 
-def _sweep(objective: Objective, fit: Fit, outsiders: Ints) -> Fit:
+def _sweep(objective: Objective, fit: Fit, outsiders: Ints, forecast: "_Forecast") -> Fit:
     """Try each member's best exchange, the most promising first."""
-    forecast = _Forecast.at(objective, fit, outsiders)
     rejections = 0
     for leaving, entering in forecast.exchanges(objective.n_fixed, LEAST_GAIN * fit.value):
         if outsiders[entering] in fit.members:
@@ -88,7 +96,7 @@ class _Forecast:
     def at(cls, objective: Objective, fit: Fit, outsiders: Ints) -> Self:
         pool, curvature = objective.pool, fit.point.curvature
         inverse = np.linalg.inv(objective.hessian(fit))
-        cross = pool.cross(fit.members, curvature).take(outsiders, axis=1)
+        cross = pool.cross(fit.members, outsiders, curvature)
         overlaps = inverse @ cross
         own = pool.power_sums(curvature, 2)[outsiders]
         novelties = own - np.einsum("ij,ij->j", cross, overlaps)
@@ -97,19 +105,23 @@ class _Forecast:
         slopes = pool.correlate(outsiders, fit.point.gradient)
         return cls(inverse, -fit.coefs / inverse.diagonal(), slopes, overlaps, novelties)
 
+    @cached_property
+    def changes(self) -> Floats:
+        """The objective's change for each exchange, of shape (members, outsiders)."""
+        variances, pulls = self.inverse.diagonal()[:, None], strengths(self.pulls)[:, None]
+        # The squared gradient and the curvature of each outsider, once each member has left.
+        squared_slopes = self.overlaps * (2 * self.pulls.T @ self.slopes + self.overlaps * pulls)
+        squared_slopes += strengths(self.slopes)
+        gains = squared_slopes / (self.novelties + self.overlaps**2 / variances)
+        return (pulls * variances - gains) / 2
+
     def exchanges(self, n_fixed: int, least_gain: float) -> Iterator[tuple[int, int]]:
         """Yield each member with its best outsider, while the forecast gain is above the least."""
-        variances, pulls = self.inverse.diagonal(), strengths(self.pulls)
-        # The squared gradient and the curvature of each outsider, once each member has left.
-        squared_slopes = self.overlaps * (
-            2 * self.pulls.T @ self.slopes + self.overlaps * pulls[:, None]
-        ) + strengths(self.slopes)
-        gains = squared_slopes / (self.novelties + self.overlaps**2 / variances[:, None])
-        changes = (pulls * variances - gains.max(axis=1)) / 2
-        for leaving in n_fixed + changes[n_fixed:].argsort(kind="stable"):
-            if not changes[leaving] < -least_gain:
+        best = self.changes.min(axis=1)
+        for leaving in n_fixed + best[n_fixed:].argsort(kind="stable"):
+            if not best[leaving] < -least_gain:
                 return
-            yield leaving, int(gains[leaving].argmax())
+            yield leaving, int(self.changes[leaving].argmin())
 
     def exchange(self, coefs: Floats, leaving: int, entering: int) -> None:
         """Move `coefs` to the forecast optimum, with the newcomer in the leaver's place."""

@@ -41,12 +41,15 @@ class Structure:
         The subgroups over which projections are averaged, in place of `permutation`.
     search : SearchResult or None
         The search, in the user's column numbers.
+    n_jobs : int or None
+        Threads for the average.
     """
 
     blocks: Blocks
     permutation: Permutation | None = None
     average: SubgroupProbabilities | None = None
     search: SearchResult | None = None
+    n_jobs: int | None = 1
 
     @property
     def is_trivial(self) -> bool:
@@ -59,7 +62,7 @@ class Structure:
             return matrices
         from leanfit.symmetry.search.averaging import average_projections
 
-        return average_projections(matrices, self.average)
+        return average_projections(matrices, self.average, self.n_jobs)
 
     def project(self, matrix: Floats) -> Floats:
         """Apply the whole projection."""
@@ -112,7 +115,8 @@ def searched_structure(
     reported = found if options.store_probabilities else replace(found, probabilities=None)
     reported = reported.among(scaling.used, scaling.n_columns)
     if options.average:
-        return Structure(Blocks.whole(size), found.permutation, found.probabilities, reported)
+        whole = Blocks.whole(size)
+        return Structure(whole, found.permutation, found.probabilities, reported, options.n_jobs)
     return Structure(Blocks.of(found.permutation), found.permutation, None, reported)
 
 

@@ -6,22 +6,24 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import kernel, step
-from leanfit._core.threads import row_slices
+from leanfit._core.threads import ordered_map, row_slices
 from leanfit.symmetry.results import SubgroupProbabilities
 
 # Subgroups less probable than this, beside the best, cannot change the sum in double precision.
 _NEGLIGIBLE = 1e-22
-_ENTRIES_PER_TASK = 2**24
+_ENTRIES_PER_TASK = 2**21
 
 
-def average_projections(matrices: Floats, posterior: SubgroupProbabilities) -> Floats:
+def average_projections(
+    matrices: Floats, posterior: SubgroupProbabilities, n_jobs: int | None = 1
+) -> Floats:
     """Return Σ P(G)·Π_G(M) for a matrix M, or for a stack of shape (p, p, count)."""
     size = len(matrices)
     stack = np.ascontiguousarray(matrices).reshape(size, size, -1)
     if stack.shape[2] > size * size:
         # The average is linear, so its effect on a basis is cheaper than on so many matrices.
         basis = np.eye(size * size).reshape(size, size, -1)
-        return average_projections(basis, posterior) @ stack.reshape(size * size, -1)
+        return average_projections(basis, posterior, n_jobs) @ stack.reshape(size * size, -1)
     relevant = posterior.weights > _NEGLIGIBLE * posterior.weights.max()
     images, weights = posterior.images[relevant], posterior.weights[relevant]
 
@@ -33,7 +35,7 @@ def average_projections(matrices: Floats, posterior: SubgroupProbabilities) -> F
         return total
 
     tasks = row_slices(len(weights), max(16, _ENTRIES_PER_TASK // stack.size))
-    total = functools.reduce(np.add, map(add_up, tasks))
+    total = functools.reduce(np.add, ordered_map(add_up, tasks, n_jobs))
     return total.reshape(matrices.shape) / float(weights.sum())
 
 

@@ -1,17 +1,17 @@
 """Markov chains over subgroups, and the probabilities that their visits estimate."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from leanfit._core.arrays import Ints
+from leanfit._core.compile import kernel, step
 from leanfit._core.options import make_generator
 from leanfit._core.progress import tracked
 from leanfit._core.threads import ordered_map
-from leanfit.symmetry.permutation import Permutation, canonical_image
+from leanfit.symmetry.permutation import Permutation, write_canonical
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 from leanfit.symmetry.search import moves
 from leanfit.symmetry.search.objective import IMAGE, Objective
@@ -73,14 +73,22 @@ def visit_shares(chains: Iterable[Walk]) -> SubgroupProbabilities:
     draws = np.concatenate([chain.draws for chain in chains])
     arrivals = np.flatnonzero(np.r_[True, (draws[1:] != draws[:-1]).any(axis=1)])
     stays = np.diff(arrivals, append=len(draws))
-    by_generator: Counter[tuple[int, ...]] = Counter()
-    for image, stay in zip(draws[arrivals].tolist(), stays.tolist(), strict=True):
-        by_generator[tuple(image)] += stay
-    by_subgroup: Counter[tuple[int, ...]] = Counter()
-    for generator, visits in by_generator.items():
-        by_subgroup[tuple(canonical_image(list(generator)))] += visits
-    images, counts = zip(*by_subgroup.most_common(), strict=True)
-    return SubgroupProbabilities(np.array(images, IMAGE), np.array(counts) / len(draws))
+    canonical = np.full((len(arrivals), draws.shape[1]), -1, IMAGE)
+    _write_each_canonical(draws[arrivals], canonical, np.empty(draws.shape[1], IMAGE))
+    whole_rows = canonical.view(f"V{canonical[0].nbytes}").ravel()
+    _, firsts, subgroups = np.unique(whole_rows, return_index=True, return_inverse=True)
+    visits = np.bincount(subgroups, stays)
+    order = np.lexsort((firsts, -visits))
+    return SubgroupProbabilities(canonical[firsts[order]], visits[order] / len(draws))
+
+
+_write_canonical = step(write_canonical)
+
+
+@kernel
+def _write_each_canonical(images: Ints, results: Ints, scratch: Ints) -> None:
+    for number in range(len(images)):
+        _write_canonical(images[number], results[number], scratch)
 
 
 def best_of(walks: Iterable[Walk], tolerance: float) -> Walk:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from leanfit._core.compile import announced_compilation
 from leanfit.symmetry.results import SearchResult
 from leanfit.symmetry.search.anneal import anneal_search
 from leanfit.symmetry.search.chain import metropolis_search
@@ -16,4 +17,5 @@ def search(samples: Sequence[PriorAndData], options: SearchOptions) -> SearchRes
     """Find the most probable symmetry that `samples` share."""
     optimizer = options.optimizer_for(len(samples[0].scatter))
     options.warn_if_unused(optimizer)
-    return _SEARCHES[optimizer](Objective(samples, options.permutation_prior), options)
+    with announced_compilation(options.progress):
+        return _SEARCHES[optimizer](Objective(samples, options.permutation_prior), options)
