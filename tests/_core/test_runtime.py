@@ -82,12 +82,14 @@ def test_a_second_process_compiles_nothing():
     code = """
 from numba.core import event
 from numpy.random import default_rng
-from leanfit import FSARegressor, SpatialIFA
-from leanfit.symmetry import log_posterior
+from scipy.sparse import csr_array
+from leanfit import FSACox, FSARegressor, GipsCovariance, SpatialIFA
 X = default_rng(0).normal(size=(100, 10_000))
 with event.install_recorder("numba:compile") as compilations:
-    log_posterior([[1.0]], 5, "()")
+    GipsCovariance(max_iter=2, average=True).fit(X[:, :11])
+    GipsCovariance().fit(X[:, :4])
     FSARegressor().fit(X, X[:, 0])
+    FSACox(2).fit(csr_array(X[:, :50]), [[abs(time), 1] for time in X[:, 50]])
     SpatialIFA(1, n_draws=9).fit(X[:, :3] > 0, coords=X[:, 3:5]).predict([[0, 0]])
 print(len(compilations.buffer))
 """

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from leanfit._core.progress import Progress, is_shown, notice
@@ -60,7 +61,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file._source_stamp = _source_digest()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler, which code that never allocates can spare.
+        # Numba would first import its whole compiler, but loaded code needs only the runtime.
+        rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
@@ -157,6 +158,11 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         """Each draw's acceptance rate, number of steps, and whether it met a divergence."""
         return self._posterior.sample_stats
 
+    @property
+    def converged_(self) -> bool:
+        """Whether R-hat, the effective sample sizes and the divergences all pass."""
+        return warning_about(self._tables, self._posterior) is None
+
     def summary(self, select: Any = None, burnin: int = 0, thin: int = 1) -> PosteriorSummary:
         """Tabulate the posterior, and say whether the chains can be trusted.
 
@@ -249,9 +255,13 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         return self._fitted_posterior is not None
 
     def _adopt(self, posterior: Posterior, survey: Survey, predictor: Predictor) -> None:
-        tables = _describe(posterior, posterior.blocks(None))
         self._fitted_posterior, self._survey, self._predictor = posterior, survey, predictor
-        self._tables, self.converged_ = tables, warning_about(tables, posterior) is None
+        vars(self).pop("_tables", None)
+
+    @cached_property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """The diagnostics, which a loaded model may never need."""
+        return _describe(self._posterior, self._posterior.blocks(None))
 
     @property
     def _posterior(self) -> Posterior:
