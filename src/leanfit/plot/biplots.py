@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from scipy.optimize import isotonic_regression
 
 from leanfit._core.arrays import Floats
 from leanfit._core.options import check_count
@@ -14,11 +13,11 @@ from leanfit.discriminant import LDA
 from leanfit.plot.classes import draw_centroids, draw_rows
 from leanfit.plot.coordinates import Coordinates
 from leanfit.plot.formulas import of_rows
-from leanfit.plot.style import INK, class_legend, literal, one_axes
+from leanfit.plot.labels import POINTS, literals, margin_for, spread_out
+from leanfit.plot.style import INK, class_legend, one_axes
 
 _ARROW = {"arrowstyle": "-|>", "color": INK, "linewidth": 1, "shrinkA": 0, "shrinkB": 0}
 _LEADER = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.6, "linestyle": ":", "shrinkB": 0}
-_LABEL_POINTS = 8
 
 
 @of_rows
@@ -45,17 +44,15 @@ def biplot(
     lengths = np.linalg.norm(loadings, axis=1)
     longest = np.argsort(-lengths, kind="stable")[: check_count("n_arrows", n_arrows)]
     longest = longest[lengths[longest] > 0]
-    names = [literal(name, 24) for name in np.array(column_names(model))[longest]]
+    names = literals(np.array(column_names(model))[longest], 24)
     arrows = loadings[longest]
     if len(arrows):
         reach = np.abs(coordinates.rows[:, :2]).max(axis=0)
         arrows = arrows * 0.75 / (np.abs(arrows) / np.maximum(reach, 1)).max()
 
-    ax = one_axes(ax, (9, max(5.5, 0.2 * len(names) + 1)))
+    ax = one_axes(ax, (8, max(5.5, 0.2 * len(names) + 1)))
     if arrows.shape[1] == 1:
-        _draw_line(
-            ax, coordinates, arrows[:, 0], names, [literal(label, 24) for label in model.classes_]
-        )
+        _draw_line(ax, coordinates, arrows[:, 0], names, literals(model.classes_, 24))
     else:
         class_legend(ax, model.classes_)
         _draw_plane(ax, coordinates, arrows, names)
@@ -96,34 +93,16 @@ def _draw_plane(ax: Axes, coordinates: Coordinates, arrows: Floats, names: list[
     ax.update_datalim([(0, 0), *arrows])
     ax.autoscale_view()
     on_right = arrows[:, 0] >= 0
-    width, height = np.array(ax.get_window_extent().size) * 72 / ax.figure.dpi
-    # Shares of the width for the left and the right names; a letter is about 0.65 em wide.
-    margins = [
-        min(0.3, 0.65 * _LABEL_POINTS * max(map(len, np.compress(side, names)), default=0) / width)
-        for side in (~on_right, on_right)
-    ]
-    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    margins = [margin_for(ax, np.compress(side, names)) for side in (~on_right, on_right)]
+    left, right = ax.get_xlim()
     whole = (right - left) / (1 - sum(margins))
     ax.set_xlim(left - margins[0] * whole, right + margins[1] * whole)
 
-    gap = 1.5 * _LABEL_POINTS * (top - bottom) / height
     for side, x, align in ((~on_right, left, "right"), (on_right, right, "left")):
-        heights = _spread_out(arrows[side, 1], gap, bottom + gap / 2, top - gap / 2)
+        heights = spread_out(ax, arrows[side, 1])
         leader = {**_LEADER, "relpos": (float(align == "right"), 0.5)}
         for name, tip, y in zip(np.compress(side, names), arrows[side], heights, strict=True):
             ax.annotate("", tip, (0, 0), arrowprops=_ARROW, zorder=5)
             ax.annotate(
-                name, tip, (x, y), arrowprops=leader, ha=align, va="center", fontsize=_LABEL_POINTS
+                name, tip, (x, y), arrowprops=leader, ha=align, va="center", fontsize=POINTS
             )
-
-
-def _spread_out(wanted: Floats, gap: float, low: float, high: float) -> Floats:
-    """Return the nearest heights that keep their order, lie `gap` apart and stay in range."""
-    if not len(wanted):
-        return wanted
-    order, steps = wanted.argsort(), gap * np.arange(len(wanted))
-    heights = np.empty(len(wanted))
-    heights[order] = (
-        isotonic_regression(wanted[order] - steps).x.clip(low, high - steps[-1]) + steps
-    )
-    return heights

@@ -105,7 +105,7 @@ def pairs(
     if count > available:
         raise ValueError(f"n_components is {count}, but the model has {available} discriminants.")
     side = max(5, 1.9 * count)
-    grid = axes_grid(ax, (count, count), (side + 1.8, side))
+    grid = axes_grid(ax, (count, count), (side, side))
     for (row, column), axes in np.ndenumerate(grid):
         if row == column:
             draw_histograms(axes, coordinates.rows[:, row], coordinates.codes)

@@ -14,7 +14,8 @@ from shapely.plotting import patch_from_polygon
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice
-from leanfit.plot.style import INK, literal, panels
+from leanfit.plot.labels import literal, literals
+from leanfit.plot.style import INK, panels
 from leanfit.spatial.geometry import is_geographic, read_boundary
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "sd": np.std}
@@ -71,11 +72,13 @@ def factor_map(
     norm.autoscale_None(values)
     style = {"norm": norm, "cmap": cmap or ("RdBu_r" if is_signed else "viridis")}
     grid = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3))
-    for panel, factor, colours in zip(grid, prediction["factor"].to_numpy(), values, strict=True):
+    factors = prediction["factor"].to_numpy()
+    titles = literals(each if isinstance(each, str) else f"factor {each}" for each in factors)
+    for panel, title, colours in zip(grid, titles, values, strict=True):
         drawn = _draw_sites(panel, points, cells, colours, style)
         for ring in [] if outline is None else shapely.get_parts(outline.boundary):
             panel.plot(*ring.xy, color=INK, linewidth=0.8)
-        panel.set_title(literal(factor if isinstance(factor, str) else f"factor {factor}"))
+        panel.set_title(title, fontsize="medium")
         _frame(panel, points[:, 1].mean() if is_geographic(crs) else 0)
     name = label or (statistic if isinstance(statistic, str) else "statistic")
     grid[0].figure.colorbar(drawn, ax=grid.tolist(), label=literal(name, 60), shrink=0.8)

@@ -1,6 +1,8 @@
 """Traces, densities and intervals of a posterior's parameters."""
 
+import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,19 +13,21 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice, check_count, check_flag, is_number
 from leanfit.plot.formulas import of_model
+from leanfit.plot.labels import literals
 from leanfit.plot.style import (
     MUTED,
     axes_grid,
     colour,
     dashes,
     legend_beside,
-    literal,
     one_axes,
     panels,
 )
 
 _SHARED_AXES = {"shared": "xy", "free_x": "y", "free_y": "x", "free": ""}
 _MOST_COLUMNS = 4
+_TITLE_LETTERS = 40
+_INCHES_PER_LETTER = 0.065
 
 
 @of_model
@@ -157,7 +161,8 @@ def interval(
     values, places = np.reshape(list(shown.values()), (len(shown), -1)), np.arange(len(shown))
     low, high = np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
     points, length = estimate(values, axis=1), 1.2 + 0.24 * len(shown)
-    size = (7.5, length) if check_flag("horizontal", horizontal) else (max(length, 4), 6)
+    breadth = 4.5 + _INCHES_PER_LETTER * max(map(len, shown))
+    size = (breadth, length) if check_flag("horizontal", horizontal) else (max(length, 4), breadth)
     ax = one_axes(ax, size)
     names, scale = (ax.yaxis, ax.xaxis) if horizontal else (ax.xaxis, ax.yaxis)
     (ax.hlines if horizontal else ax.vlines)(places, low, high, color=colour(0))
@@ -177,10 +182,14 @@ def _parameters(
     if not isinstance(model, spatial.SpatialIFA):
         raise InputTypeError(f"This plot needs a fitted SpatialIFA; got {model!r}.")
     posterior = model._posterior.thinned(burnin, thin)
+    blocks = posterior.blocks(select)
+    axes = {axis for block in blocks for axis in posterior.draws[block].dims[2:]}
+    short = {axis: literals(posterior.draws[axis].to_numpy(), 22) for axis in axes}
+    relabelled = replace(posterior, draws=posterior.draws.assign_coords(short))
     entries = [
-        (f"{block}[{literal(label, 48)}]", values)
-        for block in posterior.blocks(select)
-        for label, values in zip(*posterior.scalars(block), strict=True)
+        (f"{block}[{label}]", values)
+        for block in blocks
+        for label, values in zip(*relabelled.scalars(block), strict=True)
     ]
     count = min(check_count("n_show", n_show), len(entries))
     chosen = np.linspace(0, len(entries) - 1, count).round().astype(int)
@@ -198,7 +207,7 @@ def _arrange(
 ) -> Any:
     shared = _SHARED_AXES[check_choice("scales", scales, _SHARED_AXES)]
     if not check_flag("facet", facet):
-        ax, handles = one_axes(ax, (9, 5)), []
+        ax, handles = one_axes(ax), []
         for number, chains in enumerate(shown.values()):
             draw(ax, numbers, chains, color=colour(number), linestyle=dashes(number))
             handles.append(ax.lines[-1])
@@ -209,7 +218,7 @@ def _arrange(
     for panel, (name, chains) in zip(grid, shown.items(), strict=True):
         for number, chain in enumerate(chains):
             draw(panel, numbers, chain[None], color=colour(number))
-        panel.set_title(name, fontsize="small")
+        panel.set_title(textwrap.fill(name, _TITLE_LETTERS), fontsize="small")
     for axis in shared:
         limits = [getattr(panel, f"get_{axis}lim")() for panel in grid]
         for panel in grid:

@@ -13,7 +13,8 @@ from leanfit._core.options import is_number
 from leanfit._core.table import column_names
 from leanfit.plot.classes import draw_centroids, draw_rows, read_rows
 from leanfit.plot.formulas import of_rows
-from leanfit.plot.style import INK, class_legend, colour, literal, one_axes
+from leanfit.plot.labels import literal
+from leanfit.plot.style import INK, class_legend, colour, one_axes
 
 _GRID_POINTS = 300
 

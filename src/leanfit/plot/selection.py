@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, MaxNLocator
-from scipy.optimize import isotonic_regression
 from sklearn.utils.validation import check_is_fitted
 
 from leanfit import annealing
@@ -16,11 +15,11 @@ from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_count
 from leanfit._core.table import column_names
 from leanfit.plot.formulas import of_model
-from leanfit.plot.style import INK, MUTED, colour, literal, marker, one_axes
+from leanfit.plot.labels import POINTS, literal, literals, margin_for, spread_out
+from leanfit.plot.style import INK, MUTED, colour, dashes, marker, one_axes
 
 _MOST_MUTED_LINES = 2000
-# The least distance between labels, as a share of the axes' height.
-_LABEL_GAP = 0.04
+_LABELLED_SIZE = (8, 5)
 
 
 @of_model
@@ -44,7 +43,7 @@ def path(model: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
         raise InputTypeError(f"path needs the result of fsa_path or an FSACV; got {model!r}.")
     effects = model.effects
     names = effects.columns.to_numpy()[: check_count("n_labels", n_labels, 0)]
-    ax = one_axes(ax)
+    ax = one_axes(ax, _LABELLED_SIZE)
     _size_axis(ax)
     _draw_effects(ax, model.k, effects.to_numpy(), names, marker=".")
     return ax
@@ -79,7 +78,7 @@ def cv(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.axvline(model.k_min_, color=INK, linewidth=1, label=f"best: k = {model.k_min_}")
     within = f"within one standard error: k = {model.k_1se_}"
     ax.axvline(model.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", frameon=False)
     ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
     _size_axis(ax)
     return ax
@@ -110,15 +109,14 @@ def annealing_trace(model: Any, *, highlight: Any = None, ax: Axes | None = None
     largest = np.argsort(-peaks, kind="stable")[: min(_MOST_MUTED_LINES, np.count_nonzero(peaks))]
     shown = np.concatenate([chosen, np.setdiff1d(largest, chosen)])
     steps = np.arange(1, len(trace.counts) + 1)
-    ax = one_axes(ax)
-    effects = trace.effects[:, shown].toarray()
-    _draw_effects(ax, steps, effects, names[chosen], marker="")
+    ax = one_axes(ax, _LABELLED_SIZE)
     ax.set_xlabel("step")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     counter: Any = ax.twinx()
-    counter.plot(steps, trace.counts, color=INK, linestyle="--", linewidth=1)
-    counter.set(ylim=(0, None), ylabel="features in the model (dashed)")
+    counter.plot(steps, trace.counts, color=INK, linestyle=":", linewidth=1.2)
+    counter.set(ylim=(0, None), ylabel="features in the model (dotted)")
     counter.spines["top"].set_visible(False)
+    _draw_effects(ax, steps, trace.effects[:, shown].toarray(), names[chosen], marker="")
     return ax
 
 
@@ -128,37 +126,24 @@ def _draw_effects(ax: Axes, x: Ints, effects: Floats, names: Array, marker: str)
     segments = [np.column_stack([x, line]) for line in others]
     ax.add_collection(LineCollection(segments, colors=MUTED, linewidths=0.7))
     for number, line in enumerate(named):
-        ax.plot(x, line, color=colour(number), marker=marker)
+        ax.plot(x, line, color=colour(number), linestyle=dashes(number), marker=marker)
     ax.autoscale_view()
-    widened = (ax.transAxes + ax.transData.inverted()).transform([(0, 0), (1.12, 0)])
-    ax.set_xlim(*widened[:, 0])
     ax.set_ylabel("effect of one standard deviation")
-    low, high = ax.get_ylim()
-    ends = named[:, x.argmax()]
-    heights = _spread((ends - low) / (high - low))
-    for number, (name, end, height) in enumerate(zip(names, ends, heights, strict=True)):
+    labels, ends = literals(names, 20), named[:, x.argmax()]
+    start = 1 - margin_for(ax, labels)
+    widened = (ax.transAxes + ax.transData.inverted()).transform([(0, 0), (1 / start, 0)])
+    ax.set_xlim(*widened[:, 0])
+    for number, height in enumerate(spread_out(ax, ends)):
         ax.annotate(
-            literal(name, 18),
-            (x.max(), end),
-            (0.88, height),
-            textcoords="axes fraction",
+            labels[number],
+            (x.max(), ends[number]),
+            (start, height),
+            textcoords=("axes fraction", "data"),
             color=colour(number),
-            fontsize="small",
+            fontsize=POINTS,
             verticalalignment="center",
             arrowprops={"arrowstyle": "-", "color": MUTED, "relpos": (0, 0.5), "linewidth": 0.5},
         )
-
-
-def _spread(heights: Floats) -> Floats:
-    """Move heights from 0 to 1 as little as keeps them apart, by isotonic regression."""
-    if not len(heights):
-        return heights
-    order = heights.argsort()
-    gaps = np.arange(len(heights)) * min(_LABEL_GAP, (1 - 2 * _LABEL_GAP) / len(heights))
-    floors = isotonic_regression(heights[order] - gaps).x.clip(
-        _LABEL_GAP, 1 - _LABEL_GAP - gaps[-1]
-    )
-    return (floors + gaps)[order.argsort()]
 
 
 def _size_axis(ax: Axes) -> None:

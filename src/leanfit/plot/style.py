@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from leanfit._core.arrays import Array
+from leanfit.plot.labels import literals
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
@@ -17,6 +18,8 @@ _MARKERS = "os^DvP<X"
 DASHES = ("-", "--", "-.", ":")
 INK, MUTED = "#222222", "#BBBBBB"
 _LEGEND_ROWS = 20
+# Marks the figures that we made, and so may resize.
+_OURS = "leanfit"
 
 
 def colour(k: int) -> str:
@@ -34,15 +37,7 @@ def marker(k: int) -> str:
     return _MARKERS[k % len(_MARKERS)]
 
 
-def literal(text: object, longest: int = 32) -> str:
-    """Shorten a user's text, and keep Matplotlib from reading it as mathematics."""
-    plain = str(text)
-    if len(plain) > longest:
-        plain = f"{plain[: longest // 2]}…{plain[1 - longest // 2 :]}"
-    return plain.replace("$", r"\$")
-
-
-def one_axes(ax: Axes | None, size: tuple[float, float] = (7.5, 5)) -> Axes:
+def one_axes(ax: Axes | None, size: tuple[float, float] = (6.5, 5)) -> Axes:
     """Return `ax`, or the axes of a new figure."""
     return axes_grid(ax, (1, 1), size)[0, 0]
 
@@ -62,7 +57,8 @@ def panels(ax: Any, count: int, most_columns: int, size: tuple[float, float]) ->
 def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Array:
     """Return the given axes arranged in `shape`, or those of a new figure."""
     if ax is None:
-        ax = plt.subplots(*shape, figsize=size, layout="constrained", squeeze=False)[1]
+        figure, ax = plt.subplots(*shape, figsize=size, layout="constrained", squeeze=False)
+        figure.set_gid(_OURS)
         for axes in ax.flat:
             axes.spines[["top", "right"]].set_visible(False)
     grid = np.asarray(ax, dtype=object)
@@ -76,21 +72,29 @@ def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
     handles = [
         Line2D([], [], color=colour(k), marker=marker(k), linestyle="") for k in range(len(classes))
     ]
-    legend_beside(ax, handles, [literal(label, 24) for label in classes])
+    legend_beside(ax, handles, literals(classes, 24))
 
 
 def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
-    """Put a key beside `ax`."""
-    legend = ax.legend(
+    """Put a key beside `ax`, and widen the figure for it if we made it."""
+    figure: Any = ax.figure
+    is_ours = figure.get_gid() == _OURS
+    # The key of a grid may be taller than one panel.
+    place: dict[str, Any] = (
+        {"loc": "outside right upper"}
+        if is_ours and len(figure.axes) > 1
+        else {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+    )
+    legend = (ax if "bbox_to_anchor" in place else figure).legend(
         handles,
         ["label"] * len(labels),
-        loc="upper left",
-        bbox_to_anchor=(1.01, 1),
-        borderaxespad=0,
         frameon=False,
         fontsize="small",
         ncols=-(-len(labels) // _LEGEND_ROWS),
+        **place,
     )
     # Set afterwards, because Matplotlib drops labels that start with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
+    if is_ours:
+        figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)

@@ -13,7 +13,8 @@ from leanfit._core.errors import listed
 from leanfit._core.options import check_count
 from leanfit._core.table import column_names
 from leanfit.plot.formulas import of_model
-from leanfit.plot.style import axes_grid, colour, literal
+from leanfit.plot.labels import literal, literals
+from leanfit.plot.style import axes_grid, colour
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.frontend import permutation_of
 from leanfit.symmetry.covariance.scaling import Scaling
@@ -21,6 +22,7 @@ from leanfit.symmetry.covariance.structure import MOST_COLUMNS_PROJECTED
 from leanfit.symmetry.results import SearchResult
 
 _MOST_TICKS = 18
+_MOST_CLASSES = 6
 _ROUND_NAMES = {"anneal": "round", "mh": "stretch of the walk"}
 
 
@@ -34,7 +36,7 @@ def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = No
     ----------
     model : any of the five classifiers, or GipsCovariance, fitted
     classes : sequence of labels, optional
-        For a QDA, the classes to show, one a row. The default is all.
+        For a QDA, the classes to show, one a row. The default is the first six.
     ax : array of Axes of shape (covariances, 2), optional
 
     Returns
@@ -49,14 +51,13 @@ def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = No
     shown = _chosen(estimates, classes)
     names = np.array(column_names(model))[scaling.used]
     grid = axes_grid(ax, (len(shown), 2), (9, 4 * len(shown)))
-    for row, (label, estimate) in zip(grid, shown.items(), strict=True):
+    titles = _titles(shown, len(estimates))
+    for row, heading, estimate in zip(grid, titles, shown.values(), strict=True):
         panels = _before_and_after(estimate, scaling)
         limit = max(np.abs(matrix).max() for matrix in panels.values())
         for axes, (title, matrix) in zip(row, panels.items(), strict=True):
             image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit)
-            axes.set_title(
-                title if label is None else f"{literal(label)}\n{title}", fontsize="medium"
-            )
+            axes.set_title(f"{heading}\n{title}".strip(), fontsize="medium")
             _name_columns(axes, names)
         row[1].set_yticks([])
         unit = "standardised covariance" if model.standardize else "covariance"
@@ -78,7 +79,7 @@ def permutations(
     n_show : int, default 10
         How many subgroups to show.
     classes : sequence of labels, optional
-        For GipsQDA, the classes to show, one a row. The default is all.
+        For GipsQDA, the classes to show, one a row. The default is the first six.
     ax : array of Axes of shape (searches, 2), optional
 
     Returns
@@ -86,21 +87,21 @@ def permutations(
     ndarray of Axes
     """
     found = model if isinstance(model, SearchResult) else _search_of(model)
-    searches = _chosen(found if isinstance(found, dict) else {None: found}, classes)
+    by_class = found if isinstance(found, dict) else {None: found}
+    searches = _chosen(by_class, classes)
     n_show = check_count("n_show", n_show)
     grid = axes_grid(ax, (len(searches), 2), (10, (1.2 + 0.22 * max(n_show, 8)) * len(searches)))
-    for (ranking, progress), (label, search) in zip(grid, searches.items(), strict=True):
+    titles = _titles(searches, len(by_class))
+    for (ranking, progress), title, search in zip(grid, titles, searches.values(), strict=True):
         top = dict(islice(search.probabilities.items(), n_show))
         bars = ranking.barh(range(len(top)), list(top.values()), color=colour(0))
         ranking.bar_label(bars, fmt="{:.2g}", padding=2, fontsize="small")
-        ranking.set_yticks(
-            range(len(top)), _distinguishing([str(key) for key in top]), fontsize="small"
-        )
+        ranking.set_yticks(range(len(top)), literals(top, 40), fontsize="small")
         ranking.set_ylim(max(len(top), 5) - 0.4, -0.6)
         ranking.margins(x=0.2)
         exact = search.optimizer == "exact"
         ranking.set_xlabel("posterior probability" if exact else "share of the chain's visits")
-        ranking.set_title("" if label is None else literal(label), fontsize="medium")
+        ranking.set_title(title, fontsize="medium")
         (_draw_coverage if exact else _draw_progress)(progress, search)
         progress.set_title(
             f"{search.optimizer}: {search.evaluations:,} evaluations", fontsize="medium"
@@ -121,7 +122,7 @@ def _search_of(model: Any) -> Any:
 
 def _chosen(by_class: Mapping[Any, Any], classes: Sequence[Any] | None) -> Mapping[Any, Any]:
     if classes is None:
-        return by_class
+        return dict(islice(by_class.items(), _MOST_CLASSES))
     if None in by_class:
         raise ValueError("This model has one result for all classes. Leave classes out.")
     if (
@@ -131,6 +132,12 @@ def _chosen(by_class: Mapping[Any, Any], classes: Sequence[Any] | None) -> Mappi
     ):
         raise ValueError(f"classes must list some of {listed(by_class)}; got {classes!r}.")
     return {label: by_class[label] for label in classes}
+
+
+def _titles(shown: Mapping[Any, Any], n_classes: int) -> list[str]:
+    """Name each class that is shown, and say so if others are not."""
+    note = f" ({len(shown)} of {n_classes} shown)" if len(shown) < n_classes else ""
+    return [""] if None in shown else [label + note for label in literals(shown, 22)]
 
 
 def _before_and_after(estimate: Covariance, scaling: Scaling) -> dict[str, Floats]:
@@ -146,21 +153,9 @@ def _before_and_after(estimate: Covariance, scaling: Scaling) -> dict[str, Float
 
 def _name_columns(ax: Axes, names: Array) -> None:
     ticks = np.arange(0, len(names), -(-len(names) // _MOST_TICKS))
-    labels = [literal(name, 18) for name in names[ticks]]
+    labels = literals(names[ticks], 18)
     ax.set_xticks(ticks, labels, rotation=90, fontsize="x-small")
     ax.set_yticks(ticks, labels, fontsize="x-small")
-
-
-def _distinguishing(texts: list[str], longest: int = 40) -> list[str]:
-    """Shorten long cycle texts, each around the place where it departs from the first."""
-    labels = []
-    for text in texts:
-        pairs = enumerate(zip(text, texts[0], strict=False))
-        fork = next((at for at, (mine, first) in pairs if mine != first), 0)
-        start = max(0, min(fork - longest // 4, len(text) - longest))
-        end = start + longest
-        labels.append("…" * (start > 0) + text[start:end] + "…" * (end < len(text)))
-    return labels
 
 
 def _draw_progress(ax: Axes, search: SearchResult) -> None:

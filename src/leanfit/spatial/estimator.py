@@ -256,7 +256,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, posterior: Posterior, survey: Survey, predictor: Predictor) -> None:
         self._fitted_posterior, self._survey, self._predictor = posterior, survey, predictor
-        vars(self).pop("_tables", None)
+        self.__dict__.pop("_tables", None)
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
