@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark test-oldest
+.PHONY: demo test lint benchmark docs pictures test-oldest test-wheel
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -17,6 +17,12 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+
+pictures: $(VENV)/.test
+	$(BIN)/python -m tests.manual
+
 # All of them, or some: make benchmark ONLY="speed search"
 benchmark: $(VENV)/.benchmark .venv-adelie/bin/python
 	ADELIE_PYTHON=.venv-adelie/bin/python $(BIN)/python -m benchmarks $(ONLY)
@@ -26,7 +32,15 @@ test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --editable ".[test]" \
 		$$(sed -n '/^dependencies/,/^]/s/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml)
-	.venv-oldest/bin/python -m pytest
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-oldest/numba .venv-oldest/bin/python -m pytest
+
+# A model of each family, outside the checkout and with no extras. pip builds the wheel from SOURCE,
+# which may also be a URL such as git+file://$(CURDIR).
+SOURCE ?= .
+test-wheel:
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && $(PYTHON) -m venv "$$folder/env" && \
+	"$$folder/env/bin/python" -m pip install --quiet $(SOURCE) && cp tests/installed.py "$$folder" && \
+	cd "$$folder" && env/bin/python installed.py
 
 # This peer needs NumPy 1.
 .venv-adelie/bin/python:
@@ -40,6 +54,6 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.lint $(VENV)/.benchmark $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

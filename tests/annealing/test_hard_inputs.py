@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 from leanfit import FSAClassifier, FSACox, FSARegressor, fsa_path
-from leanfit.annealing import SeparationWarning
 from tests.annealing.cases import make_case
 
 
@@ -138,12 +138,14 @@ def test_a_constant_response_gives_its_value(table, solver):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_separable_classes_give_finite_coefficients_and_a_warning(n_classes, solver):
+def test_separable_classes_are_fitted_under_a_weak_prior(n_classes, solver):
     X = np.random.default_rng(0).normal(size=(200, 30))
     y = X[:, :n_classes].argmax(axis=1)
-    with pytest.warns(SeparationWarning, match="Set ridge above 0"):
-        model = FSAClassifier(n_classes, solver=solver).fit(X, y)
-    assert model.score(X, y) == 1
+    model = FSAClassifier(n_classes, solver=solver).fit(X, y)
+    Z = (X / X.std(axis=0))[:, :n_classes]
+    peer = LogisticRegression(C=2.5**2, solver="newton-cg", tol=1e-12).fit(Z, y)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(Z), atol=1e-7)
+    assert "weak normal prior" in " ".join(model.summary().notes)
     assert np.isfinite(model.predict_log_proba(1e6 * X)).all()
     assert_allclose(model.predict_proba(1e6 * X).sum(axis=1), 1)
 

@@ -40,7 +40,7 @@ def faulty_checks(estimator):
 
 
 # The checks use tiny tables, whose classes are often separable.
-@pytest.mark.filterwarnings("ignore::leanfit.annealing.SeparationWarning", "ignore:k=2 is more")
+@pytest.mark.filterwarnings("ignore:k=2 is more")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=faulty_checks)
 def test_estimator_checks(estimator, check):
     check(estimator)

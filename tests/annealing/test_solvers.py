@@ -59,7 +59,6 @@ def test_a_trace_ends_on_the_selected_features_and_changes_nothing(case, solver)
     assert_array_equal(model.coef_, case.model(solver=solver).fit(case.X, case.y).coef_)
 
 
-@pytest.mark.filterwarnings("ignore::leanfit.annealing.SeparationWarning")
 @pytest.mark.parametrize(
     ("model", "design", "published_rate"),
     [

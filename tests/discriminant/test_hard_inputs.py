@@ -270,3 +270,9 @@ def test_labels_come_back_as_they_were_given(iris, labels):
     predicted = LDA().fit(X, y).predict(X).tolist()
     assert predicted == y.tolist()
     assert type(predicted[0]) is type(y.tolist()[0])
+
+
+def test_explained_variance_has_one_share_for_each_discriminant():
+    shares = LDA().fit(*random_classes((13, 13, 14), 20)).explained_variance_ratio_
+    assert len(shares) == 2
+    assert shares.sum() == pytest.approx(1)

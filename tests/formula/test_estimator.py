@@ -197,3 +197,8 @@ def test_plots_take_the_formula_and_its_frame(flowers):
     assert sum(len(each.get_offsets()) for each in ax.collections) == model.counts_.sum() + 3
     assert plot.covariance(model).shape == (1, 2)
     plt.close("all")
+
+
+def test_a_dict_of_scalars_is_one_row(flowers):
+    model = Formula(LDA(), "Species ~ .").fit(flowers)
+    assert model.predict(flowers.iloc[120].to_dict()).tolist() == ["virginica"]

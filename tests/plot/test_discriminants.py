@@ -66,7 +66,7 @@ def test_biplot_labels_of_645_columns_neither_overlap_nor_leave_the_figure(parti
 def test_boundaries_draw_the_fitted_ellipses_and_regions(classifier, named_iris):
     X, y = named_iris[0].iloc[:, :2], named_iris[1]
     model = classifier().fit(X, y)
-    ax = plot.boundaries(model, X, y, level=0.9)
+    ax = plot.boundaries(model, X, y, prob=0.9)
     covariances = np.broadcast_to(model.covariance_, (3, 2, 2))
     for line, mean, covariance in zip(ax.lines, model.means_, covariances, strict=True):
         offsets = line.get_xydata() - mean
@@ -124,3 +124,10 @@ def test_names_stay_text(named_iris):
 def test_mistakes_are_explained(iris, draw, message):
     with pytest.raises(ValueError, match=message):
         draw(*iris)
+
+
+def test_a_wide_table_of_two_classes_has_a_biplot_on_one_axis():
+    X, y = np.random.default_rng(0).normal(size=(14, 37)), np.arange(14) % 2
+    ax = plot.biplot(LDA().fit(X, y), X, y, n_arrows=5)
+    assert ax.get_xlabel() == "LD1 (100.0%)"
+    assert len(ax.get_yticklabels()) == 2 + 5

@@ -1,5 +1,6 @@
 """A saved model comes back whole, and a bad file gets a clear error."""
 
+import contextlib
 import io
 import json
 import pickle
@@ -195,3 +196,35 @@ def test_a_cut_or_a_changed_byte_gives_our_error_or_the_same_model(path, name, p
     except ModelFileError:
         return
     assert_allclose(predictions(model), np.load(FILES / "1" / f"{name}.npy"), atol=1e-12)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-3, 10**12) | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["array", "record", "tuple", "objects", "?"]), inner)
+    ),
+    max_leaves=4,
+)
+
+
+def places_in(node):
+    """Yield each container in some JSON, with each of its keys."""
+    if isinstance(node, dict | list):
+        for key in list(node) if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            yield from places_in(node[key])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=400)
+@given(st.sampled_from(list(FITS)), st.randoms(use_true_random=True), st.just(...) | JSON)
+def test_any_edit_of_the_manifest_gives_our_error_or_a_model(path, name, rng, value):
+    def edit(data):
+        manifest = json.loads(data)
+        container, key = rng.choice(list(places_in(manifest)))
+        container.pop(key) if value is ... else container.__setitem__(key, value)
+        return json.dumps(manifest)
+
+    edited = rewritten(FILES / "1" / f"{name}.leanfit", path, **{"model.json": edit})
+    with contextlib.suppress(ModelFileError):
+        assert type(load(edited)).__module__.startswith("leanfit.")

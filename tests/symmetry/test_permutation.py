@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leanfit.symmetry import Permutation, project
@@ -84,3 +84,21 @@ def test_projection_copes_with_an_order_in_the_billions():
     assert Permutation(image).order == 6_469_693_230
     np.testing.assert_array_equal(projected[np.ix_(image, image)], projected)
     assert projected[0, -1] == pytest.approx(matrix[:2, -29:].mean())
+
+
+CYCLE_PIECES = st.sampled_from([*"(((),,, )))123459-.\n²٣", "10", "0", "9" * 5000])
+
+
+@settings(max_examples=500)
+@given(st.text(max_size=8) | st.lists(CYCLE_PIECES, max_size=12).map("".join))
+def test_any_text_gives_a_permutation_or_our_own_error(text):
+    try:
+        outcome = Permutation.from_cycles(text, 9)
+    except ValueError as error:
+        outcome = str(error)
+    if isinstance(outcome, str):
+        assert repr(text) in outcome
+    else:
+        moved = {str(member + 1) for member in np.flatnonzero(outcome.image != np.arange(9))}
+        assert moved <= set(text)
+        assert Permutation.from_cycles(str(outcome), 9) == outcome

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from leanfit._core.arrays import Array, allow_overflow
+from leanfit._core.arrays import Array, Bools, allow_overflow
 from leanfit._core.chunks import compute, is_chunked, is_frame
 from leanfit._core.errors import InputTypeError, listed, non_finite_name, quoted
 
@@ -53,6 +53,12 @@ class Table:
             f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
             "sklearn.impute.SimpleImputer fills missing ones."
         )
+
+    def check_scored(self, usable: Bools, first_row: int = 0) -> None:
+        """Refuse a row of finite cells whose prediction overflowed."""
+        if not usable.all():
+            row = self.row_label(first_row + int(usable.argmin()))
+            raise ValueError(f"Row {row} of X is too large to score. Check its values and units.")
 
 
 def read_table(X: Any, *, name: str = "X", accept_sparse: bool = False) -> Table:

@@ -1,5 +1,4 @@
 from .classifier import FSAClassifier as FSAClassifier
-from .classifier import SeparationWarning as SeparationWarning
 from .cv import FSACV as FSACV
 from .losses.margins import margin_loss as margin_loss
 from .path import FSAPath as FSAPath

@@ -60,7 +60,6 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         [solution] = solve(problem, settings, feasible_sizes(problem, settings, sizes))
         self._remember(data)
         self._fitted_solution = solution
-        self._warn_about(solution, data)
         return self
 
     @lazy_on_chunks
@@ -92,7 +91,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def intercept_(self) -> Any:
-        """The intercept: a number, or one for each row of `coef_`."""
+        """The intercept, as a number, or one for each row of `coef_`."""
         intercepts = self._solution.intercepts
         return float(intercepts[0]) if self._has_flat_coefs else intercepts
 
@@ -135,9 +134,6 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _by_link(self, values: Floats) -> Floats:
         return values[0] if self._has_flat_coefs else values
-
-    def _warn_about(self, solution: Solution, data: TrainingData) -> None:
-        """Warn of anything in a fit that a user would not expect."""
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, offset: Any
@@ -199,9 +195,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             )
         link = self._solution.link(table.values[:, self.selected_])
         link += read_offset(offset, table, len(link))
-        if not np.isfinite(link).all():
-            row = table.row_label(int(np.isfinite(link).all(axis=0).argmin()))
-            raise ValueError(f"Row {row} of X is too large to score. Check its values and units.")
+        table.check_scored(np.isfinite(np.abs(link).max(axis=0)))
         return link
 
 

@@ -1,6 +1,5 @@
 """Sparse linear classifiers."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -18,16 +17,11 @@ from leanfit._core.progress import Progress
 from leanfit._core.table import Table
 from leanfit._core.targets import read_labels
 from leanfit.annealing.base import FSAEstimator
-from leanfit.annealing.data import Response, TrainingData
+from leanfit.annealing.data import Response
 from leanfit.annealing.losses.margins import MARGIN_LOSSES
 from leanfit.annealing.losses.multinomial import Multinomial
-from leanfit.annealing.solution import Solution
 
 _MOST_CLASSES = 1000
-
-
-class SeparationWarning(UserWarning):
-    """The selected features separate the training classes, so the likelihood has no maximum."""
 
 
 def _gives_probabilities(model: "FSAClassifier") -> bool:
@@ -40,6 +34,9 @@ def _gives_probabilities(model: "FSAClassifier") -> bool:
 
 class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     """A linear classifier on exactly k features, chosen by annealing.
+
+    If the features separate the training classes, the likelihood has no maximum. The coefficients
+    are then those under a weak normal prior, of standard deviation 2.5 on standardised columns.
 
     Parameters
     ----------
@@ -170,20 +167,6 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
             )
         indicators = (codes == np.arange(len(classes))[:, None]).astype(np.float64)
         return Response(Multinomial, indicators, len(classes), classes, codes, needed)
-
-    def _warn_about(self, solution: Solution, data: TrainingData) -> None:
-        if solution.has_minimum or self.loss != "logistic":
-            return
-        link = solution.link(data.matrix.take(solution.selected)) + data.loss.offset
-        predicted = _class_scores(link).argmax(axis=1)
-        if (predicted == data.response.strata)[data.rows].all():
-            warnings.warn(
-                f"The {len(solution.selected)} selected features separate the training classes "
-                "perfectly, so the coefficients are arbitrarily large and the probabilities "
-                "overconfident. Set ridge above 0, or let FSACV choose it.",
-                SeparationWarning,
-                stacklevel=3,
-            )
 
 
 def _class_scores(link: Floats) -> Floats:

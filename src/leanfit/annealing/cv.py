@@ -172,7 +172,6 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
         self.ridge_min_, self.k_min_, self.k_1se_ = ridge, k_min, k_1se
         self.best_estimator_ = self.path_.model(k_min if self.select == "min" else k_1se)
         remember_columns(self, data.table)
-        self.best_estimator_._warn_about(self.best_estimator_._solution, data)
         return self
 
     def model(self, k: int | str | None = None) -> Any:

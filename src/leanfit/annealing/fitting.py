@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from leanfit._core.arrays import Ints, allow_overflow
+from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError, quoted
 from leanfit._core.threads import serial_blas
 from leanfit.annealing.data import TrainingData
-from leanfit.annealing.designs.standardised import INTERCEPT, standardise
+from leanfit.annealing.designs.standardised import INTERCEPT, Design, standardise
 from leanfit.annealing.settings import Settings
 from leanfit.annealing.solution import Solution, Trace
 from leanfit.annealing.solvers.final import final_fit, redundant_columns
@@ -35,16 +35,9 @@ def pose(data: TrainingData, settings: Settings, rows: Ints) -> Problem:
     fixed = np.append(INTERCEPT, settings.include) if has_intercept else settings.include
     intercepts = loss.first_intercept()[:, None] * has_intercept
     point = loss.evaluate(loss.offset + intercepts)
-    try:
-        pilot = loss.pilot()
-        vectors = (point if pilot is None else pilot.evaluate(loss.offset + intercepts)).gradient
-        design, products = standardise(data.matrix, rows, loss.weights, vectors, has_intercept)
-    except FloatingPointError as error:
-        data.table.check_finite()
-        column = quoted(data.table.column_labels[error.args[0]])
-        raise ValueError(
-            f"Column {column} of X has values too large to square. Divide it by a constant."
-        ) from None
+    pilot = loss.pilot()
+    guide = point if pilot is None else pilot.evaluate(loss.offset + intercepts)
+    design, products = _first_pass(data, rows, loss.weights, guide.gradient, has_intercept)
     varies = design.factors > 0
     is_candidate = varies.copy()
     is_candidate[INTERCEPT] = is_candidate[fixed] = is_candidate[settings.exclude] = False
@@ -66,6 +59,20 @@ def pose(data: TrainingData, settings: Settings, rows: Ints) -> Problem:
         np.einsum("kp,kp->p", products, products),
         settings.progress,
     )
+
+
+def _first_pass(
+    data: TrainingData, rows: Ints, weights: Floats, vectors: Floats, centre: bool
+) -> tuple[Design, Floats]:
+    """Standardise, and explain any column that cannot be."""
+    try:
+        return standardise(data.matrix, rows, weights, vectors, centre)
+    except FloatingPointError as error:
+        data.table.check_finite()
+        column = quoted(data.table.column_labels[error.args[0]])
+        raise ValueError(
+            f"Column {column} of X has values too large to square. Divide it by a constant."
+        ) from None
 
 
 def count_usable(problem: Problem, settings: Settings) -> int:

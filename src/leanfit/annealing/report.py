@@ -8,13 +8,14 @@ import pandas as pd
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
 from leanfit.annealing.solution import Solution, overall
+from leanfit.annealing.solvers.final import PRIOR_SD
 
 _EFFECT = "An effect is a coefficient times its feature's standard deviation."
 _JOINT_EFFECT = "An effect is the norm of a feature's coefficients, times its standard deviation."
 _SELECTED = "These rows also chose the features, so effects and fit look better than they are."
 _NO_MINIMUM = (
-    "The loss has no minimum on these features, so some coefficients are arbitrarily large. "
-    "Set ridge above 0."
+    "The loss has no minimum on these features, as when they separate the classes, so each effect "
+    f"has a weak normal prior of standard deviation {PRIOR_SD}."
 )
 
 

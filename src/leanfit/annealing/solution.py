@@ -59,7 +59,7 @@ class Solution:
     deviance : float
         Twice the mean loss of the training rows.
     has_minimum : bool
-        False if the loss would go on falling as the coefficients grew.
+        False if the loss would go on falling as the coefficients grew, so a prior holds them.
     baseline : pair of ndarray, optional
         For Cox's model, the times of events and the log cumulative hazard there.
     eta : float, optional

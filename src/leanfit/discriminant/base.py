@@ -11,15 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
-from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.arrays import Array, Floats
 from leanfit._core.chunks import is_chunked
-from leanfit._core.errors import TooFewRowsError, listed, quoted
+from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, blank_row, read_matching_table, read_table, remember_columns
-from leanfit._core.threads import check_n_jobs, ordered_map, row_slices
+from leanfit._core.threads import check_n_jobs
 from leanfit.discriminant import validation
 from leanfit.discriminant.batches import read_batch
 from leanfit.discriminant.data import LabelledRows, Priors, read_priors
@@ -28,15 +28,13 @@ from leanfit.discriminant.fitting import Settings, fit_model
 from leanfit.discriminant.model import Model
 from leanfit.discriminant.moments import Moments
 from leanfit.discriminant.report import summarise
-from leanfit.discriminant.rules import RULES, SampleSizes
+from leanfit.discriminant.rules import RULES, check_rule
+from leanfit.discriminant.runs import map_rows
 from leanfit.symmetry.blocks import Blocks
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.scaling import Sample, Scaling
 from leanfit.symmetry.covariance.structure import Structure
 
-# Rows are scored a run at a time, so that the temporaries stay in cache.
-_VALUES_PER_RUN = 2**16
-_FEWEST_ROWS_PER_RUN = 128
 _MOST_COLUMNS_LISTED = 500
 
 
@@ -194,12 +192,15 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         check_progress(progress)
         data = LabelledRows.read(read_matching_table(self, X), y, sample_weight)
         codes = data.codes_among(self.classes_)
-        validation.check_whole_rows(data, moments, codes)
+        if not data.can_leave_one_out:
+            raise ValueError(
+                "leave_one_out removes a whole row, so weights must be 0 or at least 1."
+            )
         if check_flag("refit", refit):
             data.table.check_finite()
             return validation.by_refitting(self, data, codes, progress)
         validation.check_training_rows(data, moments, self.n_jobs)
-        _check_rule(self.rule, model.densities.sizes.without_a_row(of_the_mean=True), self.classes_)
+        check_rule(self.rule, model.densities.sizes.without_a_row(of_the_mean=True), self.classes_)
         return validation.closed_form(model, self.rule, data, codes, self.n_jobs)
 
     def summary(self) -> Summary:
@@ -213,12 +214,12 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
 
     @property
     def shrinkage_(self) -> Any:
-        """The weight on the shrinkage target: a number, or one for each class."""
+        """The weight on the shrinkage target, as a number, or one for each class."""
         return self._per_covariance([each.shrinkage for each in self._model.covariances])
 
     @property
     def covariance_(self) -> Any:
-        """The covariance in the columns' own units, built on request: (p, p) or (K, p, p)."""
+        """The covariance in the columns' own units, built on request, as (p, p) or (K, p, p)."""
         restore = self._model.scaling.restore_matrix
         return self._per_covariance([restore(each.matrix()) for each in self._model.covariances])
 
@@ -263,7 +264,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
             labels,
             rows,
         )
-        _check_rule(self.rule, model.densities.sizes, moments.classes)
+        check_rule(self.rule, model.densities.sizes, moments.classes)
         return model
 
     def _store(self, moments: Moments, settings: Settings, model: Model | None) -> None:
@@ -296,7 +297,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     def _checked_rule(self, rule: str | None) -> str:
         """Return `rule`, or else the model's own, if the fitted model can follow it."""
         rule = check_choice("rule", self.rule if rule is None else rule, RULES)
-        _check_rule(rule, self._model.densities.sizes, self.classes_)
+        check_rule(rule, self._model.densities.sizes, self.classes_)
         return rule
 
     def _map_scores(
@@ -306,52 +307,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         score = model.scorer(
             rule, model.priors if priors is None else read_priors(priors, self.classes_)
         )
-        return self._map_rows(read_matching_table(self, X), score, finish)
-
-    def _map_rows(
-        self,
-        table: Table,
-        function: Callable[[Array], Floats],
-        finish: Callable[[Floats], Array] = np.asarray,
-    ) -> Array:
-        """Apply `function` and `finish`, which give a column for each row, to runs of rows."""
-        # A cell that is not finite shows in its row's result, unless its column goes unused.
-        reads_every_cell = len(self._model.scaling.used) == self.n_features_in_
-
-        @allow_overflow
-        def checked(run: slice) -> Array:
-            results = function(table.values[run])
-            usable = np.isfinite(results.max(axis=0))
-            if not (reads_every_cell and usable.all()):
-                table.check_finite(run)
-            if not usable.all():
-                row = table.row_label(run.start + int(usable.argmin()))
-                raise ValueError(
-                    f"Row {row} of X is too large to score. Check its values and units."
-                )
-            return finish(results).T
-
-        n_rows, n_columns = table.values.shape
-        runs = row_slices(n_rows, max(_FEWEST_ROWS_PER_RUN, _VALUES_PER_RUN // n_columns))
-        stacked = np.empty(0)
-        for run, part in zip(runs, ordered_map(checked, runs, self.n_jobs), strict=True):
-            if not run.start:
-                stacked = np.empty((n_rows, *part.shape[1:]), part.dtype)
-            stacked[run] = part
-        return stacked
-
-
-def _check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:
-    """Refuse the debiased rule where an inverse covariance has no finite mean."""
-    p, smallest = sizes.n_columns, int(sizes.dofs.argmin())
-    dof = sizes.dofs[smallest, 0]
-    if rule != "debiased" or dof > p + 1:
-        return
-    if len(sizes.dofs) == 1:
-        need = f"more than {p + 1 + len(classes)} rows in all, and there are {dof + len(classes):g}"
-    else:
-        need = f"more than {p + 2} rows a class, and {quoted(classes[smallest])} has {dof + 1:g}"
-    raise TooFewRowsError(f"With {p} columns, rule='debiased' needs {need}. Use rule='predictive'.")
+        return map_rows(model, read_matching_table(self, X), score, finish, self.n_jobs)
 
 
 def _check_batch(batch: Moments, declared: Array | None, earlier: Moments | None) -> None:

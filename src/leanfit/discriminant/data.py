@@ -33,9 +33,16 @@ class LabelledRows:
         return LabelledRows(table, *read_labels(y, table), read_weights(sample_weight, table))
 
     def codes_among(self, classes: Array) -> Ints:
-        """Return each row's position in `classes`, or -1 where its label is not there."""
+        """Return each row's position in `classes`. Only a row of no weight may have none, as -1."""
         positions = {label: position for position, label in enumerate(classes.tolist())}
-        return np.array([positions.get(label, -1) for label in self.classes.tolist()])[self.codes]
+        codes = np.array([positions.get(label, -1) for label in self.classes.tolist()])[self.codes]
+        unknown = codes < 0 if self.weights is None else (codes < 0) & (self.weights > 0)
+        if unknown.any():
+            raise ValueError(
+                f"y has the labels {listed(self.classes[np.unique(self.codes[unknown])])}, but the "
+                f"model was fitted on {listed(classes)}. Leave those rows out."
+            )
+        return codes
 
     @property
     def can_leave_one_out(self) -> bool:

@@ -17,7 +17,6 @@ from leanfit.discriminant.tuning import can_tune, tune_prior_rows
 from leanfit.symmetry.covariance.estimate import Covariance, SingularError
 from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scale
 from leanfit.symmetry.covariance.scatter import Scatter
-from leanfit.symmetry.covariance.shrinkage import prior_rows_by_evidence, prior_rows_for
 from leanfit.symmetry.covariance.structure import Structure
 
 ChooseStructures: TypeAlias = Callable[[Sequence[Sample], Scaling], Sequence[Structure]]
@@ -69,23 +68,32 @@ def fit_model(
     centroids = scaling.to_points(moments.means)
     structures = choose_structures(samples, scaling)
     pairs = list(zip(structures, samples, strict=True))
-
     if known_prior_rows is not None:
         prior_rows = known_prior_rows
-    elif not isinstance(settings.shrinkage, str):
-        prior_rows = np.array([prior_rows_for(settings.shrinkage, dof) for dof in dofs])
-    elif (
-        settings.shrinkage == "auto"
-        and rows is not None
-        and can_tune(rows, counts, len(scaling.used))
-    ):
+    elif settings.shrinkage == "auto" and rows and can_tune(rows, counts, len(scaling.used)):
         spectra = [structure.spectrum(sample, with_vectors=True) for structure, sample in pairs]
         prior_rows = tune_prior_rows(spectra, centroids, moments, pooling_weights, scaling, rows)
     else:
         prior_rows = np.array(
-            [prior_rows_by_evidence(structure.spectrum(sample)) for structure, sample in pairs]
+            [each.prior_rows(sample, settings.shrinkage) for each, sample in pairs]
         )
+    covariances = _covariances(pairs, prior_rows, settings, scaling, moments, labels)
+    sizes = SampleSizes.of(
+        counts, dofs.tolist(), prior_rows[None], [each.blocks for each in structures]
+    )
+    log_dets = np.array([each.log_det for each in covariances])[None, :, None]
+    densities = Densities(centroids, tuple(each.metric for each in covariances), log_dets, sizes)
+    return Model(scaling, tuple(covariances), densities, priors, pooling_weights, rank)
 
+
+def _covariances(
+    pairs: list[tuple[Structure, Sample]],
+    prior_rows: Floats,
+    settings: Settings,
+    scaling: Scaling,
+    moments: Moments,
+    labels: Array,
+) -> list[Covariance]:
     regularization = settings.regularization * scaling.ridge_units
     covariances: list[Covariance] = []
     try:
@@ -94,13 +102,7 @@ def fit_model(
     except SingularError as error:
         culprit = None if settings.shared else len(covariances)
         raise _singular(error, moments, culprit, labels[scaling.used]) from None
-
-    sizes = SampleSizes.of(
-        counts, dofs.tolist(), prior_rows[None], [each.blocks for each in structures]
-    )
-    log_dets = np.array([each.log_det for each in covariances])[None, :, None]
-    densities = Densities(centroids, tuple(each.metric for each in covariances), log_dets, sizes)
-    return Model(scaling, tuple(covariances), densities, priors, pooling_weights, rank)
+    return covariances
 
 
 def _check_enough_rows(moments: Moments) -> None:

@@ -15,6 +15,7 @@ from leanfit.discriminant.base import DiscriminantClassifier
 from leanfit.discriminant.data import Priors
 from leanfit.discriminant.fitting import Settings
 from leanfit.discriminant.model import log_priors
+from leanfit.discriminant.runs import map_rows
 from leanfit.symmetry.covariance.shrinkage import check_shrinkage
 
 
@@ -96,7 +97,7 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         scalings, origin = self.scalings_, self._model.origin
         offset = self.priors_ @ (self.means_ - origin) @ scalings
         project = self._model.linear_map(scalings.T, -offset[:, None])
-        return self._map_rows(read_matching_table(self, X), project)
+        return map_rows(self._model, read_matching_table(self, X), project, np.asarray, self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the discriminants LD1, LD2 and so on."""
@@ -117,7 +118,7 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """The plug-in scores' weights: (n_classes, n_features), or one row of log odds for two."""
+        """The plug-in scores' weights, as (n_classes, n_features), or one row of log odds for two."""
         return _log_odds_if_binary(self._model.linear_form[0].T)
 
     @property

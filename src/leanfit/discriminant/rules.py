@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln
 
 from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.errors import TooFewRowsError, quoted
 from leanfit.symmetry.blocks import Blocks
 from leanfit.symmetry.wishart import gamma_shape
 
@@ -108,6 +109,19 @@ def curve_for(rule: str, sizes: SampleSizes) -> Curve:
     if rule == "debiased":
         return _debiased(sizes)
     return Curve(np.zeros((1, 1, 1)), np.full((1, 1, 1, 1), 0.5))
+
+
+def check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:
+    """Refuse the debiased rule where an inverse covariance has no finite mean."""
+    p, smallest = sizes.n_columns, int(sizes.dofs.argmin())
+    dof = sizes.dofs[smallest, 0]
+    if rule != "debiased" or dof > p + 1:
+        return
+    if len(sizes.dofs) == 1:
+        need = f"more than {p + 1 + len(classes)} rows in all, and there are {dof + len(classes):g}"
+    else:
+        need = f"more than {p + 2} rows a class, and {quoted(classes[smallest])} has {dof + 1:g}"
+    raise TooFewRowsError(f"With {p} columns, rule='debiased' needs {need}. Use rule='predictive'.")
 
 
 def _debiased(sizes: SampleSizes) -> Curve:

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import clone
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.errors import listed
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.discriminant.data import LabelledRows
@@ -88,18 +87,6 @@ def by_refitting(estimator: Any, data: LabelledRows, codes: Ints, progress: Prog
             raise ValueError(f"Without row {data.table.row_label(row)}: {error}") from None
         probabilities[row, present] = copy.predict_proba(values[[row]])[0]
     return probabilities
-
-
-def check_whole_rows(data: LabelledRows, fitted: Moments, codes: Ints) -> None:
-    """Refuse weights that do not let one whole row leave, and labels the model does not know."""
-    if not data.can_leave_one_out:
-        raise ValueError("leave_one_out removes one whole row, so weights must be 0 or at least 1.")
-    unknown = codes < 0 if data.weights is None else (codes < 0) & (data.weights > 0)
-    if unknown.any():
-        raise ValueError(
-            f"y has the labels {listed(data.classes[np.unique(data.codes[unknown])])}, but the "
-            f"model was fitted on {listed(fitted.classes)}. Pass its training data."
-        )
 
 
 def _rows_per_run(model: Model) -> int:

@@ -16,7 +16,7 @@ _REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
 
 
 def read_frame(frame: Any) -> pd.DataFrame:
-    """Return a plain data frame whose column names are text."""
+    """Return a plain data frame whose column names are text. A dict of scalars is one row."""
     if is_chunked(frame):
         raise InputTypeError(
             "A formula only predicts from Dask's data frames. Pass frame.compute() or a sample of "
@@ -24,7 +24,8 @@ def read_frame(frame: Any) -> pd.DataFrame:
         )
     if not isinstance(frame, pd.DataFrame | dict):
         raise InputTypeError(f"A formula needs a pandas DataFrame; got {type(frame).__name__}.")
-    table = pd.DataFrame(frame, copy=False)
+    is_one_row = isinstance(frame, dict) and all(map(pd.api.types.is_scalar, frame.values()))
+    table = pd.DataFrame([frame] if is_one_row else frame, copy=False)
     if not len(table):
         raise ValueError("The table has no rows.")
     # Python iterates over objects many times faster than over pandas' own strings.

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.errors import listed
 from leanfit._core.table import read_matching_table
 from leanfit.discriminant.data import LabelledRows
 from leanfit.plot.style import INK, colour, marker
@@ -18,11 +17,7 @@ def read_rows(model: Any, X: Any, y: Any) -> tuple[Floats, Ints]:
     check_is_fitted(model)
     data = LabelledRows.read(read_matching_table(model, X), y, None)
     data.table.check_finite()
-    codes = data.codes_among(model.classes_)
-    if codes.min() < 0:
-        unknown = data.classes[np.unique(data.codes[codes < 0])]
-        raise ValueError(f"y has the labels {listed(unknown)}, which the model was not fitted on.")
-    return data.table.values, codes
+    return data.table.values, data.codes_among(model.classes_)
 
 
 def draw_rows(ax: Axes, points: Floats, codes: Ints) -> None:

@@ -21,7 +21,7 @@ _GRID_POINTS = 300
 
 @of_rows
 def boundaries(
-    model: Any, X: Any, y: ArrayLike | None = None, *, level: float = 0.95, ax: Axes | None = None
+    model: Any, X: Any, y: ArrayLike | None = None, *, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Plot a two-feature classifier's regions, with rows, centroids and covariance ellipses.
 
@@ -30,7 +30,7 @@ def boundaries(
     model : any of the five classifiers, fitted on two features
     X, y : array-like
         The rows to show and their classes.
-    level : float, default 0.95
+    prob : float, default 0.95
         The share of each class's fitted Gaussian that its ellipse holds.
     ax : Axes, optional
     """
@@ -40,13 +40,13 @@ def boundaries(
             f"boundaries needs a model of two features, and this one has {values.shape[1]}. "
             "Fit on two columns, or on the first two of an LDA's transform."
         )
-    if not is_number(level, 0, 1) or level in (0, 1):
-        raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
+    if not is_number(prob, 0, 1) or prob in (0, 1):
+        raise ValueError(f"prob must lie between 0 and 1; got {prob!r}.")
     ax = one_axes(ax)
     draw_rows(ax, values, codes)
     covariances = np.broadcast_to(model.covariance_, (len(model.classes_), 2, 2))
     for k, (mean, covariance) in enumerate(zip(model.means_, covariances, strict=True)):
-        ax.plot(*_ellipse(mean, covariance, level).T, color=colour(k), linewidth=1.3)
+        ax.plot(*_ellipse(mean, covariance, prob).T, color=colour(k), linewidth=1.3)
     draw_centroids(ax, model.means_)
     _shade_regions(ax, model)
     across, up = column_names(model)
@@ -55,11 +55,11 @@ def boundaries(
     return ax
 
 
-def _ellipse(mean: Floats, covariance: Floats, level: float) -> Floats:
+def _ellipse(mean: Floats, covariance: Floats, prob: float) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 200)
     spreads = np.sqrt(covariance.diagonal())
     lag = np.arccos(np.clip(covariance[0, 1] / (spreads.prod() or 1), -1, 1))
-    return mean + chi2.ppf(level, 2) ** 0.5 * spreads * np.cos(angles[:, None] + [0, lag])
+    return mean + chi2.ppf(prob, 2) ** 0.5 * spreads * np.cos(angles[:, None] + [0, lag])
 
 
 def _shade_regions(ax: Axes, model: Any) -> None:

@@ -16,6 +16,7 @@ from leanfit._core.progress import Progress
 from leanfit.spatial.diagnostics import describe
 from leanfit.spatial.fitting import fit_posterior
 from leanfit.spatial.inference_data import inference_data
+from leanfit.spatial.parameters import AXES
 from leanfit.spatial.posterior import Posterior
 from leanfit.spatial.prediction import Predictor, draw_factors, label_prediction
 from leanfit.spatial.priors import Priors
@@ -271,4 +272,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
 
 
 def _describe(posterior: Posterior, blocks: list[str]) -> dict[str, pd.DataFrame]:
-    return {block: describe(*posterior.scalars(block)) for block in blocks}
+    return {
+        block: describe(*posterior.scalars(block)).rename_axis(columns=", ".join(AXES[block]))
+        for block in blocks
+    }

@@ -30,23 +30,7 @@ class Posterior:
     @classmethod
     def of(cls, draws: Draws, model: Model, labels: Labels, scales: Floats) -> Self:
         """Label identified draws, with the effects in the covariates' own units."""
-        free = model.free
-        effects, loadings, root = np.split(
-            draws.weights, np.cumsum([len(scales), len(free.fields)]), -1
-        )
-        root = root / np.linalg.norm(root, axis=-1, keepdims=True)
-        correlation = np.where(
-            free.partials + free.partials.T, root @ root.mT, np.eye(len(free.noise))
-        )
-        blocks: dict[str, tuple[Floats, Any]] = {
-            "easiness": (draws.items[..., 0], True),
-            "discrimination": (draws.items[..., 1:], free.items[:, 1:] > 0),
-            "effects": (effects / scales, True),
-            "loadings": (loadings, (free.loadings > 0) | is_exploratory(model)),
-            "range": (np.exp(draws.log_ranges), True),
-            "correlation": (correlation, free.partials > 0),
-            "theta": (draws.factors.mT, True),
-        }
+        blocks = _blocks(draws, model, scales)
         variables = {
             name: (SAMPLE + AXES[name], values)
             for name, (values, _) in blocks.items()
@@ -96,3 +80,22 @@ class Posterior:
         entries = pd.MultiIndex.from_product([array[axis].to_numpy() for axis in AXES[block]])
         names = [", ".join(map(str, entry)) for entry in entries[mask.ravel()]]
         return names, np.moveaxis(array.to_numpy(), (0, 1), (-2, -1))[mask]
+
+
+def _blocks(draws: Draws, model: Model, scales: Floats) -> dict[str, tuple[Floats, Any]]:
+    """Return each block's draws in the users' terms, and a mask of its estimated entries."""
+    free = model.free
+    effects, loadings, root = np.split(
+        draws.weights, np.cumsum([len(scales), len(free.fields)]), -1
+    )
+    root = root / np.linalg.norm(root, axis=-1, keepdims=True)
+    correlation = np.where(free.partials + free.partials.T, root @ root.mT, np.eye(len(free.noise)))
+    return {
+        "easiness": (draws.items[..., 0], True),
+        "discrimination": (draws.items[..., 1:], free.items[:, 1:] > 0),
+        "effects": (effects / scales, True),
+        "loadings": (loadings, (free.loadings > 0) | is_exploratory(model)),
+        "range": (np.exp(draws.log_ranges), True),
+        "correlation": (correlation, free.partials > 0),
+        "theta": (draws.factors.mT, True),
+    }

@@ -75,6 +75,5 @@ def _assurance(table: pd.DataFrame, n_divergent: int) -> str:
 
 
 def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(
-        [table.set_axis(f"{block}[" + table.index + "]") for block, table in tables.items()]
-    )
+    named = [table.set_axis(f"{block}[" + table.index + "]") for block, table in tables.items()]
+    return pd.concat(named).rename_axis(columns=None)

@@ -22,8 +22,6 @@ from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scal
 from leanfit.symmetry.covariance.scatter import Scatter
 from leanfit.symmetry.covariance.shrinkage import (
     check_shrinkage,
-    prior_rows_by_evidence,
-    prior_rows_for,
 )
 from leanfit.symmetry.permutation import PermutationLike
 
@@ -114,10 +112,7 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
         structure = frontend.shared_structure(
             self.permutation, [sample], scaling, shrinkage, options, labels
         )
-        if isinstance(shrinkage, str):
-            prior_rows = prior_rows_by_evidence(structure.spectrum(sample))
-        else:
-            prior_rows = prior_rows_for(shrinkage, sample.dof)
+        prior_rows = structure.prior_rows(sample, shrinkage)
         try:
             estimate = Covariance.of(sample, structure, prior_rows, np.zeros(len(scaling.used)))
         except SingularError as error:

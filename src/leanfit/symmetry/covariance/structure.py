@@ -76,6 +76,12 @@ class Structure:
             return Spectrum.of(sample, self.blocks, with_vectors=with_vectors)
         return Spectrum.of(sample, Blocks.of(self.permutation), with_vectors=with_vectors)
 
+    def prior_rows(self, sample: Sample, shrinkage: str | float) -> float:
+        """Return the rows that the prior is worth: by the evidence, or to give that shrinkage."""
+        if isinstance(shrinkage, str):
+            return prior_rows_by_evidence(self.spectrum(sample))
+        return prior_rows_for(shrinkage, sample.dof)
+
 
 def known_structure(permutation: Any, scaling: Scaling, labels: Array) -> Structure:
     """Return the structure of a symmetry of the user's columns, which `labels` name."""
@@ -121,7 +127,6 @@ def searched_structure(
 
 
 def _prior_rows_for_search(sample: Sample, shrinkage: str | float) -> float:
-    if isinstance(shrinkage, str):
-        return prior_rows_by_evidence(Spectrum.of(sample, Blocks.whole(sample.scatter.size)))
+    rows = Structure(Blocks.whole(sample.scatter.size)).prior_rows(sample, shrinkage)
     # The search needs a proper prior even when the estimate has none; ν = 1 is R's default.
-    return float(np.clip(prior_rows_for(shrinkage, sample.dof), *PRIOR_ROWS_GRID[[0, -1]]))
+    return float(np.clip(rows, *PRIOR_ROWS_GRID[[0, -1]]))
