@@ -91,7 +91,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def intercept_(self) -> Any:
-        """The intercept, as a number, or one for each row of `coef_`."""
+        """The intercept, or one for each row of `coef_`."""
         intercepts = self._solution.intercepts
         return float(intercepts[0]) if self._has_flat_coefs else intercepts
 

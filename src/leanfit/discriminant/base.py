@@ -214,12 +214,12 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
 
     @property
     def shrinkage_(self) -> Any:
-        """The weight on the shrinkage target, as a number, or one for each class."""
+        """The weight on the shrinkage target, or one for each class."""
         return self._per_covariance([each.shrinkage for each in self._model.covariances])
 
     @property
     def covariance_(self) -> Any:
-        """The covariance in the columns' own units, built on request, as (p, p) or (K, p, p)."""
+        """The covariance in the columns' own units, (p, p) or (K, p, p), built on request."""
         restore = self._model.scaling.restore_matrix
         return self._per_covariance([restore(each.matrix()) for each in self._model.covariances])
 

@@ -26,7 +26,7 @@ class _Symmetric(DiscriminantClassifier):
 
     @property
     def n_iter_(self) -> int:
-        """The rounds or steps of the search, as 1 for the exact one, 0 for a known symmetry."""
+        """The rounds or steps of the search, which are 1 if exact and 0 for a known symmetry."""
         return max(each.search.n_iter if each.search else 0 for each in self._fitted_structures)
 
     @property

@@ -118,7 +118,7 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """The plug-in scores' weights, as (n_classes, n_features), or one row of log odds for two."""
+        """The plug-in scores' weights, a row for each class, or one row of log odds for two."""
         return _log_odds_if_binary(self._model.linear_form[0].T)
 
     @property

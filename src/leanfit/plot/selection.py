@@ -78,7 +78,7 @@ def cv(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.axvline(model.k_min_, color=INK, linewidth=1, label=f"best: k = {model.k_min_}")
     within = f"within one standard error: k = {model.k_1se_}"
     ax.axvline(model.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
-    ax.legend(fontsize="small", frameon=False)
+    ax.legend(fontsize="small", framealpha=1, edgecolor="none")
     ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
     _size_axis(ax)
     return ax
