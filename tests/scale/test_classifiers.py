@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -173,3 +176,12 @@ def test_bad_input(flowers, named_iris):
     for message, attempt in cases.items():
         with pytest.raises(ValueError, match=message), dask.config.set(scheduler="sync"):
             attempt()
+
+
+def test_a_new_process_needs_no_cluster():
+    code = """
+import dask.array as da, leanfit
+X = da.random.default_rng(0).normal(size=(99, 2), chunks=(33, 2))
+assert leanfit.LDA().fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,6 +6,7 @@ Dask is imported only once the user has passed one of its collections.
 import functools
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -143,8 +144,9 @@ def compute(*values: Any) -> tuple[Any, ...]:
     import dask
 
     values = tuple(map(_joined, values)) if count > 1 else values
-    # Our graphs carry a value for each row, which the user cannot avoid.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+    with warnings.catch_warnings():
+        # Our graphs carry a value for each row, which the user cannot avoid.
+        warnings.filterwarnings("ignore", "Sending large graph")
         return tuple(dask.compute(*values, traverse=False))
 
 

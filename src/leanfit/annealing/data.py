@@ -71,7 +71,7 @@ def row_counts(weights: Floats | None, n_rows: int) -> Floats:
     """Read weights as numbers of copies; those that average under 1 are scaled to average 1."""
     if weights is None:
         return np.ones(n_rows)
-    return weights * max(1, np.count_nonzero(weights) / weights.sum())
+    return weights * max(1, float(np.count_nonzero(weights) / weights.sum()))
 
 
 def read_offset(offset: Any, table: Table, n_links: int) -> Floats:

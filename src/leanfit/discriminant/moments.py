@@ -14,7 +14,7 @@ from leanfit.discriminant.data import LabelledRows
 from leanfit.symmetry.covariance.scatter import Scatter
 
 # A class's rows are copied a run at a time: enough to feed BLAS, few enough to stay in cache.
-_ROWS_PER_CLASS = 2048
+_ROWS_PER_CLASS = 1024
 _MOST_VALUES_PER_RUN = 2**22
 
 

@@ -76,7 +76,7 @@ def _rotations(discrimination: Floats) -> Floats:
 
 def _varimax(matrix: Floats) -> Floats:
     """Return the rotation that maximises the variance of the squared entries (Kaiser, 1958)."""
-    rotation = np.linalg.eigh(matrix.T @ matrix)[1]
+    rotation: Floats = np.linalg.eigh(matrix.T @ matrix)[1]
     for _ in range(_VARIMAX_PASSES):
         rotated = matrix @ rotation
         rotation = _nearest_rotation(matrix.T @ (rotated**3 - rotated * (rotated**2).mean(axis=0)))

@@ -59,7 +59,7 @@ class Sites:
 
     def clip_log_ranges(self, lowest: float, highest: float) -> tuple[float, float]:
         """Bring log ranges within those that make a difference at these sites."""
-        limits = np.log([_SHORTEST_RANGE * self.gaps.min(), _LONGEST_RANGE * self.extent])
+        limits = np.log([_SHORTEST_RANGE * float(self.gaps.min()), _LONGEST_RANGE * self.extent])
         return tuple(np.clip([lowest, highest], *limits).tolist())
 
     def check_range_prior(self, means: Floats, sds: Floats) -> None:

@@ -37,7 +37,7 @@ class StructureConstants:
 
     @property
     def k(self) -> Ints:
-        """The dimension of each irreducible representation: `d`, for a cyclic group."""
+        """The dimension of each irreducible representation, which is `d` for a cyclic group."""
         return self.d
 
     @property

@@ -17,7 +17,7 @@ def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None
         inverse = np.linalg.inv(objective.hessian(fit))
         newton_step = objective.slope(fit) @ inverse
         if objective.loss.is_quadratic:
-            coefs = fit.coefs - newton_step
+            coefs: Floats = fit.coefs - newton_step
         else:
             coefs = objective.descend(fit, newton_step).coefs.copy()
             surplus = min(surplus, max(2, int(_BATCH * len(fit.members))))
