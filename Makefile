@@ -39,7 +39,7 @@ test-oldest:
 SOURCE ?= .
 test-wheel:
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && $(PYTHON) -m venv "$$folder/env" && \
-	"$$folder/env/bin/python" -m pip install --quiet $(SOURCE) && cp tests/installed.py "$$folder" && \
+	"$$folder/env/bin/python" -m pip install --quiet $(SOURCE) && cp .ci/installed.py "$$folder" && \
 	cd "$$folder" && env/bin/python installed.py
 
 # This peer needs NumPy 1.
