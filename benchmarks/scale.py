@@ -28,7 +28,7 @@ def beyond_memory():
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": "127.0.0.1:0"}
     cases = {LDA(): (10_000_000, 100), FSARegressor(20): (100_000, 10_000)}
     for model, (n_rows, n_columns) in cases.items():
         with (

@@ -40,10 +40,12 @@ def sweep_symmetry():
 
 
 def _classes(n_rows, n_columns, n_classes):
+    """Return a table, its labels, and a judge of accuracy on as many new rows."""
     rng, y = np.random.default_rng(SEED), np.arange(n_rows) % n_classes
-    shared = rng.normal(size=(n_rows, 3)) @ rng.normal(size=(3, n_columns))
-    means = rng.normal(0, 2 / n_columns**0.5, (n_classes, n_columns))
-    return rng.normal(size=(n_rows, n_columns)) + shared + means[y], y
+    shared = rng.normal(size=(2, n_rows, 3)) @ rng.normal(size=(3, n_columns))
+    means = rng.normal(0, 2 / n_columns**0.25, (n_classes, n_columns))
+    X, new = rng.normal(size=(2, n_rows, n_columns)) + shared + means[y] / 2
+    return X, y, lambda model: f"{model.score(new, y):.0%}"
 
 
 def _pairs(X, y):
@@ -60,9 +62,9 @@ def _race(name, model, peer, method, *arguments, **options):
     return Race(name, partial(getattr(model, method), *arguments, **options), PEER, theirs)
 
 
-def _core_races(X, y, rules=(None,)):
+def _core_races(X, y, judge, rules=(None,)):
     for name, model, peer in _pairs(X, y):
-        yield _race(f"`{name}.fit`", model, peer, "fit", X, y)
+        yield _race(f"`{name}.fit`", model, peer, "fit", X, y)._replace(judge=judge)
         for rule in rules:
             label = f"`{name}.predict_proba`" + (f", {rule}" if rule else "")
             yield _race(label, model, peer, "predict_proba", X, rule=rule)
@@ -80,8 +82,8 @@ def _report_races(X, y):
 
 
 def _tall_races(n_rows, n_columns):
-    X, y = _classes(n_rows, n_columns, 5)
-    yield from _core_races(X, y, RULES)
+    X, y, judge = _classes(n_rows, n_columns, 5)
+    yield from _core_races(X, y, judge, RULES)
     frame = pd.DataFrame(X).add_prefix("x")
     forms = {"column order": np.asfortranarray(X), "float32": X.astype("f4"), "data frame": frame}
     for form, values in forms.items():
@@ -107,14 +109,14 @@ def _models(X, y):
 
 
 def _wide_races(n_rows, n_columns):
-    X, y = _classes(n_rows, n_columns, 5)
-    yield from _core_races(X, y)
+    X, y, judge = _classes(n_rows, n_columns, 5)
+    yield from _core_races(X, y, judge)
     yield from _report_races(X, y)
 
 
 def _class_races(n_rows, n_columns):
-    X, y = _classes(n_rows, n_columns, 100)
-    yield from _core_races(X, y)
+    X, y, judge = _classes(n_rows, n_columns, 100)
+    yield from _core_races(X, y, judge)
     yield from _report_races(X, y)
 
 

@@ -22,12 +22,16 @@ FOLDER = Path(_FOLDER.name)
 
 
 class Race(NamedTuple):
-    """Our work and a baseline's. A baseline of None cannot run at this size."""
+    """Our work and a baseline's. A baseline of None cannot run at this size.
+
+    `judge` describes the quality of either's result.
+    """
 
     name: str
     ours: Callable
     baseline_name: str
     baseline: Callable | None
+    judge: Callable | None = None
 
 
 def sweep(races, sizes):
@@ -44,17 +48,18 @@ def sweep(races, sizes):
 
 
 def _cell(race, compiles):
-    if race.baseline is None:
-        return duration(_seconds([race.ours], compiles)[0])
-    ours, theirs = _seconds([race.ours, race.baseline], compiles)
-    return f"{duration(ours)}, {float(f'{theirs / ours:.2g}'):g}x"
-
-
-def _seconds(works, compiles):
-    """Take medians of three turns, or the one turn of work that is slow."""
+    works = [race.ours, race.baseline] if race.baseline else [race.ours]
     for work in works * compiles:
         work()
-    first = [timed(work)[1] for work in works]
+    results, first = zip(*map(timed, works), strict=True)
+    ours, *theirs = _seconds(works, first)
+    ratios = [f"{float(f'{each / ours:.2g}'):g}x" for each in theirs]
+    quality = f" ({' / '.join(map(race.judge, results))})" if race.judge else ""
+    return ", ".join([duration(ours), *ratios]) + quality
+
+
+def _seconds(works, first):
+    """Take medians of three turns, or the `first` turn of work that is slow."""
     if sum(first) > _SLOW_SECONDS:
         return first
     calls = [max(1, int(_SAMPLE_SECONDS / seconds)) for seconds in first]

@@ -37,22 +37,29 @@ def sweep_large_models():
 def _data(family, n_rows, n_columns, k):
     options = {"correlation": 0.5, "scattered": True, "random_state": SEED}
     data = make_sparse(n_rows, n_columns, k, response=family, signal=SIGNALS[family], **options)
-    return np.asfortranarray(data.X), data.y
+    return np.asfortranarray(data.X), data.y, partial(_found, data.support)
+
+
+def _found(support, result):
+    """Count the true features among the k largest of a model's, or a peer's, coefficients."""
+    sizes = np.linalg.norm(np.atleast_2d(getattr(result, "coef_", result)), axis=0)
+    largest = np.argsort(-sizes)[: min(len(support), np.count_nonzero(sizes))]
+    return str(np.isin(support, largest).sum())
 
 
 def _selection_races(n_rows, n_columns, k):
     for family in SIGNALS:
-        X, y = _data(family, n_rows, n_columns, k)
+        X, y, judge = _data(family, n_rows, n_columns, k)
         peer, model = abess if family == "multinomial" else skglm, ESTIMATORS[family]
-        theirs = peer.__name__, peer(family, X, y, k)
+        theirs = peer.__name__, peer(family, X, y, k), judge
         yield Race(family, partial(model(k).fit, X, y), *theirs)
         for loss in ("lorenz", "svm", "hinge") if family == "logistic" else ():
             fit = partial(model(k, loss=loss).fit, X, y)
-            yield Race(loss, fit, "skglm, logistic", theirs[1])
+            yield Race(loss, fit, "skglm, logistic", *theirs[1:])
         if family in ("gaussian", "logistic"):
             fit = partial(model(k, solver="gradient").fit, X, y)
             yield Race(f"{family}, gradient solver", fit, *theirs)
-    X, y = _data("gaussian", n_rows, n_columns, k)
+    X, y, _ = _data("gaussian", n_rows, n_columns, k)
     yield from _input_races(X, y, k)
     yield from _path_races(X, y, k)
 
@@ -92,15 +99,21 @@ def _path_races(X, y, k):
 
 def _large_model_races(n_rows, k):
     for family in ("gaussian", "logistic"):
-        X, y = _data(family, n_rows, 5000, k)
+        X, y, judge = _data(family, n_rows, 5000, k)
         fit = partial(ESTIMATORS[family](k).fit, X, y)
-        yield Race(family, fit, "skglm", skglm(family, X, y, k))
+        yield Race(family, fit, "skglm", skglm(family, X, y, k), judge)
     if k <= 50:
         rng = np.random.default_rng(SEED)
         y = (X[:, :k] @ rng.normal(size=(k, 100)) + rng.gumbel(size=(n_rows, 100))).argmax(axis=1)
         y = np.unique(y, return_inverse=True)[1]
         fit = partial(FSAClassifier(k).fit, X, y)
-        yield Race("100 classes", fit, "abess", abess("multinomial", X, y, k))
+        yield Race(
+            "100 classes",
+            fit,
+            "abess",
+            abess("multinomial", X, y, k),
+            partial(_found, np.arange(k)),
+        )
 
 
 TABLES = [sweep_selection, sweep_large_models]
