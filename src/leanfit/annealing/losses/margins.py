@@ -59,9 +59,10 @@ class Logistic(MarginLoss):
         """Return the loss of each margin, with its derivatives."""
         odds = np.exp(-np.abs(margins))
         likelier = 1 / (1 + odds)
-        rarer = odds * likelier
         losses = np.log1p(odds) - np.minimum(margins, 0)
-        return Terms(losses, -np.where(margins > 0, rarer, likelier), rarer * likelier)
+        # The odds are at most 1, so this picks them or 1 without a branch to mispredict.
+        wrong = np.maximum(odds, margins <= 0) * likelier
+        return Terms(losses, -wrong, odds * likelier * likelier)
 
     def first_intercept(self) -> Floats:
         """Return the log odds of the second class, less the mean offset."""

@@ -12,7 +12,8 @@ from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import largest, strengths
 
-_MOST_SWEEPS = 30
+_FEWEST_SWEEPS, _MOST_SWEEPS = 2, 30
+_MEMBERS_SWEPT = 1000
 _MOST_REJECTIONS = 4
 # Of a larger pool, only this many are tried until they have nothing more to offer.
 _SHORTLIST = 800
@@ -33,7 +34,7 @@ def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
     """Improve a settled fit by exchanges with the whole pool, or with the columns `among`."""
     everyone = objective.everyone if among is None else among
     contenders, outside = everyone, np.zeros(len(objective.columns), dtype=bool)
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(_most_sweeps(objective, fit)):
         outside[:], outside[contenders], outside[fit.members] = False, True, False
         if not outside.any() or len(fit.members) == objective.n_fixed:
             break
@@ -48,6 +49,14 @@ def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
             shortlist = largest(-forecast.changes[objective.n_fixed :].min(axis=0), _SHORTLIST)
             contenders = np.concatenate([before.members, outsiders[shortlist]])
     return fit
+
+
+def _most_sweeps(objective: Objective, fit: Fit) -> int:
+    """Cut large models short unless the forecast is exact: later sweeps only fit the noise."""
+    sweeps = (
+        _MOST_SWEEPS if objective.loss.is_quadratic else _MEMBERS_SWEPT // max(1, len(fit.members))
+    )
+    return min(max(sweeps, _FEWEST_SWEEPS), _MOST_SWEEPS)
 
 
 def _sweep(objective: Objective, fit: Fit, outsiders: Ints, forecast: "_Forecast") -> Fit:
