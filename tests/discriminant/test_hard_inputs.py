@@ -276,3 +276,9 @@ def test_explained_variance_has_one_share_for_each_discriminant():
     shares = LDA().fit(*random_classes((13, 13, 14), 20)).explained_variance_ratio_
     assert len(shares) == 2
     assert shares.sum() == pytest.approx(1)
+
+
+def test_an_undeclared_label_is_refused_even_in_rows_of_no_weight(iris):
+    X, y = iris
+    with pytest.raises(ValueError, match="labels 2, which are not in classes"):
+        LDA().partial_fit(X, y, classes=[0, 1], sample_weight=y < 2)

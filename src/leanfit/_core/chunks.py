@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from leanfit._core.errors import check_length
 from leanfit._core.threads import single_threaded
 
 _MERGED_AT_ONCE = 4
@@ -94,12 +95,8 @@ class Chunks:
     def _share_out(self, name: str, values: Any) -> list[Any]:
         if self._lines_up(values):
             return Chunks.of(values).parts if is_chunked(values) else [values] * len(self.parts)
-        [held] = compute(values) if is_chunked(values) else [values]
-        if len(held) != sum(self.lengths):
-            raise ValueError(
-                f"X has {sum(self.lengths)} rows but {name} has {len(held)} values. "
-                "Pass one for each row."
-            )
+        [held] = compute(values)
+        check_length(name, held, sum(self.lengths))
         rows = held.iloc if isinstance(held, pd.Series | pd.DataFrame) else held
         return [delayed(rows[run]) for run in runs_of(self.lengths)]
 

@@ -1,6 +1,6 @@
 """The errors that callers tell apart, and the wording that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
 import numpy as np
 
@@ -31,3 +31,11 @@ def listed(values: Iterable[object]) -> str:
 def non_finite_name(value: float) -> str:
     """Say what a value that is not finite is."""
     return "a missing value (NaN)" if np.isnan(value) else "infinity"
+
+
+def check_length(name: str, values: Sized, n_rows: int) -> None:
+    """Refuse `values` unless there is one for each row of X."""
+    if len(values) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has {len(values)} values. Pass one for each row."
+        )

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.errors import InputTypeError, non_finite_name, quoted
+from leanfit._core.errors import InputTypeError, check_length, non_finite_name, quoted
 from leanfit._core.table import Table
 
 
@@ -20,7 +20,7 @@ def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
         labels = np.array(y, dtype=object) if pd.isna(np.array(y, dtype=object)).any() else labels
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
-    check_length("y", labels, table)
+    check_length("y", labels, table.n_rows)
     codes, classes = pd.factorize(labels)
     if codes.min() < 0:
         row = table.row_label(int(codes.argmin()))
@@ -47,7 +47,7 @@ def read_some_weights(sample_weight: Any, table: Table) -> Floats | None:
         weights = np.full(table.n_rows, weights)
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must have one dimension; got shape {weights.shape}.")
-    check_length("sample_weight", weights, table)
+    check_length("sample_weight", weights, table.n_rows)
     valid = np.isfinite(weights) & (weights >= 0)
     if not valid.all():
         row = int(valid.argmin())
@@ -71,7 +71,7 @@ def read_numbers(name: str, given: Any, table: Table) -> Floats:
         raise InputTypeError(f"{name} must hold real numbers, but {error}.") from None
     if values.ndim not in (1, 2) or not values.size:
         raise ValueError(f"{name} must be a column or a table; got shape {values.shape}.")
-    check_length(name, values, table)
+    check_length(name, values, table.n_rows)
     if not np.isfinite(values).all():
         cell = tuple(np.argwhere(~np.isfinite(values))[0])
         raise ValueError(
@@ -85,14 +85,6 @@ def check_given(y: Any) -> None:
     """Refuse a missing `y` in the words that scikit-learn expects."""
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
-
-
-def check_length(name: str, values: Array, table: Table) -> None:
-    """Refuse `values` unless there is one for each row of X."""
-    if len(values) != table.n_rows:
-        raise ValueError(
-            f"X has {table.n_rows} rows but {name} has {len(values)} values. Pass one for each row."
-        )
 
 
 def _checked_classes(classes: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +13,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from leanfit._core.arrays import Array, Floats
-from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import Table, blank_row, read_matching_table, read_table, remember_columns
+from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.threads import check_n_jobs
 from leanfit.discriminant import validation
-from leanfit.discriminant.batches import read_batch
+from leanfit.discriminant.batches import Batch, read_batch
 from leanfit.discriminant.data import LabelledRows, Priors, read_priors
 from leanfit.discriminant.densities import softmax
 from leanfit.discriminant.fitting import Settings, fit_model
@@ -60,9 +60,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
             How many times each row counts. Weights that average under 1 are scaled to average 1.
         """
         settings = self._checked_settings()
-        table = read_table(blank_row(X) if is_chunked(X) else X)
-        moments, rows = read_batch(
-            X, table, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+        moments, table, rows = read_batch(
+            read_table, X, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
         )
         model = self._estimate(moments, settings, table, rows)
         remember_columns(self, table)
@@ -90,22 +89,21 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
             Every label that may occur. Others are then refused.
         """
         settings, earlier = self._checked_settings(), self._moments
-        held = blank_row(X) if is_chunked(X) else X
-        table = read_table(held) if earlier is None else read_matching_table(self, held)
-        moments, _ = read_batch(
-            X, table, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+        read = read_table if earlier is None else partial(read_matching_table, self)
+        batch = read_batch(
+            read, X, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
         )
         declared = (
             getattr(self, "_declared_classes", None) if classes is None else np.asarray(classes)
         )
-        _check_batch(moments, declared, earlier)
-        moments = moments if earlier is None else earlier.merge(moments)
+        _check_batch(batch, declared, earlier)
+        moments = batch.moments if earlier is None else earlier.merge(batch.moments)
         try:
-            model = self._estimate(moments, settings, table, None)
+            model = self._estimate(moments, settings, batch.table, None)
         except TooFewRowsError as error:
             model, self._waiting_for = None, f"The rows so far are not enough. {error}"
         if earlier is None:
-            remember_columns(self, table)
+            remember_columns(self, batch.table)
         self._store(moments, settings, model)
         self._declared_classes = declared
         return self
@@ -310,8 +308,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         return map_rows(model, read_matching_table(self, X), score, finish, self.n_jobs)
 
 
-def _check_batch(batch: Moments, declared: Array | None, earlier: Moments | None) -> None:
-    if declared is not None and (unknown := set(batch.classes.tolist()) - set(declared.tolist())):
+def _check_batch(batch: Batch, declared: Array | None, earlier: Moments | None) -> None:
+    if declared is not None and (unknown := set(batch.labels.tolist()) - set(declared.tolist())):
         raise ValueError(f"y has the labels {listed(sorted(unknown))}, which are not in classes.")
-    if earlier is not None and earlier.pooled != batch.pooled:
+    if earlier is not None and earlier.pooled != batch.moments.pooled:
         raise ValueError("weighted_avg has changed since the earlier rows. Start again with fit.")

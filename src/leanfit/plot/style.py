@@ -79,20 +79,19 @@ def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
     """Put a key beside `ax`, and widen the figure for it if we made it."""
     figure: Any = ax.figure
     is_ours = figure.get_gid() == _OURS
-    # The key of a grid may be taller than one panel.
-    place: dict[str, Any] = (
-        {"loc": "outside right upper"}
-        if is_ours and len(figure.axes) > 1
-        else {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
-    )
-    legend = (ax if "bbox_to_anchor" in place else figure).legend(
-        handles,
-        ["label"] * len(labels),
-        frameon=False,
-        fontsize="small",
-        ncols=-(-len(labels) // _LEGEND_ROWS),
-        **place,
-    )
+    look: dict[str, Any] = {
+        "frameon": False,
+        "fontsize": "small",
+        "ncols": -(-len(labels) // _LEGEND_ROWS),
+    }
+    blanks = ["label"] * len(labels)
+    if is_ours and len(figure.axes) > 1:
+        # The key of a grid may be taller than one panel.
+        legend = figure.legend(handles, blanks, loc="outside right upper", **look)
+    else:
+        legend = ax.legend(
+            handles, blanks, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, **look
+        )
     # Set afterwards, because Matplotlib drops labels that start with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
