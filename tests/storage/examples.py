@@ -1,6 +1,6 @@
 """One small fitted model of each kind, and all that can be observed of one.
 
-`python -m tests.storage.examples` adds the permanent files of a new format version.
+`python -m tests.storage.examples` adds the permanent files that the current format version lacks.
 """
 
 import warnings
@@ -22,6 +22,14 @@ CLASSES, NOISE = np.arange(30) % 3, np.cos(np.arange(30.0) ** 2)
 FRAME = X.assign(group=np.where(NOISE > 0, "up", "down"), kind=np.array(list("xyz"))[CLASSES])
 SURVIVAL = np.column_stack([np.exp(NOISE - X["a"]), CLASSES > 0])
 PLACES = (X[["b", "d"]] / 100 + 50).set_axis(["lon", "lat"], axis=1)
+WIDE = np.sin(np.outer(np.arange(1, 31) ** 1.5, np.sqrt(np.arange(2, 82))))
+WIDE[:, :10] += CLASSES[:, None] / 2
+SURVEY_WEIGHTS = 1000 + 900 * NOISE
+# The last column is 100 but for its rounding, which format 1 took for data.
+SINGLE = np.column_stack([X, 100 + 1e-5 * np.round(NOISE)]).astype(np.float32)
+# Two columns whose small difference tells the classes apart.
+STAYS = np.column_stack([1000 * X["b"], 1000 * X["b"] + CLASSES + NOISE])
+SPLINES = "bs(a, df=6) + bs(b, df=4, degree=2) + poly(c, 3) + center(d)"
 
 FITS = {
     "lda": lambda: leanfit.LDA(n_components=1).fit(X, FRAME["kind"]),
@@ -45,6 +53,22 @@ FITS = {
     "spatial-ifa": lambda: leanfit.SpatialIFA(
         2, priors=Priors(range=LogNormal(500, 0.4)), n_warmup=20, n_draws=8, n_chains=2
     ).fit(X > 0.2, coords=PLACES, covariates=NOISE),
+    "lda-wide": lambda: leanfit.LDA().fit(WIDE, CLASSES),
+    "qda-wide": lambda: leanfit.QDA().fit(WIDE.astype(np.float32), CLASSES),
+    "lda-survey-weights": lambda: leanfit.LDA(rule="predictive").fit(X, CLASSES, SURVEY_WEIGHTS),
+    "qda-counts": lambda: leanfit.QDA().fit(X, CLASSES, np.arange(30) % 4),
+    "qda-shares": lambda: leanfit.QDA().fit(WIDE, CLASSES, SURVEY_WEIGHTS / SURVEY_WEIGHTS.sum()),
+    "gips-lda-shares": lambda: leanfit.GipsLDA(weighted_avg=True, rule="debiased").fit(
+        X, CLASSES, (1 + CLASSES + NOISE / 2) / 100
+    ),
+    "lda-single": lambda: leanfit.LDA().fit(SINGLE, CLASSES),
+    "gips-qda-single": lambda: leanfit.GipsQDA().fit(SINGLE, CLASSES),
+    "gips-covariance-single": lambda: leanfit.GipsCovariance().fit(SINGLE),
+    "qda-stays": lambda: leanfit.QDA().partial_fit(STAYS, CLASSES),
+    "fsa-survey-weights": lambda: leanfit.FSAClassifier(3).fit(WIDE, CLASSES > 0, SURVEY_WEIGHTS),
+    "formula-splines": lambda: leanfit.Formula(leanfit.QDA(), f"kind ~ {SPLINES}").fit(
+        FRAME, sample_weight=SURVEY_WEIGHTS
+    ),
 }
 
 
@@ -64,12 +88,17 @@ def predictions(model):
         for name in ("predict_survival", "predict_proba", "mahalanobis", "predict")
         if hasattr(model, name)
     )
-    return method(FRAME if isinstance(model, leanfit.Formula) else X)
+    if isinstance(model, leanfit.Formula):
+        return method(FRAME)
+    # Rows unlike the training rows, whose probabilities are not all 0 or 1.
+    others = {80: (WIDE + WIDE[::-1]) / 2, 5: SINGLE[::-1] * np.float32(1 + 2e-7), 2: STAYS}
+    return method(others.get(model.n_features_in_, X))
 
 
 if __name__ == "__main__":
     folder = FILES / str(FORMAT_VERSION)
-    folder.mkdir(parents=True)
+    folder.mkdir(exist_ok=True)
     for name in FITS:
-        leanfit.save(model := fit(name), folder / f"{name}.leanfit")
-        np.save(folder / f"{name}.npy", predictions(model))
+        if not (path := folder / f"{name}.leanfit").exists():
+            leanfit.save(model := fit(name), path)
+            np.save(path.with_suffix(".npy"), predictions(model))
