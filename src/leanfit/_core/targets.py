@@ -1,4 +1,4 @@
-"""Reading class labels, numeric responses and row weights."""
+"""Reading class labels and numeric responses."""
 
 from typing import Any
 
@@ -28,34 +28,6 @@ def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
     classes = _checked_classes(classes)
     order = classes.argsort()
     return classes[order], order.argsort()[codes]
-
-
-def read_weights(sample_weight: Any, table: Table) -> Floats | None:
-    """Return one finite, non-negative weight for each row, or None if there are none."""
-    weights = read_some_weights(sample_weight, table)
-    if weights is not None and not weights.any():
-        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
-    return weights
-
-
-def read_some_weights(sample_weight: Any, table: Table) -> Floats | None:
-    """Read the weights of only some of the rows, which may therefore all be zero."""
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(table.n_rows, weights)
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight must have one dimension; got shape {weights.shape}.")
-    check_length("sample_weight", weights, table.n_rows)
-    valid = np.isfinite(weights) & (weights >= 0)
-    if not valid.all():
-        row = int(valid.argmin())
-        raise ValueError(
-            f"sample_weight is {weights[row]} in row {table.row_label(row)}. "
-            "Weights must be finite and not negative."
-        )
-    return weights
 
 
 def read_numbers(name: str, given: Any, table: Table) -> Floats:

@@ -17,7 +17,8 @@ from leanfit._core.chunks import compute, is_chunked
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
-from leanfit._core.targets import check_given, read_weights
+from leanfit._core.targets import check_given
+from leanfit._core.weights import read_weights
 from leanfit.annealing.data import Response, TrainingData, read_offset, row_counts
 from leanfit.annealing.fitting import count_usable, pose, solve
 from leanfit.annealing.report import summarise_model

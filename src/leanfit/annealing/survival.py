@@ -12,7 +12,8 @@ from leanfit._core.errors import listed
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.table import Table
-from leanfit._core.targets import read_numbers, read_weights
+from leanfit._core.targets import read_numbers
+from leanfit._core.weights import read_weights
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.concordance import concordance
 from leanfit.annealing.data import Response, row_counts

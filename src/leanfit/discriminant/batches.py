@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from leanfit._core.arrays import Array
 from leanfit._core.chunks import Chunks, compute, is_chunked, merged
 from leanfit._core.table import Table, blank_row, read_table
-from leanfit._core.targets import check_given, read_labels, read_some_weights
+from leanfit._core.targets import check_given, read_labels
+from leanfit._core.weights import read_some_weights
 from leanfit.discriminant.data import LabelledRows
 from leanfit.discriminant.moments import Moments, class_moments
 

@@ -10,7 +10,8 @@ import pandas as pd
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.table import Table
-from leanfit._core.targets import read_labels, read_weights
+from leanfit._core.targets import read_labels
+from leanfit._core.weights import read_weights
 
 Priors: TypeAlias = Sequence[float] | Mapping[Any, float] | Floats | None
 
