@@ -14,7 +14,7 @@ from leanfit._core.memory import check_memory
 from leanfit.storage.models import describe_model, restore_model
 from leanfit.storage.values import Decoder, Encoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT = "leanfit model"
 _MANIFEST = "model.json"
 _ZIP_SIGNATURE = b"PK\x03\x04"
@@ -104,7 +104,7 @@ def _read(archive: zipfile.ZipFile, name: str) -> Any:
                 raise ValueError(f"{member} is longer than its array")
             return array
 
-    return restore_model(Decoder(read_array).decode(manifest["model"]))
+    return restore_model(Decoder(read_array).decode(manifest["model"]), manifest["version"])
 
 
 def _foreign(name: str) -> ModelFileError:

@@ -41,14 +41,17 @@ def describe_model(model: Any) -> dict[str, Any]:
     return saved | {"state": _layout(kind).describe(model)}
 
 
-def restore_model(saved: dict[str, Any]) -> Any:
-    """Invert `describe_model`."""
+def restore_model(saved: dict[str, Any], version: int) -> Any:
+    """Invert `describe_model`, for a file of the format `version`."""
     estimator, state = restore_option(saved["estimator"]), saved["state"]
     if "columns" in saved:
         set_columns(estimator, saved["n_features"], saved["columns"])
     if "fitted_estimator" in saved:
-        estimator.estimator_ = restore_model(saved["fitted_estimator"])
-    return _layout(saved["kind"]).restore(estimator, state)
+        estimator.estimator_ = restore_model(saved["fitted_estimator"], version)
+    layout = _layout(saved["kind"])
+    for newer, migrate in layout.MIGRATIONS.items():
+        state = migrate(state) if version < newer else state
+    return layout.restore(estimator, state)
 
 
 def _layout(kind: str) -> ModuleType:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from leanfit.storage.layouts import Migrations
 from leanfit.storage.layouts.symmetries import describe_structure, restore_structure
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.estimator import RowMoments
@@ -35,3 +36,6 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     estimate = Covariance.of(sample, structure, state["prior_rows"], np.zeros(len(scaling.used)))
     estimator._adopt(moments, standardize, scaling, estimate)
     return estimator
+
+
+MIGRATIONS: Migrations = {}

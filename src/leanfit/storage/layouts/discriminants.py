@@ -8,6 +8,7 @@ import numpy as np
 
 from leanfit.discriminant.fitting import Settings, fit_model
 from leanfit.discriminant.moments import Moments
+from leanfit.storage.layouts import Migrations
 from leanfit.storage.layouts.symmetries import describe_structure, restore_structure
 from leanfit.symmetry.covariance.scaling import Sample, Scaling
 from leanfit.symmetry.covariance.scatter import Scatter
@@ -61,3 +62,6 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     estimator._store(moments, settings, replace(model, priors=state["priors"]))
     estimator._declared_classes = state["declared_classes"]
     return estimator
+
+
+MIGRATIONS: Migrations = {}

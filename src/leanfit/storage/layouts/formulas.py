@@ -5,6 +5,7 @@ from typing import Any
 from leanfit.formula.design import Design
 from leanfit.formula.expressions import Expression
 from leanfit.formula.variables import Variable
+from leanfit.storage.layouts import Migrations
 
 
 def describe(formula: Any) -> dict[str, Any]:
@@ -37,3 +38,6 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
     )
     formula._adopt(formula.estimator_, design, state["n_dropped"])
     return formula
+
+
+MIGRATIONS: Migrations = {}

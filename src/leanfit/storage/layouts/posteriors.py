@@ -12,6 +12,7 @@ from leanfit.spatial.prediction import Predictor
 from leanfit.spatial.sites import Sites
 from leanfit.spatial.survey import Rows, Survey
 from leanfit.spatial.tables import Answers, Covariates
+from leanfit.storage.layouts import Migrations
 
 
 def describe(estimator: Any) -> dict[str, Any]:
@@ -75,3 +76,6 @@ def _describe_locations(survey: Any) -> dict[str, Any]:
         "sites": sites.points,
         "site_of_respondent": sites.of_rows,
     }
+
+
+MIGRATIONS: Migrations = {}

@@ -13,6 +13,7 @@ from leanfit.annealing.losses.multinomial import Multinomial
 from leanfit.annealing.losses.regression import Gaussian, Poisson
 from leanfit.annealing.path import FSAPath
 from leanfit.annealing.solution import Solution, Trace
+from leanfit.storage.layouts import Migrations
 
 _FAMILIES = {
     "gaussian": Gaussian,
@@ -79,3 +80,6 @@ def _trace(parts: list[Any], n_features: int) -> Trace:
     effects = sparse.csr_array(tuple(parts), shape=(len(parts[2]) - 1, n_features))
     effects.check_format()
     return Trace(effects)
+
+
+MIGRATIONS: Migrations = {}
