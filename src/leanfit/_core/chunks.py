@@ -19,6 +19,7 @@ from leanfit._core.errors import check_length
 from leanfit._core.threads import single_threaded
 
 _MERGED_AT_ONCE = 4
+_ROWS_GUESSED = 1_000_000
 
 
 def is_chunked(values: object) -> bool:
@@ -57,12 +58,21 @@ class Chunks:
         """Whether the lengths are known."""
         return not math.isnan(sum(self.lengths))
 
-    def map(self, function: Callable[..., Any], **per_row: Any) -> list[Any]:
-        """Delay `function(rows, **per_row)` for each chunk, with its share of each of `per_row`."""
+    def map(
+        self, function: Callable[..., Any], *, numbered: bool = False, **per_row: Any
+    ) -> list[Any]:
+        """Delay `function(rows, **per_row)` for each chunk, with its share of each of `per_row`.
+
+        If `numbered`, it also gets `first_row`: the chunk's position in the table or, where the
+        lengths are not known, a number that sets it apart from the other chunks.
+        """
         chunks = self if all(map(self._lines_up, per_row.values())) else self._counted()
         shares = {name: chunks._share_out(name, values) for name, values in per_row.items()}
         run, shared = delayed(_on_chunk), delayed(function)
-        starts = accumulate(chunks.lengths, initial=0)
+        starts = list(accumulate(chunks.lengths, initial=0))
+        if numbered:
+            guesses = [at * _ROWS_GUESSED for at in range(len(starts))]
+            shares["first_row"] = starts if chunks.are_counted else guesses
         return [
             run(shared, part, at, start, **{name: each[at] for name, each in shares.items()})
             for at, (part, start) in enumerate(zip(self.parts, starts, strict=False))

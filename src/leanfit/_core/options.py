@@ -24,6 +24,15 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_auto_flag(name: str, value: object) -> str | bool:
+    """Return `value` if it is "auto" or a boolean."""
+    if isinstance(value, str) and value == "auto":
+        return value
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True, False or 'auto'; got {value!r}.")
+    return bool(value)
+
+
 def check_count(name: str, value: Any, minimum: int = 1) -> int:
     """Return `value` if it is a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:

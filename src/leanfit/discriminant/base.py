@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
 from leanfit._core.arrays import Array, Floats
+from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice, check_flag
@@ -24,12 +25,14 @@ from leanfit.discriminant import validation
 from leanfit.discriminant.batches import Batch, read_batch
 from leanfit.discriminant.data import LabelledRows, Priors, read_priors
 from leanfit.discriminant.densities import softmax
-from leanfit.discriminant.fitting import Settings, fit_model
+from leanfit.discriminant.fitting import Choices, fit_model
 from leanfit.discriminant.model import Model
 from leanfit.discriminant.moments import Moments
 from leanfit.discriminant.report import summarise
 from leanfit.discriminant.rules import RULES, check_rule
 from leanfit.discriminant.runs import map_rows
+from leanfit.discriminant.sampling import RowSample
+from leanfit.discriminant.scaled import ScaledMoments, Settings
 from leanfit.symmetry.blocks import Blocks
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.scaling import Sample, Scaling
@@ -45,6 +48,8 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     n_jobs: int | None
     _moments: Moments | None = None
     _fitted_model: Model | None = None
+    # The rows on which `partial_fit` validates, and the choices made before the first of them.
+    _latest: tuple[RowSample, Choices | None] | None = None
     _waiting_for = "Call fit first."
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -53,17 +58,17 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
-            A Dask array or data frame is read once, and "auto" shrinkage then means "evidence".
+            A Dask array or data frame is read once.
         y : array-like of shape (n_rows,)
             Class labels.
         sample_weight : array-like of shape (n_rows,), optional
-            How many times each row counts. Weights that average under 1 are scaled to average 1.
+            Counts or relative weights; see `weighting`.
         """
         settings = self._checked_settings()
-        moments, table, rows = read_batch(
+        moments, sample, table, _ = read_batch(
             read_table, X, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
         )
-        model = self._estimate(moments, settings, table, rows)
+        model = self._estimate(moments, settings, table, sample, is_whole=not is_chunked(X))
         remember_columns(self, table)
         self._store(moments, settings, model)
         self._declared_classes: Array | None = None
@@ -78,7 +83,9 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     ) -> Self:
         """Add rows to those already fitted.
 
-        The result equals one `fit` on all the rows, with "auto" shrinkage read as "evidence".
+        The means and covariances are those of one `fit` on all the rows, except that "auto"
+        shrinkage never exceeds "evidence". Calibration uses about 2000 of the latest rows, which
+        are held in memory but never saved or pickled.
         A batch may lack classes: the model predicts among those seen, once it has enough rows.
 
         Parameters
@@ -98,14 +105,16 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         )
         _check_batch(batch, declared, earlier)
         moments = batch.moments if earlier is None else earlier.merge(batch.moments)
+        held, choices = self._latest or (None, self._choices())
+        sample = batch.sample.after(held)
         try:
-            model = self._estimate(moments, settings, batch.table, None)
+            model = self._estimate(moments, settings, batch.table, sample, earlier=choices)
         except TooFewRowsError as error:
             model, self._waiting_for = None, f"The rows so far are not enough. {error}"
         if earlier is None:
             remember_columns(self, batch.table)
         self._store(moments, settings, model)
-        self._declared_classes = declared
+        self._declared_classes, self._latest = declared, (sample, choices)
         return self
 
     @lazy_on_chunks
@@ -118,38 +127,44 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         rule, priors : optional
             Replace the model's own for this call.
         """
-        best = self._map_scores(X, rule, priors, lambda scores: scores.argmax(axis=0))
+        best = self._map_scores(X, Model.deciding_scorer, rule, priors, lambda each: each.argmax(0))
         return self.classes_[best]
 
     @lazy_on_chunks
     def predict_proba(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
-        """Return each row's class probabilities, in the order of `classes_`; see `predict`."""
-        return self._map_scores(X, rule, priors, softmax)
+        """Return each row's calibrated probabilities, in the order of `classes_`; see `predict`."""
+        return self._map_scores(X, Model.posterior_scorer, rule, priors, softmax)
 
     @lazy_on_chunks
     def predict_log_proba(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
-        return self._map_scores(X, rule, priors, lambda scores: log_softmax(scores, axis=0))
+        return self._map_scores(
+            X, Model.posterior_scorer, rule, priors, partial(log_softmax, axis=0)
+        )
 
     @lazy_on_chunks
     def class_scores(
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
-        """Return log prior plus log density, one column for each class.
+        """Return log prior plus log density, without calibration, one column for each class.
 
         Terms that all classes share are left out: p·log(2π)/2, and for the linear rules of a
         shared covariance everything but ``x @ coef + intercept``.
         """
-        return self._map_scores(X, rule, priors, np.asarray)
+        return self._map_scores(X, Model.scorer, rule, priors, np.asarray)
 
     @lazy_on_chunks
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Return `class_scores` or, for two classes, the log odds of the second."""
-        scores = self.class_scores(X)
+        """Return `class_scores` or, for two classes, the second's less the first's.
+
+        It always agrees with `predict`, so a calibrated model with `priors` of its own gives
+        calibrated scores instead.
+        """
+        scores = self._map_scores(X, Model.deciding_scorer, None, None, np.asarray)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -169,13 +184,14 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
 
         The closed form is exact with these held fixed: the class priors, the column scales, the
         prior (its target and the rows it is worth), the regularisation, the class weights of
-        `weighted_avg`, and the symmetry. They were chosen with the row included, so the result
-        is a little optimistic.
+        `weighted_avg`, the symmetry and the calibration. They were chosen with the row included,
+        so the result is a little optimistic.
 
         Parameters
         ----------
         X, y, sample_weight
-            The training data, which a model does not keep. A weighted row loses one copy.
+            The training data, which a model does not keep. A row with a count loses one copy; one
+            with a relative weight leaves whole, and takes one degree of freedom.
         refit : bool, default False
             Fit again for every row, holding only the class priors fixed.
         progress : bool or "auto", default "auto"
@@ -190,25 +206,35 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         check_progress(progress)
         data = LabelledRows.read(read_matching_table(self, X), y, sample_weight)
         codes = data.codes_among(self.classes_)
-        if not data.can_leave_one_out:
-            raise ValueError(
-                "leave_one_out removes a whole row, so weights must be 0 or at least 1."
-            )
         if check_flag("refit", refit):
             data.table.check_finite()
-            return validation.by_refitting(self, data, codes, progress)
+            return validation.by_refitting(self, model.pooling, data, codes, progress)
         validation.check_training_rows(data, moments, self.n_jobs)
         check_rule(self.rule, model.densities.sizes.without_a_row(of_the_mean=True), self.classes_)
         return validation.closed_form(model, self.rule, data, codes, self.n_jobs)
 
     def summary(self) -> Summary:
-        """Report the classes, means and shrinkage, and any discriminants and symmetry."""
+        """Report the classes, means, shrinkage, calibration, discriminants and symmetry."""
         return summarise(self, self._model)
 
     @property
     def priors_(self) -> Floats:
         """The prior probability of each class."""
         return self._model.priors
+
+    @property
+    def counts_(self) -> Floats:
+        """Each class's sum of weights; relative ones are scaled to the rows that they are worth."""
+        if self._moments is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        totals = self._moments.weight_totals
+        rows = totals.read_as(self._fitted_settings.weighting).effective_rows
+        return self._moments.class_weights * (rows / totals.total)
+
+    @property
+    def calibration_(self) -> float | None:
+        """The inverse temperature t under the model's rule, or None if there is no calibration."""
+        return self._model.inverse_temperature(self.rule)
 
     @property
     def shrinkage_(self) -> Any:
@@ -233,6 +259,10 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         names = set(object.__dir__(self)) - ({"covariance_"} if is_wide else set())
         return [name for name in names if hasattr(self, name)]
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle must not carry the user's rows.
+        return {name: each for name, each in super().__getstate__().items() if name != "_latest"}
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_model is not None
 
@@ -252,22 +282,29 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         return self._settings()
 
     def _estimate(
-        self, moments: Moments, settings: Settings, table: Table, rows: LabelledRows | None
+        self,
+        moments: Moments,
+        settings: Settings,
+        table: Table,
+        sample: RowSample,
+        *,
+        is_whole: bool = False,
+        earlier: Choices | None = None,
     ) -> Model:
-        labels = table.column_labels
-        model = fit_model(
-            moments.as_row_counts(),
-            settings,
-            lambda samples, scaling: self._structures(samples, scaling, moments.classes, labels),
-            labels,
-            rows,
-        )
+        scaled = ScaledMoments.of(moments, settings, table.column_labels)
+        structures = self._structures(scaled.samples, scaled.scaling, scaled.classes, scaled.labels)
+        model = fit_model(scaled, structures, sample, is_whole=is_whole, earlier=earlier)
         check_rule(self.rule, model.densities.sizes, moments.classes)
         return model
 
+    def _choices(self) -> Choices | None:
+        if (model := self._fitted_model) is None:
+            return None
+        return Choices(np.array([each.prior_rows for each in model.covariances]), model.calibration)
+
     def _store(self, moments: Moments, settings: Settings, model: Model | None) -> None:
         self._moments, self._fitted_settings, self._fitted_model = moments, settings, model
-        self.classes_, self.counts_, self.means_ = moments.classes, moments.counts, moments.means
+        self.classes_, self.means_, self._latest = moments.classes, moments.means, None
 
     @property
     def _model(self) -> Model:
@@ -299,12 +336,16 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         return rule
 
     def _map_scores(
-        self, X: Any, rule: str | None, priors: Priors, finish: Callable[[Floats], Array]
+        self,
+        X: Any,
+        scorer: Callable[[Model, str, Floats], Callable[[Array], Floats]],
+        rule: str | None,
+        priors: Priors,
+        finish: Callable[[Floats], Array],
     ) -> Array:
         model, rule = self._model, self._checked_rule(rule)
-        score = model.scorer(
-            rule, model.priors if priors is None else read_priors(priors, self.classes_)
-        )
+        chosen = model.priors if priors is None else read_priors(priors, self.classes_)
+        score = scorer(model, rule, chosen)
         return map_rows(model, read_matching_table(self, X), score, finish, self.n_jobs)
 
 

@@ -1,8 +1,8 @@
-"""The moments of the rows that a user passes, in memory or in Dask's chunks."""
+"""The moments and a sample of the rows that a user passes, in memory or in Dask's chunks."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from leanfit._core.arrays import Array
 from leanfit._core.chunks import Chunks, compute, is_chunked, merged
@@ -11,22 +11,22 @@ from leanfit._core.targets import check_given, read_labels
 from leanfit._core.weights import read_some_weights
 from leanfit.discriminant.data import LabelledRows
 from leanfit.discriminant.moments import Moments, class_moments
+from leanfit.discriminant.sampling import RowSample
+
+_Part: TypeAlias = tuple[Moments, RowSample]
 
 
 class Batch(NamedTuple):
-    """The moments of some rows, their table, and the rows themselves if they are in memory.
+    """All that fitting needs of some rows.
 
-    The table of a Dask collection has only its columns.
+    The `table` of a Dask collection has only its columns. `labels` are all those that are known to
+    occur, if only in rows of no weight.
     """
 
     moments: Moments
+    sample: RowSample
     table: Table
-    rows: LabelledRows | None
-
-    @property
-    def labels(self) -> Array:
-        """Every label that is known to occur, if only in rows of no weight."""
-        return self.moments.classes if self.rows is None else self.rows.classes
+    labels: Array
 
 
 def read_batch(
@@ -41,17 +41,23 @@ def read_batch(
     """Summarise X in one pass, once `read` has checked its columns."""
     if not is_chunked(X):
         rows = LabelledRows.read(read(X), *compute(y, sample_weight))
-        return Batch(class_moments(rows, pooled=pooled, n_jobs=n_jobs), rows.table, rows)
+        moments = class_moments(rows, pooled=pooled, n_jobs=n_jobs)
+        return Batch(moments, RowSample.draw(rows, moments), rows.table, rows.classes)
     table = read(blank_row(X))
     check_given(y)
-    parts = Chunks.of(X).map(partial(_chunk_moments, pooled), y=y, sample_weight=sample_weight)
-    [moments] = compute(merged(parts, Moments.merge))
-    if moments is None:
+    parts = Chunks.of(X).map(
+        partial(_read_chunk, pooled), numbered=True, y=y, sample_weight=sample_weight
+    )
+    [whole] = compute(merged(parts, _merge))
+    if whole is None:
         raise ValueError("X has no rows, or every sample_weight is zero. There is nothing to fit.")
-    return Batch(moments, table, None)
+    moments, sample = whole
+    return Batch(moments, sample, table, moments.classes)
 
 
-def _chunk_moments(pooled: bool, rows: Any, y: Any, sample_weight: Any) -> Moments | None:
+def _read_chunk(
+    pooled: bool, rows: Any, first_row: int, y: Any, sample_weight: Any
+) -> _Part | None:
     if not rows.shape[0] and not len(y):
         return None
     table = read_table(rows)
@@ -59,4 +65,10 @@ def _chunk_moments(pooled: bool, rows: Any, y: Any, sample_weight: Any) -> Momen
     if data.weights is not None and not data.weights.any():
         table.check_finite()
         return None
-    return class_moments(data, pooled=pooled, n_jobs=1)
+    moments = class_moments(data, pooled=pooled, n_jobs=1)
+    return moments, RowSample.draw(data, moments, first_row)
+
+
+def _merge(first: _Part, second: _Part) -> _Part:
+    moments = first[0].merge(second[0])
+    return moments, first[1].merge(second[1], moments)

@@ -35,6 +35,8 @@ class LabelledRows:
 
     def codes_among(self, classes: Array) -> Ints:
         """Return each row's position in `classes`. Only a row of no weight may have none, as -1."""
+        if np.array_equal(classes, self.classes):
+            return self.codes
         positions = {label: position for position, label in enumerate(classes.tolist())}
         codes = np.array([positions.get(label, -1) for label in self.classes.tolist()])[self.codes]
         unknown = codes < 0 if self.weights is None else (codes < 0) & (self.weights > 0)
@@ -46,9 +48,9 @@ class LabelledRows:
         return codes
 
     @property
-    def can_leave_one_out(self) -> bool:
-        """Whether every row that counts stands for at least one whole row."""
-        return self.weights is None or not ((self.weights > 0) & (self.weights < 1)).any()
+    def row_weights(self) -> Floats:
+        """The weights, or ones."""
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
 
 
 def read_priors(priors: Any, classes: Array) -> Floats:

@@ -8,9 +8,9 @@ from leanfit._core.options import Seed
 from leanfit._core.progress import Progress, tracked
 from leanfit.discriminant.base import DiscriminantClassifier
 from leanfit.discriminant.data import Priors, by_class
-from leanfit.discriminant.fitting import Settings
 from leanfit.discriminant.lda import LDA
 from leanfit.discriminant.qda import QDA
+from leanfit.discriminant.scaled import Settings
 from leanfit.symmetry.covariance import frontend
 from leanfit.symmetry.covariance.scaling import Sample, Scaling
 from leanfit.symmetry.covariance.structure import Structure
@@ -75,7 +75,7 @@ class GipsLDA(_OneSymmetry, LDA):
 
     Parameters
     ----------
-    shrinkage, priors, rule, n_components, standardize, weighted_avg
+    shrinkage, priors, rule, n_components, standardize, weighted_avg, calibrate, weighting
         As in `LDA`. With `standardize`, a symmetry describes correlations within classes.
     permutation, average, optimizer, max_iter, permutation_prior, store_probabilities
         As in `GipsCovariance`.
@@ -106,6 +106,8 @@ class GipsLDA(_OneSymmetry, LDA):
         n_components: int | None = None,
         standardize: bool = True,
         weighted_avg: bool = False,
+        calibrate: str | bool = "auto",
+        weighting: str = "auto",
         permutation: PermutationLike | None = None,
         average: bool = False,
         optimizer: str = "auto",
@@ -132,6 +134,8 @@ class _SymmetricQDA(_Symmetric, QDA):
         rule: str = "predictive",
         regularization: float = 1e-6,
         standardize: bool = True,
+        calibrate: str | bool = "auto",
+        weighting: str = "auto",
         permutation: PermutationLike | Mapping[Any, PermutationLike] | None = None,
         average: bool = False,
         optimizer: str = "auto",
@@ -150,7 +154,7 @@ class GipsMultQDA(_OneSymmetry, _SymmetricQDA):
 
     Parameters
     ----------
-    shrinkage, priors, rule, regularization, standardize
+    shrinkage, priors, rule, regularization, standardize, calibrate, weighting
         As in `QDA`. The regularisation is projected too, so the covariances keep their symmetry.
     permutation, average, optimizer, max_iter, permutation_prior, store_probabilities
         As in `GipsCovariance`.
@@ -179,7 +183,7 @@ class GipsQDA(_SymmetricQDA):
 
     Parameters
     ----------
-    shrinkage, priors, rule, regularization, standardize
+    shrinkage, priors, rule, regularization, standardize, calibrate, weighting
         As in `QDA`. The regularisation is projected too, so the covariances keep their symmetry.
     permutation : Permutation, cycle text, sequence of int, or a mapping of them, optional
         A known symmetry for all classes, or one for each by label.

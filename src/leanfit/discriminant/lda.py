@@ -9,13 +9,14 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.lazy import lazy_on_chunks
-from leanfit._core.options import check_count, check_flag
+from leanfit._core.options import check_auto_flag, check_count, check_flag
 from leanfit._core.table import read_matching_table
+from leanfit._core.weights import check_weighting
 from leanfit.discriminant.base import DiscriminantClassifier
 from leanfit.discriminant.data import Priors
-from leanfit.discriminant.fitting import Settings
 from leanfit.discriminant.model import log_priors
 from leanfit.discriminant.runs import map_rows
+from leanfit.discriminant.scaled import Settings
 from leanfit.symmetry.covariance.shrinkage import check_shrinkage
 
 
@@ -31,7 +32,7 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     shrinkage : "auto", "evidence" or float, default "auto"
         A weight from 0 (the textbook estimate, equal to MASS's ``lda``) to 1. "evidence" picks
         the weight under which the data are most probable. "auto" starts there and adjusts it by
-        leave-one-out, if there are at most 2000 rows and some class has under 10 a column.
+        leave-one-out.
     priors : sequence or mapping, optional
         Class probabilities, in the order of `classes_` or by label. The default is each class's
         share of the rows.
@@ -44,6 +45,12 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         Shrink with every column at unit variance within classes, so that units do not matter.
     weighted_avg : bool, default False
         Pool the classes' covariances with weights n instead of n - 1.
+    calibrate : "auto" or bool, default "auto"
+        Adjust the probabilities by one number fitted by leave-one-out, if that gains clearly. The
+        order of the classes stays. "auto" is True unless `shrinkage` is 0.
+    weighting : {"auto", "counts", "relative"}, default "auto"
+        A count repeats its row. Relative weights are worth ``sum(w)**2 / sum(w**2)`` rows, at any
+        scale. "auto" reads whole numbers whose smallest positive value is 1 as counts.
     n_jobs : int, default -1
         Threads for large tables. The result does not depend on them.
 
@@ -53,6 +60,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     means_ : ndarray of shape (n_classes, n_features)
     covariance_ : ndarray of shape (n_features, n_features)
         A constant column is left out of the model, and has zeros here.
+    calibration_ : float or None
+        The inverse temperature, or None if the probabilities are the Gaussian model's own.
     shrinkage_, log_det_ : float
     scalings_ : ndarray of shape (n_features, n_components)
         The discriminant directions, which `transform` and the plots use.
@@ -78,6 +87,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         n_components: int | None = None,
         standardize: bool = True,
         weighted_avg: bool = False,
+        calibrate: str | bool = "auto",
+        weighting: str = "auto",
         n_jobs: int | None = -1,
     ) -> None:
         self.shrinkage = shrinkage
@@ -86,6 +97,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         self.n_components = n_components
         self.standardize = standardize
         self.weighted_avg = weighted_avg
+        self.calibrate = calibrate
+        self.weighting = weighting
         self.n_jobs = n_jobs
 
     @lazy_on_chunks
@@ -135,6 +148,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
             shrinkage=check_shrinkage(self.shrinkage),
             standardize=check_flag("standardize", self.standardize),
             priors=self.priors,
+            calibrate=check_auto_flag("calibrate", self.calibrate),
+            weighting=check_weighting(self.weighting),
             weighted_avg=check_flag("weighted_avg", self.weighted_avg),
             n_components=None
             if n_components is None

@@ -1,24 +1,22 @@
 """Scores of training rows, each from the model that the other rows give."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.threads import ordered_map, row_slices
 from leanfit.discriminant.densities import Densities
-from leanfit.discriminant.downdates import (
-    AllClasses,
-    OwnClass,
-    downdate_own_class,
-    downdate_shared,
-    refactorise,
-    stretches,
-)
+from leanfit.discriminant.downdates import Downdated, downdate, downdate_shared, refactorise
 from leanfit.discriminant.fisher import fisher
-from leanfit.discriminant.model import Model, log_priors
+from leanfit.discriminant.model import Model
+from leanfit.discriminant.pooling import Removal
 from leanfit.discriminant.rules import curve_for
 
 _VALUES_PER_RUN = 2**20
+# Below this share of a determinant, what a removal leaves is mostly rounding.
+_SINGULAR_SLACK = 1e-12
 
 
 class LeftOutRule:
@@ -31,18 +29,15 @@ class LeftOutRule:
         self._others = curve_for(rule, others)
         self._own = curve_for(rule, sizes.without_a_row(of_the_mean=True))
 
-    def shared(self, distances: Floats, codes: Ints) -> Floats:
-        """Score downdated distances under a shared covariance: (candidates, classes, rows)."""
-        index = np.arange(len(codes))
+    def scores(self, downdated: Downdated, codes: Ints) -> Floats:
+        """Return log densities of shape (candidates, classes, rows)."""
+        index, (distances, _, own_log_dets) = np.arange(len(codes)), downdated
         scores = self._others(distances)
-        scores[:, codes, index] = self._own.for_classes(codes)(distances[:, :, codes, index])
-        return scores
-
-    def separate(self, distances: Floats, own_class: OwnClass, codes: Ints) -> Floats:
-        """Score the other classes as fitted, and each row's own as downdated."""
-        scores = self._others(distances) - self._log_dets / 2
-        own_scores = self._own.for_classes(codes)(own_class.distances) - own_class.log_dets / 2
-        scores[:, codes, np.arange(len(codes))] = own_scores
+        own_scores = self._own.for_classes(codes)(distances[:, :, codes, index])
+        if own_log_dets is not None:
+            scores -= self._log_dets / 2
+            own_scores -= own_log_dets / 2
+        scores[:, codes, index] = own_scores
         return scores
 
 
@@ -53,73 +48,71 @@ def rows_per_run(densities: Densities, extra: int = 0) -> int:
     return max(8, _VALUES_PER_RUN // (per_row + extra))
 
 
-def left_out_scores(
-    model: Model, rule: LeftOutRule, rows: Array, codes: Ints
-) -> tuple[Floats, Floats]:
-    """Return scores of shape (classes, rows), and how much of a determinant each removal leaves.
+def left_out_densities(
+    model: Model, rules: Sequence[str], rows: Array, removal: Removal, n_jobs: int | None
+) -> tuple[Floats, Bools]:
+    """Return log densities of shape (rules, classes, rows), and which removals are singular."""
+    sizes, n_rows = model.densities.sizes, len(rows)
+    left_out_rules = [LeftOutRule(rule, model.densities) for rule in rules]
+    scores, is_singular = np.empty((len(rules), len(sizes.counts), n_rows)), np.empty(n_rows, bool)
 
-    Each row's class must have other rows.
-    """
-    densities, points = model.densities, model.scaling.to_points(rows)
-    if densities.shares_covariance:
-        distances, slack = _shared_distances(model, points, codes)
-        scores = rule.shared(distances, codes)
-    else:
-        distances = densities.distances(points)
-        if model.is_averaged:
-            own_class = _own_class_averaged(model, points, codes)
-        else:
-            own_class = downdate_own_class(
-                densities, distances[:, :, codes, np.arange(len(codes))], codes
-            )
-        scores, slack = rule.separate(distances, own_class, codes), own_class.slack
-    return scores[0] + log_priors(model.priors), slack.reshape(-1, len(codes)).min(axis=0)
+    def score(batch: slice) -> None:
+        part = removal.take(batch)
+        downdated = _downdate(model, model.scaling.to_points(rows[batch]), part)
+        for rule, of_rule in zip(left_out_rules, scores, strict=True):
+            of_rule[:, batch] = rule.scores(downdated, part.codes)[0]
+        slack = downdated.slack.reshape(-1, len(part.codes))
+        is_singular[batch] = slack.min(axis=0) < _SINGULAR_SLACK
+
+    pairs = len(sizes.widths) * len(sizes.counts) ** 2 if model.is_averaged or model.rank else 0
+    batch_size = rows_per_run(model.densities, pairs + model.is_averaged * sizes.n_columns**2)
+    list(ordered_map(score, row_slices(n_rows, batch_size), n_jobs))
+    return scores, is_singular
 
 
-def scores_without_class(model: Model, rule: str, rows: Array, k: int) -> Floats:
+def densities_without_class(model: Model, rule: str, rows: Array, k: int) -> Floats:
     """Score the only row of class `k`, which leaves with it and takes no freedom from the rest."""
-    priors = np.where(np.arange(len(model.priors)) == k, 0, model.priors)
-    remaining = replace(model, priors=priors / priors.sum())
-    return remaining.scorer(rule, remaining.priors)(rows)
+    remains = np.arange(len(model.priors)) != k
+    remaining = replace(model, priors=remains * model.priors / (remains @ model.priors))
+    return remaining.scorer(rule, remains * 1.0)(rows)
 
 
-def _shared_distances(model: Model, points: Floats, codes: Ints) -> AllClasses:
-    if model.is_averaged:
-        products, slack = _shared_averaged(model, points, codes)
-    elif model.rank is None:
-        return downdate_shared(model.densities, points, codes, model.pooling_weights)
-    else:
-        products, slack = downdate_shared(
-            model.densities, points, codes, model.pooling_weights, pairs=True
-        )
+def _downdate(model: Model, points: Floats, removal: Removal) -> Downdated:
+    if not model.is_averaged and model.rank is None:
+        return downdate(model.densities, points, removal)
+    if not model.densities.shares_covariance:
+        return _separate_averaged(model, points, removal)
+    products, slack, _ = (
+        _shared_averaged(model, points, removal)
+        if model.is_averaged
+        else downdate_shared(model.densities, points, removal, pairs=True)
+    )
     products = np.moveaxis(products, -1, 2)
     if model.rank is not None:
         # Residuals are the means reflected through the row, so they flatten as the means do.
         flattening = fisher(products.sum(axis=0), model.priors, model.rank).flattening
         products = flattening.mT @ products @ flattening
-    return AllClasses(np.diagonal(products, axis1=3, axis2=4).mT, slack)
+    return Downdated(np.diagonal(products, axis1=3, axis2=4).mT, slack)
 
 
-def _shared_averaged(model: Model, points: Floats, codes: Ints) -> AllClasses:
-    densities, index = model.densities, np.arange(len(codes))
-    stretch = stretches(densities, codes)
-    residuals = points - densities.centroids[:, codes]
-    targets = points.T[:, :, None] - densities.centroids
-    targets[index, :, codes] *= stretch[:, None]
-    strengths = model.pooling_weights[codes] * stretch
+def _shared_averaged(model: Model, points: Floats, removal: Removal) -> Downdated:
+    centroids, (codes, stretches, strengths) = model.densities.centroids, removal
+    targets = points.T[:, :, None] - centroids
+    targets[np.arange(len(codes)), :, codes] *= stretches[:, None]
+    residuals = points - centroids[:, codes]
     products, _, slack = refactorise(model.covariances[0], residuals, strengths, targets)
-    return AllClasses(np.moveaxis(products, 0, -1)[None, None], slack)
+    return Downdated(np.moveaxis(products, 0, -1)[None, None], slack)
 
 
-def _own_class_averaged(model: Model, points: Floats, codes: Ints) -> OwnClass:
-    distances, log_dets, slack = np.empty((3, len(codes)))
-    for k in np.unique(codes):
-        members = codes == k
-        stretch = stretches(model.densities, codes[members])
+def _separate_averaged(model: Model, points: Floats, removal: Removal) -> Downdated:
+    distances = model.densities.distances(points)
+    log_dets, slack = np.empty((2, len(removal.codes)))
+    for k in np.unique(removal.codes):
+        members = removal.codes == k
+        _, stretches, strengths = removal.take(members)
         residuals = points[:, members] - model.densities.centroids[:, k, None]
-        targets = (stretch * residuals).T[:, :, None]
         products, log_dets[members], slack[members] = refactorise(
-            model.covariances[k], residuals, stretch, targets
+            model.covariances[k], residuals, strengths, (stretches * residuals).T[:, :, None]
         )
-        distances[members] = products[:, 0, 0]
-    return OwnClass(distances[None, None], log_dets[None], slack)
+        distances[0, 0, k, members] = products[:, 0, 0]
+    return Downdated(distances, slack, log_dets[None])

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats
+from leanfit.discriminant.calibration import Calibration, calibrated_scores
 from leanfit.discriminant.densities import Densities
 from leanfit.discriminant.fisher import Fisher, fisher
+from leanfit.discriminant.pooling import Pooling
 from leanfit.discriminant.rules import Curve, curve_for
 from leanfit.symmetry.covariance.estimate import Covariance
 from leanfit.symmetry.covariance.scaling import Scaling
@@ -30,18 +32,19 @@ class Model:
         One for each class, or one for all.
     densities : Densities
     priors : ndarray of shape (K,)
-    pooling_weights : ndarray of shape (K,)
-        The weight of each class's scatter in the covariance that it belongs to.
+    pooling : Pooling
     rank : int or None
         The number of discriminants that prediction is confined to, if fewer than all.
+    calibration : Calibration or None
     """
 
     scaling: Scaling
     covariances: tuple[Covariance, ...]
     densities: Densities
     priors: Floats
-    pooling_weights: Floats
+    pooling: Pooling
     rank: int | None
+    calibration: Calibration | None = None
     _curves: dict[str, Curve] = field(default_factory=dict, init=False)
 
     @property
@@ -99,6 +102,33 @@ class Model:
             return self.linear_map(form, constants)
         distances = self.predicting.distances
         return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
+
+    def inverse_temperature(self, rule: str) -> float | None:
+        """Return the calibration's t, or None if probabilities are the softmax of the scores."""
+        return self.calibration.inverse_temperature(rule) if self.calibration else None
+
+    def posterior_scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
+        """Return a `scorer` whose softmax is the calibrated class probabilities."""
+        if self.inverse_temperature(rule) is None:
+            return self.scorer(rule, priors)
+        score = self.scorer(rule, self.pooling.frequencies)
+        return lambda rows: self.posterior_scores(score(rows), rule, priors)
+
+    def deciding_scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
+        """Return `scorer`, unless calibration can change the order of the classes."""
+        if self.inverse_temperature(rule) is None or self.are_frequencies(priors):
+            return self.scorer(rule, priors)
+        return self.posterior_scorer(rule, priors)
+
+    def posterior_scores(self, scores: Floats, rule: str, priors: Floats) -> Floats:
+        """Calibrate scores at the training frequencies, and apply Bayes' rule for `priors`."""
+        if (t := self.inverse_temperature(rule)) is not None:
+            scores = calibrated_scores(scores, t)
+        return scores + log_priors(priors / self.pooling.frequencies)
+
+    def are_frequencies(self, priors: Floats) -> bool:
+        """Tell whether `priors` are the classes' shares of the training rows."""
+        return bool(np.abs(priors / self.pooling.frequencies - 1).max() < 1e-12)
 
     def linear_map(self, weights: Floats, constants: Floats) -> Callable[[Array], Floats]:
         """Return a function from rows to ``weights @ (rows - origin).T + constants``."""

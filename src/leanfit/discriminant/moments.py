@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
 from leanfit._core.errors import quoted
+from leanfit._core.precision import column_precisions
 from leanfit._core.threads import ordered_map, row_slices
+from leanfit._core.weights import WeightTotals
 from leanfit.discriminant.data import LabelledRows
 from leanfit.symmetry.covariance.scatter import Scatter
 
@@ -26,20 +28,24 @@ class Moments:
     ----------
     classes : ndarray of shape (K,)
         The sorted labels that have rows of positive weight.
-    counts : ndarray of shape (K,)
+    class_weights, class_squares : ndarray of shape (K,)
+        Each class's sum of weights, and of their squares.
     means : ndarray of shape (K, p)
     scatters : tuple of Scatter
         Each class's scatter about its mean or, if `pooled`, only their sum.
-    n_rows : int
-        The number of rows of positive weight.
+    weight_totals : WeightTotals
+    precisions : ndarray of shape (p,)
+        The machine epsilon of each column.
     """
 
     classes: Array
-    counts: Floats
+    class_weights: Floats
+    class_squares: Floats
     means: Floats
     scatters: tuple[Scatter, ...]
     pooled: bool
-    n_rows: int
+    weight_totals: WeightTotals
+    precisions: Floats
 
     @allow_overflow
     def merge(self, other: Moments) -> Moments:
@@ -52,13 +58,15 @@ class Moments:
         classes = np.union1d(self.classes, other.classes)
         mine, theirs = classes.searchsorted(self.classes), classes.searchsorted(other.classes)
         earlier, means = np.zeros(len(classes)), np.zeros((len(classes), self.means.shape[1]))
-        earlier[mine] = self.counts
+        earlier[mine] = self.class_weights
         means[theirs] = other.means
         means[mine] = self.means
 
-        counts = earlier.copy()
-        counts[theirs] += other.counts
-        shares, gaps = other.counts / counts[theirs], other.means - means[theirs]
+        weights, squares = earlier.copy(), np.zeros(len(classes))
+        weights[theirs] += other.class_weights
+        squares[mine] = self.class_squares
+        squares[theirs] += other.class_squares
+        shares, gaps = other.class_weights / weights[theirs], other.means - means[theirs]
         means[theirs] += shares[:, None] * gaps
         corrections = np.sqrt(earlier[theirs] * shares)[:, None] * gaps
 
@@ -71,15 +79,9 @@ class Moments:
             for k, scatter, correction in zip(theirs, other.scatters, corrections, strict=True):
                 parts[k] += [scatter, Scatter.of_rows(correction[None])]
         scatters = tuple(map(Scatter.total, parts))
-        return Moments(classes, counts, means, scatters, self.pooled, self.n_rows + other.n_rows)
-
-    def as_row_counts(self) -> Moments:
-        """Scale weights that average under 1, such as shares that add up to 1, to average 1."""
-        multiple = self.n_rows / float(self.counts.sum())
-        if multiple <= 1:
-            return self
-        scatters = tuple(scatter.times(multiple) for scatter in self.scatters)
-        return replace(self, counts=self.counts * multiple, scatters=scatters)
+        totals = self.weight_totals.merge(other.weight_totals)
+        precisions = np.maximum(self.precisions, other.precisions)
+        return Moments(classes, weights, squares, means, scatters, self.pooled, totals, precisions)
 
 
 def class_moments(data: LabelledRows, *, pooled: bool, n_jobs: int | None) -> Moments:
@@ -87,12 +89,16 @@ def class_moments(data: LabelledRows, *, pooled: bool, n_jobs: int | None) -> Mo
     n_rows, n_columns = data.table.values.shape
     run = min(_ROWS_PER_CLASS * len(data.classes), _MOST_VALUES_PER_RUN // n_columns)
     runs = row_slices(n_rows, max(run, n_columns))
-    parts = ordered_map(functools.partial(_moments_of_run, data, pooled), runs, n_jobs)
-    return functools.reduce(Moments.merge, filter(None, parts))
+    summarise = functools.partial(
+        _moments_of_run, data, pooled, column_precisions(data.table.values)
+    )
+    return functools.reduce(Moments.merge, filter(None, ordered_map(summarise, runs, n_jobs)))
 
 
 @allow_overflow
-def _moments_of_run(data: LabelledRows, pooled: bool, run: slice) -> Moments | None:
+def _moments_of_run(
+    data: LabelledRows, pooled: bool, precisions: Floats, run: slice
+) -> Moments | None:
     # Gathering rows from column-major memory is slower than transposing the run first.
     values, codes = np.ascontiguousarray(data.table.values[run]), data.codes[run]
     weights = None if data.weights is None else data.weights[run]
@@ -114,6 +120,11 @@ def _moments_of_run(data: LabelledRows, pooled: bool, run: slice) -> Moments | N
         scatters.append(scatter)
     if not np.isfinite(means).all():
         data.table.check_finite(run)
-    counts = np.bincount(codes, weights)[present].astype(np.float64)
-    totals = (Scatter.total(scatters),) if pooled else tuple(scatters)
-    return Moments(data.classes[present], counts, means, totals, pooled, len(order))
+    if weights is None:
+        sums = squares = sizes[present] * 1.0
+        totals = WeightTotals.of_ones(len(codes))
+    else:
+        sums, squares = (np.bincount(codes, each)[present] * 1.0 for each in (weights, weights**2))
+        totals = WeightTotals.of(weights)
+    kept = (Scatter.total(scatters),) if pooled else tuple(scatters)
+    return Moments(data.classes[present], sums, squares, means, kept, pooled, totals, precisions)

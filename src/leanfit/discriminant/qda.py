@@ -1,9 +1,10 @@
 """Quadratic discriminant analysis."""
 
-from leanfit._core.options import check_flag, check_non_negative
+from leanfit._core.options import check_auto_flag, check_flag, check_non_negative
+from leanfit._core.weights import check_weighting
 from leanfit.discriminant.base import DiscriminantClassifier
 from leanfit.discriminant.data import Priors
-from leanfit.discriminant.fitting import Settings
+from leanfit.discriminant.scaled import Settings
 from leanfit.symmetry.covariance.shrinkage import check_shrinkage
 
 
@@ -18,8 +19,7 @@ class QDA(DiscriminantClassifier):
     shrinkage : "auto", "evidence" or float, default "auto"
         A weight from 0 (the textbook estimate) to 1. "evidence" picks for each class the weight
         under which its rows are most probable. "auto" starts there and adjusts all classes
-        together by leave-one-out, if there are at most 2000 rows and some class has under 10 a
-        column.
+        together by leave-one-out.
     priors : sequence or mapping, optional
         Class probabilities, in the order of `classes_` or by label. The default is each class's
         share of the rows.
@@ -31,6 +31,8 @@ class QDA(DiscriminantClassifier):
         `standardize`, and in the columns' own units without.
     standardize : bool, default True
         Shrink with every column at unit variance within classes, so that units do not matter.
+    calibrate, weighting
+        As in `LDA`.
     n_jobs : int, default -1
         Threads for large tables. The result does not depend on them.
 
@@ -40,6 +42,8 @@ class QDA(DiscriminantClassifier):
     means_ : ndarray of shape (n_classes, n_features)
     covariance_ : ndarray of shape (n_classes, n_features, n_features)
         A constant column is left out of the model, and has zeros here.
+    calibration_ : float or None
+        The inverse temperature, or None if the probabilities are the Gaussian model's own.
 
     Examples
     --------
@@ -57,6 +61,8 @@ class QDA(DiscriminantClassifier):
         rule: str = "predictive",
         regularization: float = 1e-6,
         standardize: bool = True,
+        calibrate: str | bool = "auto",
+        weighting: str = "auto",
         n_jobs: int | None = -1,
     ) -> None:
         self.shrinkage = shrinkage
@@ -64,6 +70,8 @@ class QDA(DiscriminantClassifier):
         self.rule = rule
         self.regularization = regularization
         self.standardize = standardize
+        self.calibrate = calibrate
+        self.weighting = weighting
         self.n_jobs = n_jobs
 
     def _settings(self) -> Settings:
@@ -72,5 +80,7 @@ class QDA(DiscriminantClassifier):
             shrinkage=check_shrinkage(self.shrinkage),
             standardize=check_flag("standardize", self.standardize),
             priors=self.priors,
+            calibrate=check_auto_flag("calibrate", self.calibrate),
+            weighting=check_weighting(self.weighting),
             regularization=check_non_negative("regularization", self.regularization),
         )

@@ -1,5 +1,6 @@
 """The summary of a fitted classifier."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,9 @@ def summarise(estimator: Any, model: Model) -> Summary:
         ),
         "means": pd.DataFrame(estimator.means_.T, index=names, columns=classes),
     }
+    weighting = model.pooling.weighting
+    if weighting.kind == "relative":
+        tables["classes"].insert(1, "effective rows", model.pooling.counts)
     if model.densities.shares_covariance:
         axes = estimator.get_feature_names_out()
         tables["coefficients"] = pd.DataFrame(estimator.scalings_, index=names, columns=axes)
@@ -37,8 +41,22 @@ def summarise(estimator: Any, model: Model) -> Summary:
     labelled = dict(zip(classes, structures, strict=False))
     if all(structure is structures[0] for structure in structures):
         labelled = {"all classes": structures[0]}
+    n_rows = weighting.effective_rows if weighting.kind == "counts" else weighting.n_rows
     title = (
-        f"{type(estimator).__name__}: {counts.sum():.10g} rows, {len(names)} columns, "
+        f"{type(estimator).__name__}: {n_rows:.10g} rows, {len(names)} columns, "
         f"{len(classes)} classes, {estimator.rule} rule"
     )
-    return frontend.summary_of(title, tables, labelled, model.scaling, names)
+    summary = frontend.summary_of(title, tables, labelled, model.scaling, names)
+    notes = *weighting.notes, _calibration_note(model, estimator.rule), *summary.notes
+    return replace(summary, notes=notes)
+
+
+def _calibration_note(model: Model, rule: str) -> str:
+    if model.calibration is None:
+        return "Probabilities are not calibrated."
+    basis = f"leave-one-out on {model.calibration.n_scored:,} rows"
+    if (t := model.inverse_temperature(rule)) is None:
+        return (
+            f"Probabilities are the Gaussian model's: by {basis}, calibration gained nothing clear."
+        )
+    return f"Probabilities are calibrated by {basis}, with the inverse temperature {t:.3g}."

@@ -66,9 +66,14 @@ class SampleSizes:
         """The divisor m + ν of each covariance."""
         return self.dofs + self.prior_rows
 
+    @property
+    def share_left(self) -> Floats:
+        """The share of each divisor that is left when its covariance has lost a row."""
+        return 1 - np.minimum(self.dofs, 1) / self.rows
+
     def without_a_row(self, *, of_the_mean: bool) -> SampleSizes:
         """Return the sizes after each covariance, and perhaps each mean, has lost a row."""
-        counts = np.where(self.counts > 1, self.counts - of_the_mean, self.counts)
+        counts = np.maximum(self.counts - of_the_mean, np.minimum(self.counts, 1))
         return replace(self, counts=counts, dofs=np.maximum(self.dofs - 1, 0))
 
 
@@ -111,12 +116,17 @@ def curve_for(rule: str, sizes: SampleSizes) -> Curve:
     return Curve(np.zeros((1, 1, 1)), np.full((1, 1, 1, 1), 0.5))
 
 
+def can_follow(rule: str, sizes: SampleSizes) -> bool:
+    """Tell whether a rule is defined: the debiased one needs an inverse with a finite mean."""
+    return rule != "debiased" or bool(sizes.dofs.min() > sizes.n_columns + 1)
+
+
 def check_rule(rule: str, sizes: SampleSizes, classes: Array) -> None:
-    """Refuse the debiased rule where an inverse covariance has no finite mean."""
+    """Refuse a rule that is not defined for so few rows."""
+    if can_follow(rule, sizes):
+        return
     p, smallest = sizes.n_columns, int(sizes.dofs.argmin())
     dof = sizes.dofs[smallest, 0]
-    if rule != "debiased" or dof > p + 1:
-        return
     if len(sizes.dofs) == 1:
         need = f"more than {p + 1 + len(classes)} rows in all, and there are {dof + len(classes):g}"
     else:

@@ -1,9 +1,10 @@
 """Tuning the shrinkage for classification, by leave-one-out.
 
-The evidence picks the shrinkage that best describes each class's density, which is often too
-little for telling classes apart. So its ν is multiplied by the power of two, shared by all
-classes, whose leave-one-out probabilities have the least Brier score. One eigendecomposition
-serves every factor. The model's usual rule and the classes' own frequencies do the scoring, so
+The evidence picks the ν that best describes each class's density, which can be wrong for telling
+classes apart in two ways. With few rows it shrinks too little, so ν may be doubled several times.
+And it can swamp a direction of very small variance, such as the difference of two dates, so ν may
+be lowered until that direction is intact. The least Brier score decides, and one eigendecomposition
+serves every candidate. The model's usual rule and the classes' own frequencies do the scoring, so
 that `rule` and `priors` mean the same at fitting as at prediction.
 """
 
@@ -11,58 +12,63 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Floats
 from leanfit._core.threads import row_slices
-from leanfit.discriminant.data import LabelledRows
 from leanfit.discriminant.densities import Densities, softmax
-from leanfit.discriminant.downdates import downdate_own_class, downdate_shared
+from leanfit.discriminant.downdates import downdate
 from leanfit.discriminant.leave_one_out import LeftOutRule, rows_per_run
-from leanfit.discriminant.moments import Moments
+from leanfit.discriminant.pooling import Pooling
 from leanfit.discriminant.rules import SampleSizes
-from leanfit.symmetry.covariance.scaling import Scaling
-from leanfit.symmetry.covariance.shrinkage import prior_rows_by_evidence
+from leanfit.discriminant.sampling import ValidationRows
+from leanfit.symmetry.covariance.scaling import Sample, Scaling
+from leanfit.symmetry.covariance.shrinkage import harmless_prior_rows, prior_rows_by_evidence
 from leanfit.symmetry.covariance.spectrum import Spectrum
+from leanfit.symmetry.covariance.structure import Structure
 
-MOST_ROWS_TUNED = 2000
-# With this many rows a column in every class, tuning was measured to gain nothing.
-_AMPLE_ROWS_PER_COLUMN = 10
 _DOUBLINGS = np.arange(8)
-# Each doubling must save this much of the summed Brier score, so that one lucky row moves nothing.
-_TOLL = 0.3
-
-
-def can_tune(data: LabelledRows, counts: Floats, n_columns: int) -> bool:
-    """Tell whether the rows are whole and few enough for leave-one-out to be worth its time."""
-    scarce = counts.min() < _AMPLE_ROWS_PER_COLUMN * n_columns
-    return bool(scarce and counts.sum() <= MOST_ROWS_TUNED) and data.can_leave_one_out
+# Lower candidates lie these shares of the way to a harmless ν, on the log scale.
+_DESCENTS = np.array([0.25, 0.5, 0.75, 1])
+# A candidate must save this much of the summed Brier score, so that one lucky row moves nothing.
+_COST_OF_DOUBLING, _COST_OF_LOWERING = 0.3, 2.0
 
 
 def tune_prior_rows(
-    spectra: Sequence[Spectrum],
+    pairs: Sequence[tuple[Structure, Sample]],
     centroids: Floats,
-    moments: Moments,
-    pooling_weights: Floats,
+    pooling: Pooling,
     scaling: Scaling,
-    data: LabelledRows,
+    rows: ValidationRows,
+    *,
+    may_double: bool,
+    earlier: Floats | None,
 ) -> Floats:
-    """Return the best ν for each covariance."""
-    by_evidence = [prior_rows_by_evidence(spectrum) for spectrum in spectra]
-    candidates = 2.0 ** _DOUBLINGS[:, None] * by_evidence
-    densities = _shrunk_densities(spectra, centroids, moments.counts, candidates)
-    rule = LeftOutRule("plug-in" if densities.shares_covariance else "predictive", densities)
+    """Return the best ν for each covariance.
 
-    codes = data.codes_among(moments.classes)
-    weights = np.ones(len(codes)) if data.weights is None else data.weights
-    # A row that is alone in its class is missed by every candidate.
-    scored = np.flatnonzero((weights > 0) & (moments.counts[codes] >= 2))
-    losses = _TOLL * _DOUBLINGS
-    for run in row_slices(len(scored), rows_per_run(densities)):
-        rows = scored[run]
-        points = scaling.to_points(data.table.values[rows])
-        losses += (
-            _brier_scores(densities, rule, points, codes[rows], pooling_weights) @ weights[rows]
-        )
-    return candidates[losses.argmin()]
+    `earlier` is a choice that rests on rows that are gone. It stays unless `rows` speak against it.
+    """
+    spectra = [structure.spectrum(sample, with_vectors=may_double) for structure, sample in pairs]
+    candidates, costs = _candidates(spectra, may_double)
+    if len(candidates) == 1:
+        return candidates[0]
+    if earlier is not None and len(earlier) == len(pairs):
+        nearest = np.abs(np.log(candidates / earlier)).sum(axis=1).argmin()
+        costs = _COST_OF_LOWERING * (np.arange(len(costs)) != nearest)
+    if not may_double:
+        spectra = [structure.spectrum(sample, with_vectors=True) for structure, sample in pairs]
+    densities = _shrunk_densities(spectra, centroids, pooling.counts, candidates)
+    return candidates[(costs + _brier_scores(densities, pooling, scaling, rows)).argmin()]
+
+
+def _candidates(spectra: Sequence[Spectrum], may_double: bool) -> tuple[Floats, Floats]:
+    """Return the values of ν to try, of shape (candidates, covariances), and their costs."""
+    by_evidence = np.array([prior_rows_by_evidence(spectrum) for spectrum in spectra])
+    harmless = np.array(list(map(harmless_prior_rows, spectra, by_evidence)))
+    doublings = _DOUBLINGS if may_double else _DOUBLINGS[:1]
+    candidates, costs = 2.0 ** doublings[:, None] * by_evidence, _COST_OF_DOUBLING * doublings
+    if (harmless == by_evidence).all():
+        return candidates, costs
+    lower = by_evidence * (harmless / by_evidence) ** _DESCENTS[:, None]
+    return np.vstack([candidates, lower]), np.append(costs, _COST_OF_LOWERING + _DESCENTS)
 
 
 def _shrunk_densities(
@@ -75,18 +81,15 @@ def _shrunk_densities(
 
 
 def _brier_scores(
-    densities: Densities, rule: LeftOutRule, points: Floats, codes: Ints, pooling_weights: Floats
+    densities: Densities, pooling: Pooling, scaling: Scaling, rows: ValidationRows
 ) -> Floats:
-    """Return each row's leave-one-out Brier score, of shape (candidates, rows)."""
-    index = np.arange(len(codes))
-    if densities.shares_covariance:
-        scores = rule.shared(
-            downdate_shared(densities, points, codes, pooling_weights).products, codes
-        )
-    else:
-        distances = densities.distances(points)
-        own_class = downdate_own_class(densities, distances[:, :, codes, index], codes)
-        scores = rule.separate(distances, own_class, codes)
-    errors = softmax(scores + np.log(densities.sizes.counts))
-    errors[:, codes, index] -= 1
-    return np.einsum("gkn,gkn->gn", errors, errors)
+    """Return each candidate's summed leave-one-out Brier score."""
+    rule = LeftOutRule("plug-in" if densities.shares_covariance else "predictive", densities)
+    log_priors, totals = np.log(pooling.frequencies)[:, None], np.zeros(len(densities.log_dets))
+    for batch in row_slices(len(rows.weights), rows_per_run(densities)):
+        removal = rows.removal.take(batch)
+        downdated = downdate(densities, scaling.to_points(rows.values[batch]), removal)
+        errors = softmax(rule.scores(downdated, removal.codes) + log_priors)
+        errors[:, removal.codes, np.arange(len(removal.codes))] -= 1
+        totals += np.einsum("gkn,gkn->gn", errors, errors) @ rows.weights[batch]
+    return totals

@@ -7,31 +7,24 @@ from sklearn.base import clone
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import Progress, tracked
-from leanfit._core.threads import ordered_map, row_slices
 from leanfit.discriminant.data import LabelledRows
 from leanfit.discriminant.densities import softmax
-from leanfit.discriminant.leave_one_out import (
-    LeftOutRule,
-    left_out_scores,
-    rows_per_run,
-    scores_without_class,
-)
-from leanfit.discriminant.model import Model
+from leanfit.discriminant.leave_one_out import densities_without_class, left_out_densities
+from leanfit.discriminant.model import Model, log_priors
 from leanfit.discriminant.moments import Moments, class_moments
-
-# Below this share of a determinant, what a removal leaves is mostly rounding.
-_SINGULAR_SLACK = 1e-12
+from leanfit.discriminant.pooling import Pooling
 
 
 def check_training_rows(data: LabelledRows, fitted: Moments, n_jobs: int | None) -> None:
     """Refuse rows other than those the model was fitted on, which it could not remove."""
     given = class_moments(data, pooled=True, n_jobs=n_jobs)
+    weights = fitted.class_weights
     same = np.array_equal(given.classes, fitted.classes) and np.allclose(
-        given.counts, fitted.counts
+        given.class_weights, weights, atol=0
     )
     if same:
         squares = sum(scatter.diagonal() for scatter in fitted.scatters)
-        margins = 1e-6 * np.sqrt(squares / fitted.counts.sum()) + 1e-13 * np.abs(fitted.means)
+        margins = 1e-6 * np.sqrt(squares / weights.sum()) + 1e-13 * np.abs(fitted.means)
         same = bool((np.abs(given.means - fitted.means) <= margins).all())
     if not same:
         raise ValueError(
@@ -44,52 +37,50 @@ def closed_form(
     model: Model, rule: str, data: LabelledRows, codes: Ints, n_jobs: int | None
 ) -> Floats:
     """Remove each row from the fitted means and covariances."""
-    values, counts = data.table.values, model.densities.sizes.counts[:, 0]
-    counted = np.ones(len(codes), dtype=np.bool_) if data.weights is None else data.weights > 0
-    scores = np.empty((len(counts), len(codes)))
-    if not counted.all():
-        scores[:, ~counted] = model.scorer(rule, model.priors)(values[~counted])
-    alone = counted & (counts[codes] == 1)
+    values, pooling = data.table.values, model.pooling
+    left_out = pooling.weights_left_out(data.row_weights)
+    scores = np.empty((len(model.priors), len(codes)))
+    if not (counted := left_out > 0).all():
+        scores[:, ~counted] = model.scorer(rule, np.ones(len(scores)))(values[~counted])
+    alone = counted & pooling.empties_class(codes, left_out)
     for row in np.flatnonzero(alone):
-        scores[:, [row]] = scores_without_class(model, rule, values[[row]], codes[row])
+        scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
 
-    left_out = LeftOutRule(rule, model.densities)
     removable = np.flatnonzero(counted & ~alone)
-    runs = [removable[run] for run in row_slices(len(removable), _rows_per_run(model))]
-    results = ordered_map(
-        lambda rows: left_out_scores(model, left_out, values[rows], codes[rows]), runs, n_jobs
+    rows = slice(None) if len(removable) == len(codes) else removable
+    removal = pooling.removal(codes[rows], left_out[rows])
+    [scores[:, rows]], is_singular = left_out_densities(
+        model, [rule], values[rows], removal, n_jobs
     )
-    for rows, (run_scores, slack) in zip(runs, results, strict=True):
-        if slack.min() < _SINGULAR_SLACK:
-            raise ValueError(
-                f"Without row {data.table.row_label(rows[slack.argmin()])} the covariance is "
-                "singular. Fit with shrinkage='auto'."
-            )
-        scores[:, rows] = run_scores
-    return np.ascontiguousarray(softmax(scores).T)
+    if is_singular.any():
+        raise ValueError(
+            f"Without row {data.table.row_label(removable[is_singular.argmax()])} the covariance "
+            "is singular. Fit with shrinkage='auto'."
+        )
+    scores += log_priors(pooling.frequencies)
+    return np.ascontiguousarray(softmax(model.posterior_scores(scores, rule, model.priors)).T)
 
 
-def by_refitting(estimator: Any, data: LabelledRows, codes: Ints, progress: Progress) -> Floats:
-    """Fit a copy of `estimator` without each row in turn, keeping only its class priors."""
-    values, classes = data.table.values, estimator.classes_
-    weights = np.ones(len(codes)) if data.weights is None else data.weights
-    labels = data.classes[data.codes]
+def by_refitting(
+    estimator: Any, pooling: Pooling, data: LabelledRows, codes: Ints, progress: Progress
+) -> Floats:
+    """Fit a copy of `estimator` without each row in turn.
+
+    Only its class priors and its reading of the weights are kept.
+    """
+    values, classes, weights = data.table.values, estimator.classes_, data.row_weights
+    labels, left_out = data.classes[data.codes], pooling.weights_left_out(weights)
+    weighting = "relative" if pooling.weighting.kind == "relative" else "counts"
     probabilities = np.zeros((len(codes), len(classes)))
     for row in tracked(range(len(codes)), len(codes), "Leave-one-out", progress):
         remaining = weights.copy()
-        remaining[row] = max(remaining[row] - 1, 0)
+        remaining[row] -= left_out[row]
         present = np.unique(codes[remaining > 0])
         priors = estimator.priors_[present]
-        copy = clone(estimator).set_params(priors=priors / priors.sum())
+        copy = clone(estimator).set_params(priors=priors / priors.sum(), weighting=weighting)
         try:
             copy.fit(values, labels, remaining)
         except ValueError as error:
             raise ValueError(f"Without row {data.table.row_label(row)}: {error}") from None
         probabilities[row, present] = copy.predict_proba(values[[row]])[0]
     return probabilities
-
-
-def _rows_per_run(model: Model) -> int:
-    sizes, averaged = model.densities.sizes, model.is_averaged
-    pairs = len(sizes.widths) * len(sizes.counts) ** 2 if averaged or model.rank else 0
-    return rows_per_run(model.densities, pairs + averaged * sizes.n_columns**2)

@@ -11,7 +11,8 @@ from leanfit._core.errors import InputTypeError
 from leanfit._core.files import PathLike, replacing
 from leanfit._core.table import column_names
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.model import Model
+from leanfit.discriminant.calibration import TAIL
+from leanfit.discriminant.model import Model, log_priors
 from leanfit.discriminant.rules import Curve
 from leanfit.export.graph import Graph
 from leanfit.export.unwrapping import predictor_of
@@ -36,8 +37,7 @@ def to_onnx(model: Any, path: PathLike, rule: str | None = None) -> None:
     estimator, graph = predictor_of(model), Graph()
     if isinstance(estimator, DiscriminantClassifier):
         X = graph.input("X", estimator.n_features_in_)
-        scores = _class_scores(graph, X, estimator._model, estimator._checked_rule(rule))
-        _classify(graph, scores, estimator)
+        _discriminant(graph, X, estimator, estimator._checked_rule(rule))
     elif not isinstance(estimator, leanfit.FSARegressor | leanfit.FSAClassifier | leanfit.FSACox):
         raise InputTypeError(
             f"ONNX export takes a classifier or an FSA model; got {type(estimator).__name__}."
@@ -53,13 +53,28 @@ def to_onnx(model: Any, path: PathLike, rule: str | None = None) -> None:
         stream.write(graph.serialised(type(estimator).__name__, metadata))
 
 
-def _classify(graph: Graph, scores: str, estimator: Any) -> None:
+def _discriminant(graph: Graph, X: str, estimator: Any, rule: str) -> None:
+    model: Model = estimator._model
+    if (t := model.inverse_temperature(rule)) is None:
+        scores = _class_scores(graph, X, model, rule, model.priors)
+        _classify(graph, scores, scores, estimator)
+        return
+    frequencies = model.pooling.frequencies
+    scores = _class_scores(graph, X, model, rule, frequencies)
+    gaps = graph.apply("Sub", graph.apply("ReduceMax", scores, axes=[1]), scores)
+    calibrated = graph.apply("Mul", _log1p(graph, graph.apply("Mul", gaps, t / TAIL)), -TAIL)
+    shifts = log_priors(model.priors / frequencies)[:, 0]
+    scores, calibrated = (graph.apply("Add", each, shifts) for each in (scores, calibrated))
+    _classify(graph, scores, calibrated, estimator)
+
+
+def _classify(graph: Graph, scores: str, posterior_scores: str, estimator: Any) -> None:
     labels = _labels(estimator.classes_)
-    best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
+    best = graph.apply("ArgMax", posterior_scores, axis=1, keepdims=0)
     graph.output("label", graph.apply("Gather", labels, best), dtype=labels.dtype)
     graph.output("scores", scores, len(labels))
     if hasattr(estimator, "predict_proba"):
-        graph.output("probabilities", graph.apply("Softmax", scores, axis=1), len(labels))
+        graph.output("probabilities", graph.apply("Softmax", posterior_scores, axis=1), len(labels))
 
 
 def _labels(classes: Array) -> Array:
@@ -80,7 +95,7 @@ def _sparse_model(graph: Graph, estimator: Any) -> None:
     if isinstance(estimator, leanfit.FSAClassifier):
         # Of two classes, the first has the score 0.
         scores = graph.apply("Mul", link, [0.0, 1.0]) if n_links == 1 else link
-        _classify(graph, scores, estimator)
+        _classify(graph, scores, scores, estimator)
         return
     mean = graph.apply("Exp", link) if estimator._family_name == "Poisson" else link
     if estimator.coef_.ndim == 1:
@@ -89,8 +104,8 @@ def _sparse_model(graph: Graph, estimator: Any) -> None:
         graph.output("prediction", mean, n_links)
 
 
-def _class_scores(graph: Graph, X: str, model: Model, rule: str) -> str:
-    constants, form = model.score_form(rule, model.priors)
+def _class_scores(graph: Graph, X: str, model: Model, rule: str, priors: Floats) -> str:
+    constants, form = model.score_form(rule, priors)
     centred = graph.apply("Sub", X, model.origin)
     if not isinstance(form, Curve):
         return graph.apply("Add", graph.apply("MatMul", centred, form.T), constants[:, 0])

@@ -67,9 +67,10 @@ def _shade_regions(ax: Axes, model: Any) -> None:
         *(np.linspace(*limits, _GRID_POINTS) for limits in (ax.get_xlim(), ax.get_ylim()))
     )
     grid = np.column_stack([xs.ravel(), ys.ravel()])
-    scores = model.class_scores(
+    scores = model.decision_function(
         grid if model._columns is None else pd.DataFrame(grid, columns=model._columns)
     )
+    scores = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(grid)), scores])
     winners, leaders = scores.argmax(axis=1), np.sort(scores, axis=1)[:, -2:]
     for k in np.unique(winners):
         # The lead over the best rival is continuous, so its zero contour is smooth.

@@ -13,6 +13,7 @@ from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_flag
+from leanfit._core.precision import column_precisions
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, read_table, remember_columns
@@ -21,7 +22,9 @@ from leanfit.symmetry.covariance.estimate import Covariance, SingularError
 from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scale
 from leanfit.symmetry.covariance.scatter import Scatter
 from leanfit.symmetry.covariance.shrinkage import (
+    AMPLE_ROWS_PER_COLUMN,
     check_shrinkage,
+    harmless_prior_rows,
 )
 from leanfit.symmetry.permutation import PermutationLike
 
@@ -35,7 +38,8 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
     Parameters
     ----------
     shrinkage : "auto", "evidence" or float, default "auto"
-        A weight from 0 to 1, or (either word) the one under which the data are most probable.
+        A weight from 0 to 1. "evidence" picks the one under which the data are most probable.
+        From 10 rows a column, "auto" lowers that where it would swamp a small variance.
     standardize : bool, default True
         Search and shrink with every column at unit variance, so that units do not matter and a
         symmetry describes correlations. Turn it off for columns that share a unit.
@@ -113,6 +117,8 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
             self.permutation, [sample], scaling, shrinkage, options, labels
         )
         prior_rows = structure.prior_rows(sample, shrinkage)
+        if shrinkage == "auto" and moments.n_rows >= AMPLE_ROWS_PER_COLUMN * len(scaling.used):
+            prior_rows = harmless_prior_rows(structure.spectrum(sample), prior_rows)
         try:
             estimate = Covariance.of(sample, structure, prior_rows, np.zeros(len(scaling.used)))
         except SingularError as error:
@@ -182,18 +188,25 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
 
 
 class RowMoments(NamedTuple):
-    """The mean of some rows, their scatter about it, and its degrees of freedom."""
+    """The rows' mean, their scatter with its degrees of freedom, and the columns' precisions."""
 
     n_rows: int
     mean: Floats
     scatter: Scatter
     dof: float
+    precisions: Floats
 
     def on_working_scale(self, standardize: bool, labels: Array) -> tuple[Scaling, Sample]:
         """Choose the working scale, and put the scatter on it; `labels` name columns in errors."""
         dofs, counts = np.array([self.dof]), np.array([self.n_rows])
         scaling, (sample,) = to_working_scale(
-            [self.scatter], dofs, self.mean[None], counts, standardize=standardize, labels=labels
+            [self.scatter],
+            dofs,
+            self.mean[None],
+            counts,
+            self.precisions,
+            standardize=standardize,
+            labels=labels,
         )
         return scaling, sample
 
@@ -203,6 +216,9 @@ def _moments(values: Floats, assume_centered: bool) -> RowMoments:
     rows, n_rows = values.astype(np.float64), len(values)
     if n_rows < 2:
         raise ValueError("X has 1 sample, but a covariance needs at least two rows.")
+    precisions = column_precisions(values)
     if assume_centered:
-        return RowMoments(n_rows, np.zeros(rows.shape[1]), Scatter.of_rows(rows), n_rows)
-    return RowMoments(n_rows, *Scatter.about_mean(rows), n_rows - 1)
+        return RowMoments(
+            n_rows, np.zeros(rows.shape[1]), Scatter.of_rows(rows), n_rows, precisions
+        )
+    return RowMoments(n_rows, *Scatter.about_mean(rows), n_rows - 1, precisions)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
 from leanfit._core.errors import TooFewRowsError, listed
+from leanfit._core.precision import rounding_errors
 from leanfit.symmetry.covariance.scatter import Scatter
 
-# A spread this small beside a column's magnitude is rounding, not data.
-_ROUNDING = 4 * np.finfo(np.float64).eps
 # A column whose spread within classes is this small beside its whole spread separates them alone.
 _SEPARATING = 1e-8
 # Such a column has no scale of its own; this one lets it decide without drowning the others.
@@ -23,11 +22,15 @@ _SMALLEST, _LARGEST = 1e-140, 1e140
 
 
 class Sample(NamedTuple):
-    """A scatter on the working scale, its degrees of freedom, and the variance τ to shrink to."""
+    """A scatter on the working scale, its degrees of freedom, and the variance τ to shrink to.
+
+    A variance below `rounding`, in any direction, may be no more than the input's rounding.
+    """
 
     scatter: Scatter
     dof: float
     target: float
+    rounding: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,9 @@ class Scaling:
 
     def to_points(self, rows: Array) -> Floats:
         """Return `rows` on the working scale, transposed: one point a column."""
-        points: Floats = np.subtract(rows.T[self.selector], self.centre[:, None], order="C")
+        # Later passes are fastest along the longer axis.
+        order: Literal["C", "F"] = "C" if len(rows) >= len(self.used) else "F"
+        points: Floats = np.subtract(rows[:, self.selector].T, self.centre[:, None], order=order)
         points /= self.scales[:, None]
         return points
 
@@ -91,13 +96,14 @@ def to_working_scale(
     dofs: Floats,
     means: Floats,
     counts: Floats,
+    precisions: Floats,
     *,
     standardize: bool,
     labels: Array,
 ) -> tuple[Scaling, list[Sample]]:
     """Choose the working scale for classes with these moments, and put the scatters on it.
 
-    `labels` name the columns in errors.
+    `precisions` are the columns' machine epsilons, and `labels` name them in errors.
     """
     diagonals = np.array([scatter.diagonal() for scatter in scatters])
     squares = diagonals.sum(axis=0)
@@ -107,7 +113,7 @@ def to_working_scale(
     centre = means[0] + counts @ (means - means[0]) / counts.sum()
     overall = np.sqrt((squares + counts @ (means - centre) ** 2) / max(counts.sum() - 1, 1))
 
-    rounding = _ROUNDING * magnitudes
+    rounding = rounding_errors(precisions, magnitudes)
     used = np.flatnonzero(overall > rounding)
     if not used.size:
         raise TooFewRowsError("Every column of X is constant, so there is nothing to estimate.")
@@ -122,11 +128,12 @@ def to_working_scale(
     # A class that does not vary has no variance to shrink to, so it borrows the pooled one.
     pooled = float(((spreads / scales) ** 2).sum()) / len(used)
     traces = (diagonals[:, used] / scales**2).sum(axis=1) / len(used)
+    coarsest = float((rounding[used] / scales).max()) ** 2
     samples = []
     for scatter, dof, trace in zip(scatters, dofs.tolist(), traces.tolist(), strict=True):
         varies = dof > 0 and trace > _SEPARATING**2 * pooled * dof
         target = trace / dof if varies else pooled
-        samples.append(Sample(scatter.in_units(scaling.selector, scales), dof, target))
+        samples.append(Sample(scatter.in_units(scaling.selector, scales), dof, target, coarsest))
     return scaling, samples
 
 

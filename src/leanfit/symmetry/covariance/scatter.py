@@ -74,6 +74,8 @@ class Scatter:
 
     def times(self, multiple: float) -> Scatter:
         """Return a multiple of U."""
+        if multiple == 1:
+            return self
         return Scatter(self.values * (multiple**0.5 if self.is_factor else multiple))
 
     def in_units(self, columns: Ints | slice, scales: Floats) -> Scatter:

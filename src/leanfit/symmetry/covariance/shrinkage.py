@@ -14,6 +14,14 @@ from leanfit.symmetry.covariance.spectrum import Spectrum
 from leanfit.symmetry.wishart import log_gamma_ratios, prior_exponent
 
 PRIOR_ROWS_GRID = 2 ** np.linspace(0, 20, 41)
+# With this many rows a column, a sample's variances are within about a factor of 2 of the truth.
+AMPLE_ROWS_PER_COLUMN = 10
+# With fewer rows a column, the least variance of a sample is mostly chance.
+_FEWEST_ROWS_PER_COLUMN = 2
+# Shrinkage that raises a variance by this share does it no harm.
+_HARMLESS = 0.05
+# An eigenvalue this small beside the largest is lost in the rounding of the decomposition.
+_NEGLIGIBLE = 1e-13
 
 
 def check_shrinkage(shrinkage: Any) -> str | float:
@@ -37,9 +45,22 @@ def prior_rows_by_evidence(spectrum: Spectrum) -> float:
     return float(PRIOR_ROWS_GRID[log_evidence(spectrum, PRIOR_ROWS_GRID).argmax()])
 
 
+def harmless_prior_rows(spectrum: Spectrum, prior_rows: float) -> float:
+    """Lower ν if it would more than double the variance in some direction.
+
+    Directions with no variance beyond rounding, as among collinear columns, do not count.
+    """
+    scatter, dof, target, rounding = spectrum.sample
+    if dof < _FEWEST_ROWS_PER_COLUMN * scatter.size:
+        return prior_rows
+    floor = max(dof * rounding, _NEGLIGIBLE * spectrum.values.max())
+    least = float(spectrum.values.min(where=spectrum.values > floor, initial=np.inf))
+    return _HARMLESS * least / target if prior_rows * target > least else prior_rows
+
+
 def log_evidence(spectrum: Spectrum, prior_rows: Floats) -> Floats:
     """Return the log evidence for each ν, up to a term that depends on neither ν nor the data."""
-    scatter, dof, target = spectrum.sample
+    scatter, dof, target, _ = spectrum.sample
     blocks = spectrum.blocks
     deltas, floors = prior_rows + 2, prior_rows * target
     log_ratios = np.log1p(spectrum.values / floors[:, None])

@@ -44,7 +44,7 @@ class Spectrum:
     def shrunk(self, prior_rows: Floats) -> tuple[Metric, Floats]:
         """Return the metric and log-determinant of (Π(U) + ντI)/(m + ν) for each ν."""
         assert self.vectors is not None
-        scatter, dof, target = self.sample
+        scatter, dof, target, _ = self.sample
         rows, floors = dof + prior_rows, prior_rows * target
         ratios = 1 + self.values / floors[:, None]
         levels = rows / floors

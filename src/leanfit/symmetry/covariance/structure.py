@@ -56,6 +56,13 @@ class Structure:
         """Whether the projection changes nothing."""
         return self.blocks.basis is None and self.average is None
 
+    @property
+    def leading(self) -> Structure:
+        """The same structure or, for an average, that of its most probable symmetry."""
+        if self.average is None or self.permutation is None:
+            return self
+        return Structure(Blocks.of(self.permutation), self.permutation)
+
     def averaged(self, matrices: Floats) -> Floats:
         """Apply the part of the projection that the blocks do not: the average, if any."""
         if self.average is None:
@@ -72,9 +79,7 @@ class Structure:
 
     def spectrum(self, sample: Sample, *, with_vectors: bool = False) -> Spectrum:
         """Return the spectrum on which shrinkage is chosen: for an average, its leading term's."""
-        if self.average is None or self.permutation is None:
-            return Spectrum.of(sample, self.blocks, with_vectors=with_vectors)
-        return Spectrum.of(sample, Blocks.of(self.permutation), with_vectors=with_vectors)
+        return Spectrum.of(sample, self.leading.blocks, with_vectors=with_vectors)
 
     def prior_rows(self, sample: Sample, shrinkage: str | float) -> float:
         """Return the rows that the prior is worth: by the evidence, or to give that shrinkage."""
