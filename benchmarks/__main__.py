@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     accuracy,
+    calibration,
     interfaces,
     recovery,
     scale,
@@ -20,6 +21,7 @@ SUITES = {
     "speed": speed.TABLES,
     "search": search.TABLES,
     "accuracy": accuracy.TABLES,
+    "calibration": calibration.TABLES,
     "recovery": recovery.TABLES,
     "selection": selection_speed.TABLES,
     "spatial": spatial.TABLES,

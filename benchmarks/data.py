@@ -14,7 +14,7 @@ from sklearn.datasets import (
     load_wine,
 )
 
-from leanfit.datasets import load_landsat
+from leanfit.datasets import load_colon, load_landsat
 from leanfit.symmetry import Permutation
 
 
@@ -43,6 +43,19 @@ def real_sets():
             frame = pd.read_csv(path)
             sets[path.stem] = frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1].to_numpy(str)
     return sets
+
+
+def wide_sets():
+    """Return X, class numbers and folds of each `wide/*.npz` in LEANFIT_EXTRA_DATA, or of colon."""
+    if not (folder := extra_data()):
+        frame = load_colon()
+        y = (frame.pop("tissue") == "tumour").to_numpy(int)
+        return {"colon": (frame.to_numpy(), y, y.argsort(kind="stable").argsort() % 5)}
+    files = {path.stem: np.load(path) for path in sorted(folder.glob("wide/*.npz"))}
+    return {
+        name: (each["X"], np.unique(each["y"], return_inverse=True)[1], each["fold"])
+        for name, each in files.items()
+    }
 
 
 def split(X, y, rows_a_class, rng):

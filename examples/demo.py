@@ -9,9 +9,10 @@ from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LassoCV
 from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from leanfit import FSACV, LDA, QDA, FSARegressor, GipsLDA, GipsMultQDA, GipsQDA, SpatialIFA, plot
-from leanfit.datasets import load_landsat, make_sparse, make_survey
+from leanfit.datasets import load_colon, load_landsat, make_sparse, make_survey
 from leanfit.spatial import buffered_hull, make_grid
 from leanfit.symmetry import Permutation
 
@@ -23,6 +24,7 @@ TURNS = {"a quarter turn": 1, "a half turn": 2}
 
 def main():
     OUTPUT.mkdir(exist_ok=True)
+    diagnose_colon()
     landsat = load_landsat()
     train = landsat.groupby("cover", observed=True).sample(50, random_state=0)
     models = compare(train, landsat.drop(train.index))
@@ -30,6 +32,19 @@ def main():
     explain_wine()
     select_features()
     map_hardship()
+
+
+def diagnose_colon():
+    heading("Colon: tumour or normal tissue, from 2000 genes in 62 samples")
+    colon = load_colon()
+    X, y = colon.drop(columns="tissue"), colon["tissue"]
+    folds = StratifiedKFold(10, shuffle=True, random_state=0)
+    held_out = {}
+    for name, model in {"LDA": LDA(), "not calibrated": LDA(calibrate=False)}.items():
+        held_out[name] = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
+        accuracy = np.mean((held_out[name][:, 1] > 0.5) == (y == "tumour"))
+        print(f"{name}: accuracy {accuracy:.1%}, log-loss {log_loss(y, held_out[name]):.2f}")
+    save(plot.reliability(y, held_out).figure, "reliability.png")
 
 
 def compare(train, test):

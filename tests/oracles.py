@@ -86,3 +86,9 @@ def pooled_scatter(X, y):
 
 def pooled_sd(X, y):
     return np.sqrt(pooled_scatter(X, y).diagonal() / (len(y) - len(np.unique(y))))
+
+
+def calibrated(scores, t):
+    """Probabilities in proportion to (1 + t·gap/3)⁻³, for scores of shape (rows, classes)."""
+    masses = (1 + t * (scores.max(axis=1, keepdims=True) - scores) / 3) ** -3.0
+    return masses / masses.sum(axis=1, keepdims=True)

@@ -17,23 +17,36 @@ def commands():
     found = {}
     if python := os.environ.get("ADELIE_PYTHON"):
         found["adelie"] = [python, HERE / "run_adelie.py"]
-    rscript = shutil.which("Rscript")
-    if (
-        rscript
-        and not subprocess.run([rscript, "-e", "library(glmnet)"], capture_output=True).returncode
-    ):
-        found["glmnet"] = [rscript, HERE / "run_glmnet.R"]
+    if has_glmnet():
+        found["glmnet"] = ["Rscript", HERE / "run_glmnet.R"]
     return found
+
+
+def has_glmnet():
+    check = ["Rscript", "-e", "library(glmnet)"]
+    return shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
 
 
 def run(command, family, X, y, k, repeats, n_threads, folds=None):
     """Return a peer's median seconds, and the size of each of its coefficients."""
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(n_threads))
     numbers = [k, *X.shape, repeats, n_threads, *([folds] if folds else [])]
+    return _call(command, X, y, [family, *numbers], n_threads)
+
+
+def cross_validate_glmnet(alpha, X, y, folds):
+    """Return the seconds of cv.glmnet's fits to each training set, and its probabilities."""
+    command = ["Rscript", HERE / "cross_validate_glmnet.R"]
+    seconds, values = _call(command, X.astype(float), np.c_[y, folds], [alpha], n_threads=1)
+    return seconds, values.reshape(-1, len(y)).T
+
+
+def _call(command, X, y, arguments, n_threads):
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(n_threads))
     with tempfile.TemporaryDirectory() as folder:
         _save(Path(folder), X, y)
-        arguments = [*command, folder, family, *map(str, numbers)]
-        subprocess.run(arguments, env=os.environ | limits, check=True)
+        subprocess.run(
+            [*command, folder, *map(str, arguments)], env=os.environ | limits, check=True
+        )
         result = np.fromfile(Path(folder, "result"))
     return result[0], result[1:]
 

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from leanfit.datasets import load_house_votes, load_landsat, load_senate, make_symmetric
+from leanfit.datasets import load_colon, load_house_votes, load_landsat, load_senate, make_symmetric
 from tests import oracles
 
 
 @pytest.mark.parametrize(
     ("load", "shape", "n_classes", "credited"),
     [
+        (load_colon, (62, 2001), 2, "Alon"),
         (load_landsat, (6435, 37), 6, "Srinivasan"),
         (load_house_votes, (435, 17), 2, "Schlimmer"),
         (load_senate, (101, 648), 3, "Poole"),

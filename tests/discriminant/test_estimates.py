@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
+from sklearn.base import clone
 
 from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA
 from leanfit.datasets import make_symmetric
@@ -60,7 +61,7 @@ def test_regularization_is_added_to_each_diagonal(counts, standardize):
 )
 def test_the_plug_in_rule_is_the_gaussian_of_the_public_attributes(model, counts):
     X, y = random_classes(counts, 11)
-    model.fit(X, y)
+    model = clone(model).set_params(calibrate=False).fit(X, y)
     covariances = np.broadcast_to(model.covariance_, (3, 11, 11))
     densities = [
         multivariate_normal(m, c).logpdf(X + 1)

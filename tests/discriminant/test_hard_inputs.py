@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_digits
 
-from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA
+from leanfit import LDA, QDA, Formula, GipsCovariance, GipsLDA, GipsMultQDA, GipsQDA
 from tests.strategies import random_classes
 
 RULES = ["plug-in", "predictive", "debiased"]
@@ -282,3 +283,67 @@ def test_an_undeclared_label_is_refused_even_in_rows_of_no_weight(iris):
     X, y = iris
     with pytest.raises(ValueError, match="labels 2, which are not in classes"):
         LDA().partial_fit(X, y, classes=[0, 1], sample_weight=y < 2)
+
+
+def stays(n_rows, n_others, seed):
+    """Days of admission and discharge, whose difference gives the class, beside noise."""
+    rng = np.random.default_rng(seed)
+    y, admitted = rng.integers(2, size=n_rows), rng.uniform(0, 3650, n_rows)
+    discharged = admitted + 4 + 2 * y + rng.normal(0, 1.25, n_rows)
+    return np.c_[admitted, discharged, rng.normal(size=(n_rows, n_others))], y
+
+
+@pytest.mark.parametrize(("n_rows", "n_others"), [(300, 0), (2000, 0), (2000, 30), (9000, 4)])
+def test_shrinkage_keeps_a_small_difference_of_two_columns(classifier, n_rows, n_others):
+    (X, y), new = stays(n_rows, n_others, 0), stays(4000, n_others, 1)
+    options = {"permutation": "(1,2)"} if "Gips" in classifier.__name__ else {}
+    unshrunk = classifier(shrinkage=0, **options).fit(X, y).score(*new)
+    models = (
+        classifier(**options).fit(X, y),
+        classifier(**options).partial_fit(X[::2], y[::2]).partial_fit(X[1::2], y[1::2]),
+        classifier(**options).fit(X[1:], y[1:]).partial_fit(X[:1], y[:1]),
+    )
+    assert unshrunk > 0.65
+    assert min(model.score(*new) for model in models) > unshrunk - 0.015
+
+
+def test_a_covariance_keeps_a_small_difference_of_two_columns():
+    X, _ = stays(2000, 3, 0)
+    stay = np.array([-1, 1, 0, 0, 0])
+    assert stay @ GipsCovariance().fit(X).covariance_ @ stay == pytest.approx(np.var(X @ stay), 0.1)
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_pixels_that_are_nearly_always_blank_are_still_shrunk(kind):
+    X, y = load_digits(return_X_y=True)
+    evidence = kind(shrinkage="evidence").fit(X[:1400], y[:1400]).score(X[1400:], y[1400:])
+    assert kind().partial_fit(X[:1400], y[:1400]).score(X[1400:], y[1400:]) > evidence - 0.005
+
+
+def percentages(n_rows, seed):
+    """Single-precision shares of a whole, and their total."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n_rows) % 2
+    shares = rng.gamma(np.where(y[:, None], [4, 8, 6, 6, 6], [8, 4, 6, 6, 6]))
+    shares = (100 * shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+    return pd.DataFrame(shares, columns=list("abcde")).assign(total=shares.sum(axis=1), y=y)
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("types", [{}, {"a": float}], ids=["single", "mixed"])
+def test_rounding_is_judged_at_the_precision_of_the_input(kind, types):
+    train, new = percentages(400, 0).astype(types), percentages(400, 1)
+    assert train["total"].nunique() > 1
+    rounded, X = new.assign(total=99.99, e=new["e"] - 0.01), train.drop(columns="y")
+    formula = Formula(kind(), "y ~ .").fit(train)
+    for model in kind().fit(X, train["y"]), formula:
+        assert model.summary()["constant columns"].index.tolist() == ["total"]
+        expected = model.predict_proba(new.drop(columns="y"))
+        assert_allclose(model.predict_proba(rounded.drop(columns="y")), expected, atol=0.01)
+    assert GipsCovariance().fit(X).covariance_[-1, -1] == 0
+
+
+def test_small_differences_in_double_precision_are_data():
+    X, y = random_classes((20, 20), 2)
+    for column in 1e9 + X[:, 0], 16_000_000.0 + y:
+        assert "constant columns" not in LDA().fit(np.c_[column, X[:, 1]], y).summary().tables

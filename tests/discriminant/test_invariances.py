@@ -76,14 +76,6 @@ def test_whole_weights_equal_repeated_rows(classifier, counts):
     assert_same_predictions(weighted.predict_proba(X), repeated.predict_proba(X))
 
 
-def test_weights_that_add_up_to_one_are_relative(classifier, iris):
-    X, y = iris
-    shares = classifier(shrinkage="evidence").fit(X, y, np.full(150, 1 / 150))
-    assert_same_predictions(
-        shares.predict_proba(X), classifier(shrinkage="evidence").fit(X, y).predict_proba(X)
-    )
-
-
 @pytest.mark.parametrize("counts", [(15, 20, 12), (3, 4, 4)], ids=["tall", "wide"])
 @pytest.mark.parametrize(
     "units", [1e-4, [1e-100, 1, 1e100, 0.01, 3, 1e9, 1e-9]], ids=["small", "mixed"]

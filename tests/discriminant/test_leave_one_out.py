@@ -67,7 +67,9 @@ def by_hand(model, X, y):
                 scores[row, k] = oracles.log_predictive(
                     Z[row], rows, U, m, image, prior_rows[k] + 2, scales[k]
                 )
-    return softmax(scores + np.log(model.priors_), axis=1)
+    scores += np.log(model.priors_)
+    t = model.calibration_
+    return softmax(scores, axis=1) if t is None else oracles.calibrated(scores, t)
 
 
 @pytest.mark.parametrize("rule", ["plug-in", "predictive"])
@@ -161,7 +163,7 @@ def test_rows_that_were_not_fitted_are_refused(iris):
             model.leave_one_out(other_X, other_y)
     with pytest.raises(ValueError, match="labels 3, but"):
         model.leave_one_out(X, y + 1, refit=True)
-    with pytest.raises(ValueError, match="0 or at least 1"):
+    with pytest.raises(ValueError, match="was fitted on, and these differ"):
         model.leave_one_out(X, y, sample_weight=np.full(150, 0.5))
     assert_allclose(model.leave_one_out(X[::-1], y[::-1])[::-1], model.leave_one_out(X, y))
 

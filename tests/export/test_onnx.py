@@ -101,3 +101,13 @@ def test_what_cannot_be_exported_is_refused(exported, iris):
         exported(GipsCovariance().fit(iris[0]), {})
     with pytest.raises(ValueError, match="FSAClassifier has no rule"):
         exported(make_case("logistic").model().fit(*iris), {}, rule="plug-in")
+
+
+@pytest.mark.parametrize("priors", [None, [0.7, 0, 0.3]])
+@pytest.mark.parametrize("rule", ["plug-in", "predictive"])
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_calibration_is_exported(exported, kind, rule, priors):
+    X, y = random_classes([30, 30, 20], 200)
+    model = kind(rule=rule, priors=priors).fit(X[:50], y[:50])
+    assert model.calibration_ < 1
+    assert_classifies_alike(exported(model, {"X": X}), model, X)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leanfit import LDA, QDA, Formula, GipsCovariance, compare
+from leanfit.datasets import load_landsat
 from tests.scale.sources import counted_array, counted_frame, killing_its_worker
 
 
@@ -185,3 +186,19 @@ X = da.random.default_rng(0).normal(size=(99, 2), chunks=(33, 2))
 assert leanfit.LDA().fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.9
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_large_table_calibrates_as_in_memory(kind, is_weighted):
+    frame = load_landsat().astype({"cover": str}).sort_values("cover", ignore_index=True)
+    X, y = frame.drop(columns="cover").to_numpy(float), frame["cover"].to_numpy(str)
+    weights = 10 + X[:, 0] if is_weighted else None
+    expected = kind().fit(X, y, weights).calibration_
+    for size in 500, 3000:
+        model = kind().fit(da.from_array(X, (size, -1)), y, weights)
+        assert model.calibration_ == pytest.approx(expected, rel=1e-6)
+    # A frame does not know where its chunks start, and so draws other rows.
+    lazy = dd.from_pandas(frame.assign(w=1 if weights is None else weights), npartitions=9)
+    model = kind().fit(lazy[frame.columns.drop("cover")], lazy["cover"], lazy["w"])
+    assert model.calibration_ == pytest.approx(expected, rel=0.25)

@@ -9,6 +9,29 @@ from importlib.resources import files
 import pandas as pd
 
 
+def load_colon() -> pd.DataFrame:
+    """Load the expression of 2000 genes in 62 samples of colon, with their ``tissue``.
+
+    40 samples are from tumours and 22 are normal.
+
+    Notes
+    -----
+    U. Alon and others, PNAS 96(12), 1999. Taken from J. Ramey's R package datamicroarray, which is
+    under the MIT licence.
+
+    Examples
+    --------
+    >>> frame = load_colon()
+    >>> frame.shape, frame["tissue"].value_counts().to_dict()
+    ((62, 2001), {'tumour': 40, 'normal': 22})
+    """
+    credit = (
+        "Colon tissue, U. Alon and others, PNAS 96(12), 1999. Through J. Ramey's R package "
+        "datamicroarray (MIT licence)."
+    )
+    return _described(_read("colon"), "tissue", credit)
+
+
 def load_landsat() -> pd.DataFrame:
     """Load 6435 satellite patches of 3 x 3 pixels in four bands, with their ground ``cover``.
 

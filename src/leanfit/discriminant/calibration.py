@@ -129,12 +129,12 @@ def _minimise(
 
 
 def _start(gaps: Floats, weights: Floats) -> Floats:
-    """Return the log t that gives the runner-up a gap of about 4 in a typical row.
+    """Return the log t that takes the harmonic mean of the runners-up's gaps to about 2.
 
-    Far classes are left out: their gaps can be on another scale, with a local minimum of its own.
+    That mean ignores far classes, whose gaps can have a poor local minimum on their own scale.
     """
     runners_up = np.where(gaps > 0, gaps, gaps.max(axis=1, keepdims=True)).min(axis=1)
-    return np.minimum(np.log(4) - np.log1p(runners_up) @ weights / weights.sum(), 0)
+    return np.minimum(np.log(2 / (1 + runners_up) @ weights / weights.sum()), 0)
 
 
 def _derivatives(

@@ -1,6 +1,7 @@
 """Plots of fitted models. Each takes an optional `ax` and returns Matplotlib axes."""
 
 from leanfit.plot.biplots import biplot
+from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
 from leanfit.plot.maps import factor_map
@@ -24,6 +25,7 @@ __all__ = [
     "pairs",
     "path",
     "permutations",
+    "reliability",
     "schedule",
     "trace",
 ]
