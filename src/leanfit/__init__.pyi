@@ -10,6 +10,7 @@ from .annealing import FSACox as FSACox
 from .annealing import FSARegressor as FSARegressor
 from .annealing import fsa_path as fsa_path
 from .comparison import compare as compare
+from .covariance import GipsCovariance as GipsCovariance
 from .discriminant import LDA as LDA
 from .discriminant import QDA as QDA
 from .discriminant import GipsLDA as GipsLDA
@@ -19,6 +20,5 @@ from .formula import Formula as Formula
 from .spatial import SpatialIFA as SpatialIFA
 from .storage import load as load
 from .storage import save as save
-from .symmetry import GipsCovariance as GipsCovariance
 
 __version__: str

@@ -81,7 +81,7 @@ def test_labels_keep_their_type(labels, reloaded):
     model = LDA().fit(X.set_axis([0, "b", 2.5, ("c", 1)], axis=1), labels[CLASSES])
     loaded = reloaded(model)
     assert_array_equal(loaded.classes_, model.classes_, strict=True)
-    assert loaded._columns.tolist() == [0, "b", 2.5, ("c", 1)]
+    assert loaded.columns_.tolist() == [0, "b", 2.5, ("c", 1)]
 
 
 def test_a_wide_weighted_model_with_a_constant_column_can_go_on_learning(reloaded):

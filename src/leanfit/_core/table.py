@@ -102,7 +102,7 @@ def remember_columns(estimator: Any, table: Table) -> None:
 
 def set_columns(estimator: Any, count: int, names: Array | None) -> None:
     """Record on `estimator` how many columns it takes, and their names if they have any."""
-    estimator.n_features_in_, estimator._columns = count, names
+    estimator.n_features_in_, estimator.columns_ = count, names
     if names is not None and all(isinstance(name, str) for name in names):
         estimator.feature_names_in_ = names
     else:
@@ -112,7 +112,7 @@ def set_columns(estimator: Any, count: int, names: Array | None) -> None:
 def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) -> Table:
     """Read `X`, and refuse it unless it has the columns that `estimator` was fitted on."""
     table = read_table(X, accept_sparse=accept_sparse)
-    fitted, given = estimator._columns, table.columns
+    fitted, given = estimator.columns_, table.columns
     if fitted is None or given is None:
         same = fitted is given and table.values.shape[1] == estimator.n_features_in_
     else:
@@ -133,9 +133,9 @@ def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) 
 
 def column_names(estimator: Any) -> list[str]:
     """Name the columns that `estimator` was fitted on; unnamed ones are x0, x1 and so on."""
-    if estimator._columns is None:
+    if estimator.columns_ is None:
         return [f"x{position}" for position in range(estimator.n_features_in_)]
-    return [str(name) for name in estimator._columns]
+    return [str(name) for name in estimator.columns_]
 
 
 @allow_overflow

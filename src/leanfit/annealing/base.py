@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
 from leanfit._core.chunked_table import read_chunked
 from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
@@ -27,9 +28,10 @@ from leanfit.annealing.solution import Solution, Trace
 from leanfit.annealing.solvers.problem import Problem
 
 
-class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class FSAEstimator(SelectorMixin, Estimator[Any], ABC):  # type: ignore[misc]
     """A linear model on exactly k of the features."""
 
+    inputs = Inputs("y", ("sample_weight", "offset"))
     k: int
     n_jobs: int | None
     _fitted_solution: Solution | None = None

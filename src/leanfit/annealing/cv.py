@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Bools
 from leanfit._core.chunks import compute
+from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
 from leanfit._core.progress import Progress, check_progress
@@ -52,7 +53,7 @@ def _attribute_of_best(name: str) -> property:
     return property(lambda self: getattr(self.model(), name), doc="That of `best_estimator_`.")
 
 
-class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[misc]
     """An annealing model whose size, and ridge, are chosen by cross-validation.
 
     Each fold is standardised by its own training rows and fitted as one `fsa_path`. The same path
@@ -102,6 +103,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
     >>> FSACV(FSARegressor(), k=[20, 8, 4, 2]).fit(data.X, data.y).selected_
     array([ 9, 19, 29, 39])
     """
+
+    inputs = Inputs("y", ("sample_weight", "offset", "groups"))
 
     def __init__(
         self,
@@ -213,6 +216,13 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
     ) -> float:
         """Return the chosen model's own score: R², accuracy or concordance."""
         return float(self.model().score(X, y, sample_weight, offset))
+
+    def predictor(self) -> Any:
+        """Return `best_estimator_`."""
+        return self.model()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_estimator_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)

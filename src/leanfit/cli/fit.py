@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 import leanfit
 from leanfit._core.errors import listed
 from leanfit._core.files import replacing
-from leanfit.cli.main import MODELS
+from leanfit._models import COMMANDS
 from leanfit.cli.outputs import check_output
 from leanfit.cli.training import read_training
 
@@ -53,7 +53,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _estimator(name: str, settings: dict[str, Any], is_plotted: bool) -> Any:
-    estimator = getattr(leanfit, MODELS[name])()
+    estimator = getattr(leanfit, COMMANDS[name])()
     known = estimator.get_params()
     if unknown := set(settings) - set(known):
         raise ValueError(

@@ -10,17 +10,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import leanfit
+from leanfit._models import COMMANDS
 
-MODELS = {
-    "lda": "LDA",
-    "qda": "QDA",
-    "gips-lda": "GipsLDA",
-    "gips-qda": "GipsQDA",
-    "gips-mult-qda": "GipsMultQDA",
-    "fsa-regressor": "FSARegressor",
-    "fsa-classifier": "FSAClassifier",
-    "fsa-cox": "FSACox",
-}
 _EXAMPLES = """examples:
   leanfit compare iris.csv --target Species
   leanfit fit iris.csv --target Species --model qda -o iris.leanfit
@@ -86,9 +77,9 @@ def _parser() -> argparse.ArgumentParser:
         "--model",
         required=True,
         type=str.lower,
-        choices=MODELS,
+        choices=COMMANDS,
         metavar="NAME",
-        help=", ".join(MODELS),
+        help=", ".join(COMMANDS),
     )
     fit.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     fit.add_argument(

@@ -45,7 +45,7 @@ def _read_rows(model: Any, options: Namespace) -> Any:
     names = column_names(model)
     frame = select(read_data(options, names, ()), names)
     frame = frame.apply(lambda column: as_numbers(column, column.name))
-    return frame.to_numpy() if model._columns is None else frame.set_axis(model._columns, axis=1)
+    return frame.to_numpy() if model.columns_ is None else frame.set_axis(model.columns_, axis=1)
 
 
 def _predictions(model: Any, rows: Any) -> pd.DataFrame:

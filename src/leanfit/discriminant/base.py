@@ -8,49 +8,44 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import TooFewRowsError, listed
+from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.threads import check_n_jobs
-from leanfit.discriminant import validation
-from leanfit.discriminant.batches import Batch, read_batch
-from leanfit.discriminant.data import LabelledRows, Priors, read_priors
-from leanfit.discriminant.densities import softmax
-from leanfit.discriminant.fitting import Choices, fit_model
-from leanfit.discriminant.model import Model
-from leanfit.discriminant.moments import Moments
+from leanfit.covariance.estimate import Estimates
+from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.structure import Structure
+from leanfit.discriminant.batches import Batch, RowSample, read_batch
+from leanfit.discriminant.densities import RULES, check_rule, softmax
+from leanfit.discriminant.fitting import Choices, ClassifierState, fit_model
+from leanfit.discriminant.inputs import LabelledRows, Priors, read_priors
+from leanfit.discriminant.leave_one_out import by_refitting, check_training_rows, closed_form
+from leanfit.discriminant.model import DiscriminantModel, map_rows
+from leanfit.discriminant.moments import ClassMoments
 from leanfit.discriminant.report import summarise
-from leanfit.discriminant.rules import RULES, check_rule
-from leanfit.discriminant.runs import map_rows
-from leanfit.discriminant.sampling import RowSample
-from leanfit.discriminant.scaled import ScaledMoments, Settings
+from leanfit.discriminant.scaled import ClassifierOptions, ScaledMoments
 from leanfit.symmetry.blocks import Blocks
-from leanfit.symmetry.covariance.estimate import Covariance
-from leanfit.symmetry.covariance.scaling import Sample, Scaling
-from leanfit.symmetry.covariance.structure import Structure
 
 _MOST_COLUMNS_LISTED = 500
 
 
-class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC):  # type: ignore[misc]
     """Class moments, then a covariance estimate, then scores."""
 
+    inputs = Inputs("y", ("sample_weight",))
     rule: str
     n_jobs: int | None
-    _moments: Moments | None = None
-    _fitted_model: Model | None = None
     # The rows on which `partial_fit` validates, and the choices made before the first of them.
     _latest: tuple[RowSample, Choices | None] | None = None
-    _waiting_for = "Call fit first."
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -64,15 +59,13 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         sample_weight : array-like of shape (n_rows,), optional
             Counts or relative weights; see `weighting`.
         """
-        settings = self._checked_settings()
+        options = self._checked_options()
         moments, sample, table, _ = read_batch(
-            read_table, X, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+            read_table, X, y, sample_weight, pooled=options.pools_moments, n_jobs=self.n_jobs
         )
-        model = self._estimate(moments, settings, table, sample, is_whole=not is_chunked(X))
+        model = self._estimate(moments, options, table, sample, is_whole=not is_chunked(X))
         remember_columns(self, table)
-        self._store(moments, settings, model)
-        self._declared_classes: Array | None = None
-        return self
+        return self.restore_state(ClassifierState(moments, options, None, model))
 
     def partial_fit(
         self,
@@ -86,6 +79,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         The means and covariances are those of one `fit` on all the rows, except that "auto"
         shrinkage never exceeds "evidence". Calibration uses about 2000 of the latest rows, which
         are held in memory but never saved or pickled.
+
         A batch may lack classes: the model predicts among those seen, once it has enough rows.
 
         Parameters
@@ -95,26 +89,24 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         classes : array-like, optional
             Every label that may occur. Others are then refused.
         """
-        settings, earlier = self._checked_settings(), self._moments
+        options, earlier = self._checked_options(), self._state
         read = read_table if earlier is None else partial(read_matching_table, self)
         batch = read_batch(
-            read, X, y, sample_weight, pooled=settings.pools_moments, n_jobs=self.n_jobs
+            read, X, y, sample_weight, pooled=options.pools_moments, n_jobs=self.n_jobs
         )
-        declared = (
-            getattr(self, "_declared_classes", None) if classes is None else np.asarray(classes)
-        )
-        _check_batch(batch, declared, earlier)
-        moments = batch.moments if earlier is None else earlier.merge(batch.moments)
-        held, choices = self._latest or (None, self._choices())
+        moments, declared = _merged(earlier, batch, classes)
+        held, choices = self._latest or (None, earlier.choices if earlier else None)
         sample = batch.sample.after(held)
+        model: DiscriminantModel | str
         try:
-            model = self._estimate(moments, settings, batch.table, sample, earlier=choices)
+            model = self._estimate(moments, options, batch.table, sample, earlier=choices)
         except TooFewRowsError as error:
-            model, self._waiting_for = None, f"The rows so far are not enough. {error}"
+            name = type(self).__name__
+            model = f"This {name} is not fitted yet. The rows so far are not enough. {error}"
         if earlier is None:
             remember_columns(self, batch.table)
-        self._store(moments, settings, model)
-        self._declared_classes, self._latest = declared, (sample, choices)
+        self.restore_state(ClassifierState(moments, options, declared, model))
+        self._latest = sample, choices
         return self
 
     @lazy_on_chunks
@@ -127,7 +119,9 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         rule, priors : optional
             Replace the model's own for this call.
         """
-        best = self._map_scores(X, Model.deciding_scorer, rule, priors, lambda each: each.argmax(0))
+        best = self._map_scores(
+            X, DiscriminantModel.deciding_scorer, rule, priors, lambda each: each.argmax(0)
+        )
         return self.classes_[best]
 
     @lazy_on_chunks
@@ -135,7 +129,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         self, X: ArrayLike, *, rule: str | None = None, priors: Priors = None
     ) -> Floats:
         """Return each row's calibrated probabilities, in the order of `classes_`; see `predict`."""
-        return self._map_scores(X, Model.posterior_scorer, rule, priors, softmax)
+        return self._map_scores(X, DiscriminantModel.posterior_scorer, rule, priors, softmax)
 
     @lazy_on_chunks
     def predict_log_proba(
@@ -143,7 +137,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     ) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
         return self._map_scores(
-            X, Model.posterior_scorer, rule, priors, partial(log_softmax, axis=0)
+            X, DiscriminantModel.posterior_scorer, rule, priors, partial(log_softmax, axis=0)
         )
 
     @lazy_on_chunks
@@ -155,7 +149,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         Terms that all classes share are left out: p·log(2π)/2, and for the linear rules of a
         shared covariance everything but ``x @ coef + intercept``.
         """
-        return self._map_scores(X, Model.scorer, rule, priors, np.asarray)
+        return self._map_scores(X, DiscriminantModel.scorer, rule, priors, np.asarray)
 
     @lazy_on_chunks
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -164,7 +158,7 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         It always agrees with `predict`, so a calibrated model with `priors` of its own gives
         calibrated scores instead.
         """
-        scores = self._map_scores(X, Model.deciding_scorer, None, None, np.asarray)
+        scores = self._map_scores(X, DiscriminantModel.deciding_scorer, None, None, np.asarray)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -202,16 +196,16 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         ndarray of shape (n_rows, n_classes)
             A class's only row gets probability 0 for that class.
         """
-        model, moments = self._model, self._fitted_moments
+        model, moments = self._model, self.fitted_state().moments
         check_progress(progress)
         data = LabelledRows.read(read_matching_table(self, X), y, sample_weight)
         codes = data.codes_among(self.classes_)
         if check_flag("refit", refit):
             data.table.check_finite()
-            return validation.by_refitting(self, model.pooling, data, codes, progress)
-        validation.check_training_rows(data, moments, self.n_jobs)
+            return by_refitting(self, model.pooling, data, codes, progress)
+        check_training_rows(data, moments, self.n_jobs)
         check_rule(self.rule, model.densities.sizes.without_a_row(of_the_mean=True), self.classes_)
-        return validation.closed_form(model, self.rule, data, codes, self.n_jobs)
+        return closed_form(model, self.rule, data, codes, self.n_jobs)
 
     def summary(self) -> Summary:
         """Report the classes, means, shrinkage, calibration, discriminants and symmetry."""
@@ -225,11 +219,10 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
     @property
     def counts_(self) -> Floats:
         """Each class's sum of weights; relative ones are scaled to the rows that they are worth."""
-        if self._moments is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        totals = self._moments.weight_totals
-        rows = totals.read_as(self._fitted_settings.weighting).effective_rows
-        return self._moments.class_weights * (rows / totals.total)
+        state = self.fitted_state()
+        totals = state.moments.weight_totals
+        rows = totals.read_as(state.options.weighting).effective_rows
+        return state.moments.class_weights * (rows / totals.total)
 
     @property
     def calibration_(self) -> float | None:
@@ -253,6 +246,21 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         units = self._model.scaling.log_det
         return self._per_covariance([each.log_det + units for each in self._model.covariances])
 
+    def checked_rule(self, rule: str | None) -> str:
+        """Return `rule`, or else the model's own, if the fitted model can follow it."""
+        rule = check_choice("rule", self.rule if rule is None else rule, RULES)
+        check_rule(rule, self._model.densities.sizes, self.classes_)
+        return rule
+
+    def covariance_estimates(self) -> Estimates:
+        """Return the estimates on the working scale."""
+        return self._model.estimates
+
+    def restore_state(self, state: ClassifierState) -> Self:
+        """Take a state, and set the attributes that follow from it."""
+        self.classes_, self.means_, self._latest = state.moments.classes, state.moments.means, None
+        return super().restore_state(state)
+
     def __dir__(self) -> list[str]:
         # scikit-learn and notebooks evaluate whatever is listed, and a wide covariance is huge.
         is_wide = getattr(self, "n_features_in_", 0) > _MOST_COLUMNS_LISTED
@@ -264,93 +272,70 @@ class DiscriminantClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: igno
         return {name: each for name, each in super().__getstate__().items() if name != "_latest"}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted_model is not None
+        return self._state is not None and not isinstance(self._state.model_or_reason, str)
 
     @abstractmethod
-    def _settings(self) -> Settings:
+    def _options(self) -> ClassifierOptions:
         """Check and gather the options."""
 
     def _structures(
-        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+        self, samples: Sequence[ScaledScatter], scaling: Scaling, classes: Array, labels: Array
     ) -> Sequence[Structure]:
         """Choose each covariance's symmetry; the plain models have none."""
         return [Structure(Blocks.whole(len(scaling.used)))] * len(samples)
 
-    def _checked_settings(self) -> Settings:
+    def _checked_options(self) -> ClassifierOptions:
         check_choice("rule", self.rule, RULES)
         check_n_jobs(self.n_jobs)
-        return self._settings()
+        return self._options()
 
     def _estimate(
         self,
-        moments: Moments,
-        settings: Settings,
+        moments: ClassMoments,
+        options: ClassifierOptions,
         table: Table,
         sample: RowSample,
         *,
         is_whole: bool = False,
         earlier: Choices | None = None,
-    ) -> Model:
-        scaled = ScaledMoments.of(moments, settings, table.column_labels)
+    ) -> DiscriminantModel:
+        scaled = ScaledMoments.of(moments, options, table.column_labels)
         structures = self._structures(scaled.samples, scaled.scaling, scaled.classes, scaled.labels)
         model = fit_model(scaled, structures, sample, is_whole=is_whole, earlier=earlier)
         check_rule(self.rule, model.densities.sizes, moments.classes)
         return model
 
-    def _choices(self) -> Choices | None:
-        if (model := self._fitted_model) is None:
-            return None
-        return Choices(np.array([each.prior_rows for each in model.covariances]), model.calibration)
-
-    def _store(self, moments: Moments, settings: Settings, model: Model | None) -> None:
-        self._moments, self._fitted_settings, self._fitted_model = moments, settings, model
-        self.classes_, self.means_, self._latest = moments.classes, moments.means, None
-
     @property
-    def _model(self) -> Model:
-        if self._fitted_model is None:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. {self._waiting_for}"
-            )
-        return self._fitted_model
-
-    @property
-    def _fitted_moments(self) -> Moments:
-        assert self._model
-        assert self._moments is not None
-        return self._moments
-
-    def _covariances(self) -> tuple[Scaling, dict[Any, Covariance]]:
-        """Return the working-scale estimates for plots: by class, or under None if shared."""
-        model = self._model
-        labels = [None] if model.densities.shares_covariance else self.classes_.tolist()
-        return model.scaling, dict(zip(labels, model.covariances, strict=True))
+    def _model(self) -> DiscriminantModel:
+        return self.fitted_state().model
 
     def _per_covariance(self, values: list[Any]) -> Any:
         return values[0] if self._model.densities.shares_covariance else np.array(values)
 
-    def _checked_rule(self, rule: str | None) -> str:
-        """Return `rule`, or else the model's own, if the fitted model can follow it."""
-        rule = check_choice("rule", self.rule if rule is None else rule, RULES)
-        check_rule(rule, self._model.densities.sizes, self.classes_)
-        return rule
-
     def _map_scores(
         self,
         X: Any,
-        scorer: Callable[[Model, str, Floats], Callable[[Array], Floats]],
+        scorer: Callable[[DiscriminantModel, str, Floats], Callable[[Array], Floats]],
         rule: str | None,
         priors: Priors,
         finish: Callable[[Floats], Array],
     ) -> Array:
-        model, rule = self._model, self._checked_rule(rule)
+        model, rule = self._model, self.checked_rule(rule)
         chosen = model.priors if priors is None else read_priors(priors, self.classes_)
         score = scorer(model, rule, chosen)
         return map_rows(model, read_matching_table(self, X), score, finish, self.n_jobs)
 
 
-def _check_batch(batch: Batch, declared: Array | None, earlier: Moments | None) -> None:
+def _merged(
+    earlier: ClassifierState | None, batch: Batch, classes: ArrayLike | None
+) -> tuple[ClassMoments, Array | None]:
+    """Return the moments of all rows so far, and the classes that were declared for them."""
+    declared = earlier.declared_classes if earlier else None
+    declared = declared if classes is None else np.asarray(classes)
     if declared is not None and (unknown := set(batch.labels.tolist()) - set(declared.tolist())):
         raise ValueError(f"y has the labels {listed(sorted(unknown))}, which are not in classes.")
-    if earlier is not None and earlier.pooled != batch.moments.pooled:
+    if earlier is None:
+        return batch.moments, declared
+    if earlier.moments.pooled != batch.moments.pooled:
         raise ValueError("weighted_avg has changed since the earlier rows. Start again with fit.")
+    return earlier.moments.merge(batch.moments), declared

@@ -1,19 +1,145 @@
-"""The moments and a sample of the rows that a user passes, in memory or in Dask's chunks."""
+"""One pass over the rows that a user passes, in memory or in Dask's chunks.
+
+It gives their moments, and a bounded sample on which leave-one-out tunes and calibrates.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from leanfit._core.arrays import Array
+import numpy as np
+
+from leanfit._core.arrays import Array, Bools, Floats, Ints
 from leanfit._core.chunks import Chunks, compute, is_chunked, merged
 from leanfit._core.table import Table, blank_row, read_table
 from leanfit._core.targets import check_given, read_labels
 from leanfit._core.weights import read_some_weights
-from leanfit.discriminant.data import LabelledRows
-from leanfit.discriminant.moments import Moments, class_moments
-from leanfit.discriminant.sampling import RowSample
+from leanfit.covariance.scaling import Scaling
+from leanfit.discriminant.inputs import LabelledRows
+from leanfit.discriminant.moments import ClassMoments, Pooling, Removal, class_moments
 
-_Part: TypeAlias = tuple[Moments, RowSample]
+# One number fitted to n rows adds about 1/(2n) to the log-loss.
+MOST_ROWS_SAMPLED = 2000
+# Multiples of the golden ratio, modulo 1, are spread evenly over any stretch or stride of rows.
+_KEYS, _GOLDEN = 2**32, np.uint32(2654435769)
+_Part: TypeAlias = tuple[ClassMoments, "RowSample"]
+
+
+class RowSample(NamedTuple):
+    """Some rows of positive weight, with the probability that each had of being drawn.
+
+    A row is drawn if its key, which follows from its position in the table, is below that
+    probability. So the sample is the same however the table is cut into chunks.
+    """
+
+    values: Array
+    labels: Array
+    weights: Floats
+    probabilities: Floats
+    keys: Floats
+
+    @staticmethod
+    def draw(data: LabelledRows, moments: ClassMoments, first_row: int = 0) -> RowSample:
+        """Sample `data`, which has these moments. A small table is taken whole, with no copy."""
+        values, codes = data.table.values, data.codes_among(moments.classes)
+        weights, probabilities = data.row_weights, _probabilities(moments, codes, data.weights)
+        positions = np.arange(len(codes), dtype=np.uint32) + np.uint32(first_row % _KEYS)
+        keys = positions * _GOLDEN / _KEYS
+        rows = _selector(keys < probabilities)
+        labels = moments.classes[codes[rows]]
+        return RowSample(values[rows], labels, weights[rows], probabilities[rows], keys[rows])
+
+    def merge(self, other: RowSample, moments: ClassMoments) -> RowSample:
+        """Return the sample of two chunks together, given their joint moments."""
+        both = self._joined(other)
+        codes = moments.classes.searchsorted(both.labels)
+        both = both._replace(probabilities=_probabilities(moments, codes, both.weights))
+        return both.take(both.keys < both.probabilities)
+
+    def after(self, earlier: RowSample | None) -> RowSample:
+        """Return a copy of these rows, with the latest of each class among the `earlier` ones."""
+        if earlier is None:
+            return self._replace(values=self.values.copy(), weights=self.weights.copy())
+        both = earlier._joined(self)
+        if len(both.labels) <= MOST_ROWS_SAMPLED:
+            return both
+        # By class, since batches may arrive sorted by it.
+        classes, codes = np.unique(both.labels, return_inverse=True)
+        is_kept = np.arange(len(codes)) >= len(earlier.labels)
+        for k in range(len(classes)):
+            is_kept[np.flatnonzero(codes == k)[-max(1, MOST_ROWS_SAMPLED // len(classes)) :]] = True
+        return both.take(is_kept)
+
+    def take(self, rows: Bools | Ints) -> RowSample:
+        """Return some of the rows."""
+        return RowSample._make(field[rows] for field in self)
+
+    def _joined(self, other: RowSample) -> RowSample:
+        return RowSample._make(map(np.concatenate, zip(self, other, strict=True)))
+
+
+class ValidationRows(NamedTuple):
+    """Rows to leave out in turn, and their weights in a loss.
+
+    The weights match the classes' frequencies, and add up to the rows that the sample is worth.
+    """
+
+    values: Array
+    removal: Removal
+    weights: Floats
+
+    @staticmethod
+    def of(sample: RowSample, classes: Array, pooling: Pooling, scaling: Scaling) -> ValidationRows:
+        """Prepare a sample. A class's only row is dropped, since every model would miss it."""
+        sample, left_out = _without_leaks(sample, classes, pooling, scaling)
+        codes, weights = classes.searchsorted(sample.labels), sample.weights / sample.probabilities
+        weights *= pooling.class_weights[codes] / np.bincount(codes, weights)[codes]
+        rows = _selector(~pooling.empties_class(codes, left_out))
+        weights, copies = weights[rows], (sample.weights / left_out)[rows]
+        weights *= weights.sum() / ((weights**2 / copies).sum() or 1)
+        removal = pooling.removal(codes[rows], left_out[rows])
+        return ValidationRows(sample.values[rows], removal, weights)
+
+
+def _without_leaks(
+    sample: RowSample, classes: Array, pooling: Pooling, scaling: Scaling
+) -> tuple[RowSample, Floats]:
+    """Return the rows to leave out, and the weight that leaves with each.
+
+    With more columns than distinct rows, a copy that stayed behind would give its row away. All
+    copies then leave together.
+    """
+    left_out = pooling.weights_left_out(sample.weights)
+    firsts, groups = _distinct_rows(sample.values, classes.searchsorted(sample.labels), scaling)
+    has_copies = len(firsts) < len(groups) or (left_out < sample.weights).any()
+    if not has_copies or len(firsts) > len(scaling.used) + len(classes):
+        return sample, left_out
+    weights = np.bincount(groups, sample.weights) * 1.0
+    return sample.take(firsts)._replace(weights=weights), weights
+
+
+def _selector(mask: Bools) -> slice | Ints:
+    """Turn a mask into an index that copies nothing if it keeps every row."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def _probabilities(moments: ClassMoments, codes: Ints, weights: Floats | None) -> Floats:
+    """Draw half the sample by weight, and share the other half equally among the classes."""
+    if moments.weight_totals.n_rows <= MOST_ROWS_SAMPLED:
+        return np.ones(len(codes)) if weights is None else np.sign(weights)
+    totals = moments.class_weights
+    rates = (MOST_ROWS_SAMPLED / 2 * (1 / totals.sum() + 1 / (len(totals) * totals)))[codes]
+    return np.minimum(rates if weights is None else rates * weights, 1)
+
+
+def _distinct_rows(values: Array, codes: Ints, scaling: Scaling) -> tuple[Ints, Ints]:
+    """Return the first of each set of equal rows of one class, and the set that each row is in."""
+    direction = scaling.restore_directions(np.cos(np.arange(len(scaling.used)))[:, None] + 2)
+    # Unlike BLAS, einsum rounds equal rows alike.
+    projections = np.einsum("ij,j->i", values, direction[:, 0])
+    return np.unique(projections + 1j * codes, return_index=True, return_inverse=True)[1:]
 
 
 class Batch(NamedTuple):
@@ -23,7 +149,7 @@ class Batch(NamedTuple):
     occur, if only in rows of no weight.
     """
 
-    moments: Moments
+    moments: ClassMoments
     sample: RowSample
     table: Table
     labels: Array

@@ -22,7 +22,8 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 
-TAIL = 3.0
+# The exponent of the tail. With none, the log-loss on real wide data is about 0.02 higher.
+_TAIL = 3.0
 # If the softmax is right, a log-likelihood ratio this large against it is rare.
 _CLEAR_GAIN = 3.0
 # t above 1 makes the model surer than it is, and pays this times log(t)².
@@ -52,6 +53,7 @@ class Calibration:
     fits: dict[str, TemperatureFit]
     n_scored: int
     n_fitted: int
+    tail: float = _TAIL
 
     def fit_for(self, rule: str) -> TemperatureFit:
         """Return a rule's fit, or the plug-in rule's if a removal leaves it too few rows."""
@@ -68,10 +70,10 @@ class Calibration:
         return np.array([self.fit_for(rule)[:3] for rule in rules]).T * [[1], [share], [share]]
 
 
-def calibrated_scores(scores: Floats, inverse_temperature: float | Floats) -> Floats:
+def calibrated_scores(scores: Floats, inverse_temperature: float | Floats, tail: float) -> Floats:
     """Return log probabilities, up to a constant for each row, from scores of (classes, rows)."""
     gaps = scores.max(axis=-2, keepdims=True) - scores
-    return -TAIL * np.log1p(gaps * (inverse_temperature / TAIL))
+    return -tail * np.log1p(gaps * (inverse_temperature / tail))
 
 
 def fit_temperatures(
@@ -98,7 +100,7 @@ def fit_temperatures(
     log_t, curvatures = _minimise(gaps, targets, weights, earlier)
 
     judged = labels * weights if is_ample else targets
-    calibrated = calibrated_scores(scores, np.exp(log_t)[:, None, None])
+    calibrated = calibrated_scores(scores, np.exp(log_t)[:, None, None], _TAIL)
     gains = _log_loss(-gaps, judged, weights) - _log_loss(calibrated, judged, weights)
     earlier_log_t, earlier_curvatures, earlier_gains = earlier
     gains += earlier_gains - earlier_curvatures * (log_t - earlier_log_t) ** 2 / 2
@@ -144,7 +146,7 @@ def _derivatives(
 
     With q = 1/(1 + t·g/3), P is proportional to q³, and a log of q³ has the derivative 3(q - 1).
     """
-    q = 1 / (1 + gaps * (np.exp(log_t) / TAIL)[:, None, None])
+    q = 1 / (1 + gaps * (np.exp(log_t) / _TAIL)[:, None, None])
     squares = q * q
     powers = squares * q
     totals = powers.sum(axis=1)
@@ -152,9 +154,9 @@ def _derivatives(
     mean_squares = np.einsum("rkn,rkn->rn", powers, squares) / totals
     surplus = means @ weights - _total(q, targets)
     surplus_of_squares = mean_squares @ weights - _total(squares, targets)
-    information = TAIL**2 * np.maximum(mean_squares - means**2, 0) @ weights
-    curvatures = information - TAIL * (surplus - surplus_of_squares)
-    return TAIL * surplus, np.maximum(curvatures, information / 4)
+    information = _TAIL**2 * np.maximum(mean_squares - means**2, 0) @ weights
+    curvatures = information - _TAIL * (surplus - surplus_of_squares)
+    return _TAIL * surplus, np.maximum(curvatures, information / 4)
 
 
 def _log_loss(scores: Floats, targets: Floats, weights: Floats) -> Floats:

@@ -1,21 +1,23 @@
 """The choices that need rows: the shrinkage and the calibration."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import TooFewRowsError
+from leanfit.covariance.structure import Structure
+from leanfit.discriminant.batches import MOST_ROWS_SAMPLED, RowSample, ValidationRows
 from leanfit.discriminant.calibration import Calibration, fit_temperatures
+from leanfit.discriminant.densities import RULES, can_follow
 from leanfit.discriminant.leave_one_out import left_out_densities
-from leanfit.discriminant.model import Model, log_priors
-from leanfit.discriminant.rules import RULES, can_follow
-from leanfit.discriminant.sampling import MOST_ROWS_SAMPLED, RowSample, ValidationRows
-from leanfit.discriminant.scaled import ScaledMoments
+from leanfit.discriminant.model import DiscriminantModel, log_priors
+from leanfit.discriminant.moments import ClassMoments
+from leanfit.discriminant.scaled import ClassifierOptions, ScaledMoments
 from leanfit.discriminant.tuning import tune_prior_rows
-from leanfit.symmetry.covariance.structure import Structure
 
 
 class Choices(NamedTuple):
@@ -25,6 +27,30 @@ class Choices(NamedTuple):
     calibration: Calibration | None
 
 
+@dataclass(frozen=True, eq=False)
+class ClassifierState:
+    """The moments of the rows so far, and their model or else the reason that there is none."""
+
+    moments: ClassMoments
+    options: ClassifierOptions
+    declared_classes: Array | None
+    model_or_reason: DiscriminantModel | str
+
+    @property
+    def model(self) -> DiscriminantModel:
+        """The model; raises NotFittedError if there is none."""
+        if isinstance(self.model_or_reason, str):
+            raise NotFittedError(self.model_or_reason)
+        return self.model_or_reason
+
+    @property
+    def choices(self) -> Choices | None:
+        """What leave-one-out chose for the model, if there is one."""
+        if isinstance(model := self.model_or_reason, str):
+            return None
+        return Choices(np.array([each.prior_rows for each in model.covariances]), model.calibration)
+
+
 def fit_model(
     scaled: ScaledMoments,
     structures: Sequence[Structure],
@@ -32,15 +58,15 @@ def fit_model(
     *,
     is_whole: bool,
     earlier: Choices | None = None,
-) -> Model:
+) -> DiscriminantModel:
     """Choose the shrinkage, factorise and calibrate.
 
     `is_whole` says that the moments and the `sample` come from one table in memory.
     """
-    settings, pooling, scaling = scaled.settings, scaled.pooling, scaled.scaling
+    options, pooling, scaling = scaled.options, scaled.pooling, scaled.scaling
     rows = ValidationRows.of(sample, scaled.classes, pooling, scaling)
     pairs = list(zip(structures, scaled.samples, strict=True))
-    if settings.shrinkage == "auto":
+    if options.shrinkage == "auto":
         is_small = max(pooling.weighting.n_rows, pooling.counts.sum()) <= MOST_ROWS_SAMPLED
         prior_rows = tune_prior_rows(
             pairs,
@@ -52,9 +78,9 @@ def fit_model(
             earlier=earlier.prior_rows if earlier else None,
         )
     else:
-        prior_rows = np.array([each.prior_rows(own, settings.shrinkage) for each, own in pairs])
+        prior_rows = np.array([each.prior_rows(own, options.shrinkage) for each, own in pairs])
     model = scaled.model(structures, prior_rows)
-    if not settings.calibrates:
+    if not options.calibrates:
         return model
     # Leaving a row out of an average takes seconds, so its most probable symmetry stands in.
     leading = [structure.leading for structure in structures]
@@ -62,7 +88,7 @@ def fit_model(
     calibration = _calibrate(
         scored, rows, scaled.is_ample, earlier.calibration if earlier else None
     )
-    if calibration is None and settings.calibrate is True:
+    if calibration is None and options.calibrate is True:
         raise TooFewRowsError(
             "Calibration leaves out each row in turn, and without any one of them the covariance "
             "is singular. Use shrinkage='auto', or calibrate=False."
@@ -71,7 +97,7 @@ def fit_model(
 
 
 def _calibrate(
-    model: Model, rows: ValidationRows, is_ample: bool, earlier: Calibration | None
+    model: DiscriminantModel, rows: ValidationRows, is_ample: bool, earlier: Calibration | None
 ) -> Calibration | None:
     """Calibrate every rule, since a prediction may ask for any and the model keeps no rows."""
     sizes, pooling = model.densities.sizes.without_a_row(of_the_mean=True), model.pooling

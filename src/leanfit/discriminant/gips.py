@@ -1,28 +1,28 @@
 """The classifiers whose covariances are unchanged by a permutation of the columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from leanfit._core.arrays import Array
 from leanfit._core.options import Seed
 from leanfit._core.progress import Progress, tracked
-from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.data import Priors, by_class
+from leanfit.covariance.estimate import Estimates
+from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.structure import Structure, read_search_options, shared_structure
+from leanfit.discriminant.inputs import Priors, by_class
 from leanfit.discriminant.lda import LDA
 from leanfit.discriminant.qda import QDA
-from leanfit.discriminant.scaled import Settings
-from leanfit.symmetry.covariance import frontend
-from leanfit.symmetry.covariance.scaling import Sample, Scaling
-from leanfit.symmetry.covariance.structure import Structure
+from leanfit.discriminant.scaled import ClassifierOptions
 from leanfit.symmetry.permutation import Permutation, PermutationLike
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 
 
-class _Symmetric(DiscriminantClassifier):
-    """A classifier with the options of a search."""
+class _Search:
+    """A mixin for a classifier that has the options of a search."""
 
     shrinkage: str | float
     permutation: Any
+    covariance_estimates: Callable[[], Estimates]
 
     @property
     def n_iter_(self) -> int:
@@ -31,33 +31,31 @@ class _Symmetric(DiscriminantClassifier):
 
     @property
     def _fitted_structures(self) -> list[Structure]:
-        return [covariance.structure for covariance in self._model.covariances]
+        return [covariance.structure for covariance in self.covariance_estimates().covariances]
 
-    def _checked_settings(self) -> Settings:
-        frontend.read_search_options(self)
-        return super()._checked_settings()
+    def _checked_options(self) -> ClassifierOptions:
+        read_search_options(self)
+        return super()._checked_options()  # type: ignore[misc]
 
     def _structure(
-        self, permutation: Any, samples: Sequence[Sample], scaling: Scaling, labels: Array
+        self, permutation: Any, samples: Sequence[ScaledScatter], scaling: Scaling, labels: Array
     ) -> Structure:
-        options = frontend.read_search_options(self)
-        return frontend.shared_structure(
-            permutation, samples, scaling, self.shrinkage, options, labels
-        )
+        options = read_search_options(self)
+        return shared_structure(permutation, samples, scaling, self.shrinkage, options, labels)
 
 
-class _OneSymmetry(_Symmetric):
-    """A classifier whose classes share their symmetry."""
+class _SharedSearch(_Search):
+    """A mixin for a classifier whose classes share their symmetry."""
 
     @property
     def permutation_(self) -> Permutation:
         """The known or most probable symmetry."""
-        return frontend.permutation_of(self._fitted_structures[0], self._model.scaling)
+        return self._fitted_structures[0].among_all_columns(self.covariance_estimates().scaling)
 
     @property
     def permutation_probabilities_(self) -> SubgroupProbabilities | None:
         """The probabilities of symmetries, if searched for and stored."""
-        return frontend.probabilities_of(self._fitted_structures[0])
+        return self._fitted_structures[0].probabilities
 
     @property
     def search_(self) -> SearchResult | None:
@@ -65,12 +63,12 @@ class _OneSymmetry(_Symmetric):
         return self._fitted_structures[0].search
 
     def _structures(
-        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+        self, samples: Sequence[ScaledScatter], scaling: Scaling, classes: Array, labels: Array
     ) -> Sequence[Structure]:
         return [self._structure(self.permutation, samples, scaling, labels)] * len(samples)
 
 
-class GipsLDA(_OneSymmetry, LDA):
+class GipsLDA(_SharedSearch, LDA):
     """LDA whose shared covariance is unchanged by a permutation of the columns.
 
     Parameters
@@ -118,13 +116,29 @@ class GipsLDA(_OneSymmetry, LDA):
         n_jobs: int | None = -1,
         progress: Progress = "auto",
     ) -> None:
-        _set_options(self, locals())
+        super().__init__(
+            shrinkage=shrinkage,
+            priors=priors,
+            rule=rule,
+            n_components=n_components,
+            standardize=standardize,
+            weighted_avg=weighted_avg,
+            calibrate=calibrate,
+            weighting=weighting,
+            n_jobs=n_jobs,
+        )
+        self.permutation = permutation
+        self.average = average
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.permutation_prior = permutation_prior
+        self.store_probabilities = store_probabilities
+        self.random_state = random_state
+        self.progress = progress
 
 
-class _SymmetricQDA(_Symmetric, QDA):
+class _SymmetricQDA(QDA):
     """The options of QDA and those of a search."""
-
-    progress: Progress
 
     def __init__(
         self,
@@ -146,10 +160,27 @@ class _SymmetricQDA(_Symmetric, QDA):
         n_jobs: int | None = -1,
         progress: Progress = "auto",
     ) -> None:
-        _set_options(self, locals())
+        super().__init__(
+            shrinkage=shrinkage,
+            priors=priors,
+            rule=rule,
+            regularization=regularization,
+            standardize=standardize,
+            calibrate=calibrate,
+            weighting=weighting,
+            n_jobs=n_jobs,
+        )
+        self.permutation = permutation
+        self.average = average
+        self.optimizer = optimizer
+        self.max_iter = max_iter
+        self.permutation_prior = permutation_prior
+        self.store_probabilities = store_probabilities
+        self.random_state = random_state
+        self.progress = progress
 
 
-class GipsMultQDA(_OneSymmetry, _SymmetricQDA):
+class GipsMultQDA(_SharedSearch, _SymmetricQDA):
     """QDA whose classes have their own covariances but share one permutation symmetry.
 
     Parameters
@@ -178,7 +209,7 @@ class GipsMultQDA(_OneSymmetry, _SymmetricQDA):
     """
 
 
-class GipsQDA(_SymmetricQDA):
+class GipsQDA(_Search, _SymmetricQDA):
     """QDA in which each class has its own covariance and its own permutation symmetry.
 
     Parameters
@@ -211,15 +242,13 @@ class GipsQDA(_SymmetricQDA):
     @property
     def permutations_(self) -> dict[Any, Permutation]:
         """Each class's known or most probable symmetry."""
-        scaling = self._model.scaling
-        return self._by_label(
-            [frontend.permutation_of(each, scaling) for each in self._fitted_structures]
-        )
+        scaling = self.covariance_estimates().scaling
+        return self._by_label([each.among_all_columns(scaling) for each in self._fitted_structures])
 
     @property
     def permutation_probabilities_(self) -> dict[Any, SubgroupProbabilities] | None:
         """Each class's probabilities of symmetries, if searched for and stored."""
-        probabilities = [frontend.probabilities_of(each) for each in self._fitted_structures]
+        probabilities = [each.probabilities for each in self._fitted_structures]
         return None if probabilities[0] is None else self._by_label(probabilities)
 
     @property
@@ -232,15 +261,10 @@ class GipsQDA(_SymmetricQDA):
         return dict(zip(self.classes_.tolist(), values, strict=True))
 
     def _structures(
-        self, samples: Sequence[Sample], scaling: Scaling, classes: Array, labels: Array
+        self, samples: Sequence[ScaledScatter], scaling: Scaling, classes: Array, labels: Array
     ) -> Sequence[Structure]:
         known = [self.permutation] * len(classes)
         if isinstance(self.permutation, Mapping):
             known = by_class("permutation", self.permutation, classes)
         pairs = tracked(zip(known, samples, strict=True), len(classes), "Classes", self.progress)
         return [self._structure(each, [sample], scaling, labels) for each, sample in pairs]
-
-
-def _set_options(estimator: Any, arguments: dict[str, Any]) -> None:
-    """Store each constructor argument under its own name, as scikit-learn requires."""
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})

@@ -12,12 +12,11 @@ from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import check_auto_flag, check_count, check_flag
 from leanfit._core.table import read_matching_table
 from leanfit._core.weights import check_weighting
+from leanfit.covariance.shrinkage import check_shrinkage
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.data import Priors
-from leanfit.discriminant.model import log_priors
-from leanfit.discriminant.runs import map_rows
-from leanfit.discriminant.scaled import Settings
-from leanfit.symmetry.covariance.shrinkage import check_shrinkage
+from leanfit.discriminant.inputs import Priors
+from leanfit.discriminant.model import log_priors, map_rows
+from leanfit.discriminant.scaled import ClassifierOptions
 
 
 class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
@@ -141,9 +140,9 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         intercepts = constants - self._model.origin @ weights + log_priors(self.priors_)[:, 0]
         return _log_odds_if_binary(intercepts)
 
-    def _settings(self) -> Settings:
+    def _options(self) -> ClassifierOptions:
         n_components = self.n_components
-        return Settings(
+        return ClassifierOptions(
             shared=True,
             shrinkage=check_shrinkage(self.shrinkage),
             standardize=check_flag("standardize", self.standardize),

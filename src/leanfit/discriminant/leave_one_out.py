@@ -1,33 +1,208 @@
-"""Scores of training rows, each from the model that the other rows give."""
+"""Scores of training rows, each from the model that the other rows give.
+
+Removing the row x, of weight w, from a class of weight n, with e = x - mean and κ = n/(n - w),
+takes wκ·eeᵀ and one degree of freedom from the scatter, and turns the row's own residual into κ·e.
+The projection of eeᵀ has rank one in each block, so the Sherman-Morrison formula applies block by
+block. An average of projections has no blocks, and is factorised again for each row.
+
+Arrays have the axes (block, candidate, class, row).
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, row_slices
-from leanfit.discriminant.densities import Densities
-from leanfit.discriminant.downdates import Downdated, downdate, downdate_shared, refactorise
-from leanfit.discriminant.fisher import fisher
-from leanfit.discriminant.model import Model
-from leanfit.discriminant.pooling import Removal
-from leanfit.discriminant.rules import curve_for
+from leanfit.covariance.estimate import Covariance
+from leanfit.discriminant.densities import Densities, own, radial_density, softmax
+from leanfit.discriminant.inputs import LabelledRows
+from leanfit.discriminant.model import DiscriminantModel, fisher, log_priors
+from leanfit.discriminant.moments import ClassMoments, Pooling, Removal, class_moments
 
-_VALUES_PER_RUN = 2**20
+# Rounding must not turn the share of a determinant that survives a removal negative.
+_SMALLEST_RATIO = 1e-14
+_VALUES_PER_BATCH = 2**20
 # Below this share of a determinant, what a removal leaves is mostly rounding.
-_SINGULAR_SLACK = 1e-12
+_SINGULAR_RATIO = 1e-12
+
+
+def check_training_rows(data: LabelledRows, fitted: ClassMoments, n_jobs: int | None) -> None:
+    """Refuse rows other than those the model was fitted on, which it could not remove."""
+    given = class_moments(data, pooled=True, n_jobs=n_jobs)
+    weights = fitted.class_weights
+    same = np.array_equal(given.classes, fitted.classes) and np.allclose(
+        given.class_weights, weights, atol=0
+    )
+    if same:
+        squares = sum(scatter.diagonal() for scatter in fitted.scatters)
+        margins = 1e-6 * np.sqrt(squares / weights.sum()) + 1e-13 * np.abs(fitted.means)
+        same = bool((np.abs(given.means - fitted.means) <= margins).all())
+    if not same:
+        raise ValueError(
+            "leave_one_out needs the X, y and sample_weight that the model was fitted on, and "
+            "these differ. For new rows use predict_proba."
+        )
+
+
+def closed_form(
+    model: DiscriminantModel, rule: str, data: LabelledRows, codes: Ints, n_jobs: int | None
+) -> Floats:
+    """Remove each row from the fitted means and covariances."""
+    values, pooling = data.table.values, model.pooling
+    left_out = pooling.weights_left_out(data.row_weights)
+    scores = np.empty((len(model.priors), len(codes)))
+    if not (counted := left_out > 0).all():
+        scores[:, ~counted] = model.scorer(rule, np.ones(len(scores)))(values[~counted])
+    alone = counted & pooling.empties_class(codes, left_out)
+    for row in np.flatnonzero(alone):
+        scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
+
+    removable = np.flatnonzero(counted & ~alone)
+    rows = slice(None) if len(removable) == len(codes) else removable
+    removal = pooling.removal(codes[rows], left_out[rows])
+    [scores[:, rows]], is_singular = left_out_densities(
+        model, [rule], values[rows], removal, n_jobs
+    )
+    if is_singular.any():
+        raise ValueError(
+            f"Without row {data.table.row_label(removable[is_singular.argmax()])} the covariance "
+            "is singular. Fit with shrinkage='auto'."
+        )
+    scores += log_priors(pooling.frequencies)
+    return np.ascontiguousarray(softmax(model.posterior_scores(scores, rule, model.priors)).T)
+
+
+def by_refitting(
+    estimator: Any, pooling: Pooling, data: LabelledRows, codes: Ints, progress: Progress
+) -> Floats:
+    """Fit a copy of `estimator` without each row in turn.
+
+    Only its class priors and its reading of the weights are kept.
+    """
+    values, classes, weights = data.table.values, estimator.classes_, data.row_weights
+    labels, left_out = data.classes[data.codes], pooling.weights_left_out(weights)
+    weighting = "relative" if pooling.weighting.kind == "relative" else "counts"
+    probabilities = np.zeros((len(codes), len(classes)))
+    for row in tracked(range(len(codes)), len(codes), "Leave-one-out", progress):
+        remaining = weights.copy()
+        remaining[row] -= left_out[row]
+        present = np.unique(codes[remaining > 0])
+        priors = estimator.priors_[present]
+        copy = clone(estimator).set_params(priors=priors / priors.sum(), weighting=weighting)
+        try:
+            copy.fit(values, labels, remaining)
+        except ValueError as error:
+            raise ValueError(f"Without row {data.table.row_label(row)}: {error}") from None
+        probabilities[row, present] = copy.predict_proba(values[[row]])[0]
+    return probabilities
+
+
+class Downdated(NamedTuple):
+    """Each row's squared distances, and the covariances' log-determinants, without the row.
+
+    Attributes
+    ----------
+    distances : ndarray
+        It has one class axis or, for the inner products of a row's residuals, two.
+    det_ratios : ndarray
+        The least share of a block's determinant that each removal leaves.
+    own_log_dets : ndarray of shape (candidates, rows), or None
+        Those of each row's own class. None if the covariance is shared, where they cancel.
+    """
+
+    distances: Floats
+    det_ratios: Floats
+    own_log_dets: Floats | None = None
+
+
+def downdate(densities: Densities, points: Floats, removal: Removal) -> Downdated:
+    """Remove each row from its class's mean and from the covariance that it belongs to."""
+    if densities.shares_covariance:
+        return downdate_shared(densities, points, removal)
+    sizes, codes, index = densities.sizes, removal.codes, np.arange(len(removal.codes))
+    rows, fields = own(sizes.rows, codes), own(sizes.fields, codes)
+    distances = densities.distances(points)
+    leverage = distances[:, :, codes, index]
+    det_ratios = np.maximum(
+        1 - leverage * (removal.scatter_weights / (rows * fields)), _SMALLEST_RATIO
+    )
+    shrink = np.maximum(own(sizes.share_left, codes), _SMALLEST_RATIO)
+    change = (fields * np.log(det_ratios)).sum(axis=0) - sizes.n_columns * np.log(shrink)
+    distances[:, :, codes, index] = leverage * (removal.inflations**2 * shrink) / det_ratios
+    return Downdated(distances, det_ratios, own(densities.log_dets, codes) + change)
+
+
+def downdate_shared(
+    densities: Densities, points: Floats, removal: Removal, *, pairs: bool = False
+) -> Downdated:
+    """Remove each row from the shared covariance; with `pairs`, return all inner products."""
+    codes = removal.codes
+    metric, sizes, index = densities.metrics[0], densities.sizes, np.arange(len(codes))
+    residuals = metric.coordinates(points - densities.centroids[:, codes])
+    leverage = metric.squared_norms(residuals)[:, :, None]
+    # The residual from class k is inflations[k]·e plus the gap from k's mean to the row's own.
+    inflations = np.ones((len(sizes.counts), len(codes)))
+    inflations[codes, index] = removal.inflations
+    alignments = metric.inner(densities.centroid_coordinates, residuals)
+    gaps_along = alignments[:, :, codes, index][:, :, None] - alignments
+    along = inflations * leverage + gaps_along
+
+    weights = removal.scatter_weights / (sizes.rows * sizes.fields)
+    det_ratios = np.maximum(1 - weights * leverage, _SMALLEST_RATIO)
+    gain, shrink = weights / det_ratios, sizes.share_left
+
+    # Inner products of class means, centred on each row's own mean.
+    gram = densities.centroid_products
+    with_own, own_own = gram[..., codes], gram[:, :, codes, codes][:, :, None]
+    if pairs:
+        gaps = (
+            gram[..., None] - with_own[:, :, None] - with_own[:, :, :, None] + own_own[:, :, None]
+        )
+        before = gaps + _outer(along.real, inflations) + _outer(inflations, gaps_along.real)
+        after = before + _outer(gain * along, along.conj()).real
+        return Downdated(after * shrink[..., None], det_ratios)
+    gaps = np.diagonal(gram, axis1=2, axis2=3)[..., None] - 2 * with_own + own_own
+    after = gaps + inflations * (along + gaps_along).real + gain * (along * along.conj()).real
+    return Downdated(np.maximum(after, 0) * shrink, det_ratios)
+
+
+def refactorise(
+    covariance: Covariance, residuals: Floats, scatter_weights: Floats, targets: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Remove each row from an averaged covariance.
+
+    `residuals` (p, rows) leave with `scatter_weights`. Returns the inner products of each row's
+    `targets` (rows, p, count), the new log-determinants and the ratios of determinants.
+    """
+    rows = covariance.sample.dof + covariance.prior_rows
+    removed = covariance.structure.averaged(residuals[:, None] * residuals * scatter_weights)
+    rows_left = max(rows - min(covariance.sample.dof, 1), _SMALLEST_RATIO)
+    matrices = (rows * covariance.matrix() - removed.transpose(2, 0, 1)) / rows_left
+    values, vectors = np.linalg.eigh(matrices)
+    scale = values[:, -1:].clip(_SMALLEST_RATIO)
+    values = np.maximum(values, _SMALLEST_RATIO * scale)
+    whitened = vectors.mT @ targets / np.sqrt(values)[..., None]
+    return whitened.mT @ whitened, np.log(values).sum(axis=1), (values / scale).min(axis=1)
+
+
+def _outer(left: Floats, right: Floats) -> Floats:
+    return left[..., :, None, :] * right[..., None, :, :]
 
 
 class LeftOutRule:
-    """A rule's curves for the class that has lost a row and for the classes that have not."""
+    """A rule's densities for the class that has lost a row and for the classes that have not."""
 
     def __init__(self, rule: str, densities: Densities) -> None:
         sizes = densities.sizes
         others = sizes.without_a_row(of_the_mean=False) if densities.shares_covariance else sizes
         self._log_dets = densities.log_dets
-        self._others = curve_for(rule, others)
-        self._own = curve_for(rule, sizes.without_a_row(of_the_mean=True))
+        self._others = radial_density(rule, others)
+        self._own = radial_density(rule, sizes.without_a_row(of_the_mean=True))
 
     def scores(self, downdated: Downdated, codes: Ints) -> Floats:
         """Return log densities of shape (candidates, classes, rows)."""
@@ -41,15 +216,19 @@ class LeftOutRule:
         return scores
 
 
-def rows_per_run(densities: Densities, extra: int = 0) -> int:
+def rows_per_batch(densities: Densities, extra: int = 0) -> int:
     """Return how many rows to score at once, given `extra` values a row beyond its distances."""
     sizes = densities.sizes
     per_row = len(sizes.widths) * len(sizes.prior_rows) * len(sizes.counts) + sizes.n_columns
-    return max(8, _VALUES_PER_RUN // (per_row + extra))
+    return max(8, _VALUES_PER_BATCH // (per_row + extra))
 
 
 def left_out_densities(
-    model: Model, rules: Sequence[str], rows: Array, removal: Removal, n_jobs: int | None
+    model: DiscriminantModel,
+    rules: Sequence[str],
+    rows: Array,
+    removal: Removal,
+    n_jobs: int | None,
 ) -> tuple[Floats, Bools]:
     """Return log densities of shape (rules, classes, rows), and which removals are singular."""
     sizes, n_rows = model.densities.sizes, len(rows)
@@ -61,28 +240,28 @@ def left_out_densities(
         downdated = _downdate(model, model.scaling.to_points(rows[batch]), part)
         for rule, of_rule in zip(left_out_rules, scores, strict=True):
             of_rule[:, batch] = rule.scores(downdated, part.codes)[0]
-        slack = downdated.slack.reshape(-1, len(part.codes))
-        is_singular[batch] = slack.min(axis=0) < _SINGULAR_SLACK
+        det_ratios = downdated.det_ratios.reshape(-1, len(part.codes))
+        is_singular[batch] = det_ratios.min(axis=0) < _SINGULAR_RATIO
 
     pairs = len(sizes.widths) * len(sizes.counts) ** 2 if model.is_averaged or model.rank else 0
-    batch_size = rows_per_run(model.densities, pairs + model.is_averaged * sizes.n_columns**2)
+    batch_size = rows_per_batch(model.densities, pairs + model.is_averaged * sizes.n_columns**2)
     list(ordered_map(score, row_slices(n_rows, batch_size), n_jobs))
     return scores, is_singular
 
 
-def densities_without_class(model: Model, rule: str, rows: Array, k: int) -> Floats:
-    """Score the only row of class `k`, which leaves with it and takes no freedom from the rest."""
+def densities_without_class(model: DiscriminantModel, rule: str, rows: Array, k: int) -> Floats:
+    """Score the only row of class `k`, which leaves with it and takes no degree of freedom."""
     remains = np.arange(len(model.priors)) != k
     remaining = replace(model, priors=remains * model.priors / (remains @ model.priors))
     return remaining.scorer(rule, remains * 1.0)(rows)
 
 
-def _downdate(model: Model, points: Floats, removal: Removal) -> Downdated:
+def _downdate(model: DiscriminantModel, points: Floats, removal: Removal) -> Downdated:
     if not model.is_averaged and model.rank is None:
         return downdate(model.densities, points, removal)
     if not model.densities.shares_covariance:
         return _separate_averaged(model, points, removal)
-    products, slack, _ = (
+    products, det_ratios, _ = (
         _shared_averaged(model, points, removal)
         if model.is_averaged
         else downdate_shared(model.densities, points, removal, pairs=True)
@@ -90,29 +269,29 @@ def _downdate(model: Model, points: Floats, removal: Removal) -> Downdated:
     products = np.moveaxis(products, -1, 2)
     if model.rank is not None:
         # Residuals are the means reflected through the row, so they flatten as the means do.
-        flattening = fisher(products.sum(axis=0), model.priors, model.rank).flattening
-        products = flattening.mT @ products @ flattening
-    return Downdated(np.diagonal(products, axis1=3, axis2=4).mT, slack)
+        projection = fisher(products.sum(axis=0), model.priors, model.rank).projection
+        products = projection.mT @ products @ projection
+    return Downdated(np.diagonal(products, axis1=3, axis2=4).mT, det_ratios)
 
 
-def _shared_averaged(model: Model, points: Floats, removal: Removal) -> Downdated:
-    centroids, (codes, stretches, strengths) = model.densities.centroids, removal
+def _shared_averaged(model: DiscriminantModel, points: Floats, removal: Removal) -> Downdated:
+    centroids, (codes, inflations, scatter_weights) = model.densities.centroids, removal
     targets = points.T[:, :, None] - centroids
-    targets[np.arange(len(codes)), :, codes] *= stretches[:, None]
+    targets[np.arange(len(codes)), :, codes] *= inflations[:, None]
     residuals = points - centroids[:, codes]
-    products, _, slack = refactorise(model.covariances[0], residuals, strengths, targets)
-    return Downdated(np.moveaxis(products, 0, -1)[None, None], slack)
+    products, _, det_ratios = refactorise(model.covariances[0], residuals, scatter_weights, targets)
+    return Downdated(np.moveaxis(products, 0, -1)[None, None], det_ratios)
 
 
-def _separate_averaged(model: Model, points: Floats, removal: Removal) -> Downdated:
+def _separate_averaged(model: DiscriminantModel, points: Floats, removal: Removal) -> Downdated:
     distances = model.densities.distances(points)
-    log_dets, slack = np.empty((2, len(removal.codes)))
+    log_dets, det_ratios = np.empty((2, len(removal.codes)))
     for k in np.unique(removal.codes):
         members = removal.codes == k
-        _, stretches, strengths = removal.take(members)
+        _, inflations, scatter_weights = removal.take(members)
         residuals = points[:, members] - model.densities.centroids[:, k, None]
-        products, log_dets[members], slack[members] = refactorise(
-            model.covariances[k], residuals, strengths, (stretches * residuals).T[:, :, None]
+        products, log_dets[members], det_ratios[members] = refactorise(
+            model.covariances[k], residuals, scatter_weights, (inflations * residuals).T[:, :, None]
         )
         distances[0, 0, k, members] = products[:, 0, 0]
-    return Downdated(distances, slack, log_dets[None])
+    return Downdated(distances, det_ratios, log_dets[None])

@@ -1,36 +1,40 @@
-"""A fitted discriminant model, free of labels and data frames."""
+"""A fitted discriminant model: its class scores, and Fisher's directions."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from leanfit._core.arrays import Array, Floats
+from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.table import Table
+from leanfit._core.threads import ordered_map, row_slices
+from leanfit.covariance.estimate import Covariance, Estimates
+from leanfit.covariance.scaling import Scaling
 from leanfit.discriminant.calibration import Calibration, calibrated_scores
-from leanfit.discriminant.densities import Densities
-from leanfit.discriminant.fisher import Fisher, fisher
-from leanfit.discriminant.pooling import Pooling
-from leanfit.discriminant.rules import Curve, curve_for
-from leanfit.symmetry.covariance.estimate import Covariance
-from leanfit.symmetry.covariance.scaling import Scaling
+from leanfit.discriminant.densities import Densities, RadialDensity, SampleSizes, radial_density
+from leanfit.discriminant.moments import Pooling
 
 # A mean of this many deviations costs two digits.
 _SAFE_OFFSET = 100
+# Between-class variance this small beside the largest is rounding.
+_NEGLIGIBLE = 1e-14
+_VALUES_PER_BATCH = 2**16
+_FEWEST_ROWS_PER_BATCH = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class DiscriminantModel:
     """Everything that prediction needs.
 
     Attributes
     ----------
-    scaling : Scaling
-    covariances : tuple of Covariance
-        One for each class, or one for all.
-    densities : Densities
+    estimates : Estimates
+    centroids : ndarray of shape (p, K)
+        The class means on the working scale.
     priors : ndarray of shape (K,)
     pooling : Pooling
     rank : int or None
@@ -38,14 +42,37 @@ class Model:
     calibration : Calibration or None
     """
 
-    scaling: Scaling
-    covariances: tuple[Covariance, ...]
-    densities: Densities
+    estimates: Estimates
+    centroids: Floats
     priors: Floats
     pooling: Pooling
     rank: int | None
     calibration: Calibration | None = None
-    _curves: dict[str, Curve] = field(default_factory=dict, init=False)
+    _radial_densities: dict[str, RadialDensity] = field(default_factory=dict, init=False)
+
+    @property
+    def scaling(self) -> Scaling:
+        """The working scale."""
+        return self.estimates.scaling
+
+    @property
+    def covariances(self) -> tuple[Covariance, ...]:
+        """One for each class, or one for all."""
+        return self.estimates.covariances
+
+    @functools.cached_property
+    def densities(self) -> Densities:
+        """The classes' densities."""
+        covariances = self.covariances
+        sizes = SampleSizes.of(
+            self.pooling.counts,
+            self.pooling.dofs.tolist(),
+            np.array([[each.prior_rows for each in covariances]]),
+            [each.structure.blocks for each in covariances],
+        )
+        log_dets = np.array([each.log_det for each in covariances])[None, :, None]
+        metrics = tuple(each.metric for each in covariances)
+        return Densities(self.centroids, metrics, log_dets, sizes)
 
     @property
     def n_discriminants(self) -> int:
@@ -93,12 +120,12 @@ class Model:
         """The densities, with their centroids confined to the discriminants in use."""
         if self.rank is None:
             return self.densities
-        return replace(self.densities, centroids=self.densities.centroids @ self.fisher.flattening)
+        return replace(self.densities, centroids=self.densities.centroids @ self.fisher.projection)
 
     def scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
         """Return a function from rows in the user's units to scores of shape (classes, rows)."""
         constants, form = self.score_form(rule, priors)
-        if not isinstance(form, Curve):
+        if not isinstance(form, RadialDensity):
             return self.linear_map(form, constants)
         distances = self.predicting.distances
         return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
@@ -122,8 +149,8 @@ class Model:
 
     def posterior_scores(self, scores: Floats, rule: str, priors: Floats) -> Floats:
         """Calibrate scores at the training frequencies, and apply Bayes' rule for `priors`."""
-        if (t := self.inverse_temperature(rule)) is not None:
-            scores = calibrated_scores(scores, t)
+        if self.calibration and (t := self.inverse_temperature(rule)) is not None:
+            scores = calibrated_scores(scores, t, self.calibration.tail)
         return scores + log_priors(priors / self.pooling.frequencies)
 
     def are_frequencies(self, priors: Floats) -> bool:
@@ -142,23 +169,93 @@ class Model:
         """Whether rows must be centred before they are multiplied, which takes a copy."""
         return bool((np.abs(self.scaling.centre) > _SAFE_OFFSET * self.scaling.spreads).any())
 
-    def score_form(self, rule: str, priors: Floats) -> tuple[Floats, Curve | Floats]:
+    def score_form(self, rule: str, priors: Floats) -> tuple[Floats, RadialDensity | Floats]:
         """Return the scores' (K, 1) constants, and the rest of them.
 
-        That is a curve of the distances or, if scores are linear, (K, p) weights of a row less
+        That is a radial of the distances or, if scores are linear, (K, p) weights of a row less
         `origin`.
         """
-        if rule not in self._curves:
-            self._curves[rule] = curve_for(rule, self.densities.sizes)
-        curve, constants = self._curves[rule], log_priors(priors)
-        if not self.densities.shares_covariance or curve.rates is not None:
-            return constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2, curve
+        if rule not in self._radial_densities:
+            self._radial_densities[rule] = radial_density(rule, self.densities.sizes)
+        radial, constants = self._radial_densities[rule], log_priors(priors)
+        if not self.densities.shares_covariance or radial.rates is not None:
+            return constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2, radial
         weights, intercepts = self.linear_form
-        slope = 2 * curve.slopes.item()
-        constants += slope * intercepts[:, None] + curve.offsets[0]
+        slope = 2 * radial.coefficients.item()
+        constants += slope * intercepts[:, None] + radial.offsets[0]
         return constants, np.ascontiguousarray(slope * weights.T)
 
 
 def log_priors(priors: Floats) -> Floats:
     """Return the log priors as a column; a prior of 0 rules its class out."""
     return np.log(priors, out=np.full(len(priors), -np.inf), where=priors > 0)[:, None]
+
+
+class Fisher(NamedTuple):
+    """The leading discriminants of class means M (one a column) under a covariance Σ.
+
+    Attributes
+    ----------
+    combinations : ndarray of shape (K, q)
+        The directions are Σ⁻¹ M @ combinations, and have unit variance within classes.
+    projection : ndarray of shape (K, K)
+        M @ projection are the means projected onto the directions' span.
+    variances : ndarray of shape (K,)
+        The between-class variance along every direction, the largest first.
+    """
+
+    combinations: Floats
+    projection: Floats
+    variances: Floats
+
+
+def fisher(products: Floats, priors: Floats, rank: int) -> Fisher:
+    """Solve Fisher's problem from `products` = MᵀΣ⁻¹M, or from a stack of such matrices."""
+    centring = np.eye(len(priors)) - priors[:, None]
+    weighted = centring * np.sqrt(priors)
+    variances, vectors = np.linalg.eigh(weighted.T @ products @ weighted)
+    variances, vectors = variances[..., ::-1], vectors[..., ::-1]
+    variances = np.where(variances > _NEGLIGIBLE * np.abs(variances[..., :1]), variances, 0)
+    spreads = np.sqrt(np.where(variances > 0, variances, np.inf))
+    combinations = weighted @ vectors[..., :rank] / spreads[..., None, :rank]
+    coordinates = combinations.mT @ products @ centring
+    signs = _signs(coordinates)
+    projection = priors[:, None] + combinations @ coordinates
+    return Fisher(combinations * signs[..., None, :], projection, variances)
+
+
+def _signs(coordinates: Floats) -> Floats:
+    """Point each axis away from the first class that is clearly off its centre."""
+    magnitudes = np.abs(coordinates)
+    first = (magnitudes > 1e-3 * magnitudes.max(axis=-1, keepdims=True)).argmax(axis=-1)
+    return np.where(np.take_along_axis(coordinates, first[..., None], -1)[..., 0] > 0, -1.0, 1.0)
+
+
+def map_rows(
+    model: DiscriminantModel,
+    table: Table,
+    function: Callable[[Array], Floats],
+    finish: Callable[[Floats], Array],
+    n_jobs: int | None,
+) -> Array:
+    """Apply `function` and then `finish`, which give a column for each row, and stack the rows."""
+    n_rows, n_columns = table.values.shape
+    # A cell that is not finite shows in its row's result, unless its column goes unused.
+    reads_every_cell = len(model.scaling.used) == n_columns
+
+    @allow_overflow
+    def checked(batch: slice) -> Array:
+        results = function(table.values[batch])
+        usable = np.isfinite(results.max(axis=0))
+        if not (reads_every_cell and usable.all()):
+            table.check_finite(batch)
+            table.check_scored(usable, batch.start)
+        return finish(results).T
+
+    batches = row_slices(n_rows, max(_FEWEST_ROWS_PER_BATCH, _VALUES_PER_BATCH // n_columns))
+    stacked = np.empty(0)
+    for batch, part in zip(batches, ordered_map(checked, batches, n_jobs), strict=True):
+        if not batch.start:
+            stacked = np.empty((n_rows, *part.shape[1:]), part.dtype)
+        stacked[batch] = part
+    return stacked

@@ -2,10 +2,10 @@
 
 from leanfit._core.options import check_auto_flag, check_flag, check_non_negative
 from leanfit._core.weights import check_weighting
+from leanfit.covariance.shrinkage import check_shrinkage
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.data import Priors
-from leanfit.discriminant.scaled import Settings
-from leanfit.symmetry.covariance.shrinkage import check_shrinkage
+from leanfit.discriminant.inputs import Priors
+from leanfit.discriminant.scaled import ClassifierOptions
 
 
 class QDA(DiscriminantClassifier):
@@ -74,8 +74,8 @@ class QDA(DiscriminantClassifier):
         self.weighting = weighting
         self.n_jobs = n_jobs
 
-    def _settings(self) -> Settings:
-        return Settings(
+    def _options(self) -> ClassifierOptions:
+        return ClassifierOptions(
             shared=False,
             shrinkage=check_shrinkage(self.shrinkage),
             standardize=check_flag("standardize", self.standardize),

@@ -8,11 +8,11 @@ import pandas as pd
 
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
-from leanfit.discriminant.model import Model
-from leanfit.symmetry.covariance import frontend
+from leanfit.covariance.report import summary_of
+from leanfit.discriminant.model import DiscriminantModel
 
 
-def summarise(estimator: Any, model: Model) -> Summary:
+def summarise(estimator: Any, model: DiscriminantModel) -> Summary:
     """Gather a classifier's tables and notes."""
     names, classes, counts = (
         column_names(estimator),
@@ -37,21 +37,19 @@ def summarise(estimator: Any, model: Model) -> Summary:
             [estimator.explained_variance_ratio_], index=["share of trace"], columns=axes
         )
 
-    structures = [covariance.structure for covariance in model.covariances]
-    labelled = dict(zip(classes, structures, strict=False))
-    if all(structure is structures[0] for structure in structures):
-        labelled = {"all classes": structures[0]}
+    structures = model.estimates.structures
+    labelled = dict(zip(classes if structures[1:] else ["all classes"], structures, strict=True))
     n_rows = weighting.effective_rows if weighting.kind == "counts" else weighting.n_rows
     title = (
         f"{type(estimator).__name__}: {n_rows:.10g} rows, {len(names)} columns, "
         f"{len(classes)} classes, {estimator.rule} rule"
     )
-    summary = frontend.summary_of(title, tables, labelled, model.scaling, names)
+    summary = summary_of(title, tables, labelled, model.scaling, names)
     notes = *weighting.notes, _calibration_note(model, estimator.rule), *summary.notes
     return replace(summary, notes=notes)
 
 
-def _calibration_note(model: Model, rule: str) -> str:
+def _calibration_note(model: DiscriminantModel, rule: str) -> str:
     if model.calibration is None:
         return "Probabilities are not calibrated."
     basis = f"leave-one-out on {model.calibration.n_scored:,} rows"

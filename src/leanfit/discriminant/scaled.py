@@ -4,24 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import TooFewRowsError, listed, quoted
-from leanfit.discriminant.data import read_priors
-from leanfit.discriminant.densities import Densities
-from leanfit.discriminant.model import Model
-from leanfit.discriminant.moments import Moments
-from leanfit.discriminant.pooling import Pooling, pool
-from leanfit.discriminant.rules import SampleSizes
-from leanfit.symmetry.covariance.estimate import Covariance, SingularError
-from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scale
-from leanfit.symmetry.covariance.shrinkage import AMPLE_ROWS_PER_COLUMN
-from leanfit.symmetry.covariance.structure import Structure
+from leanfit.covariance.estimate import Covariance, Estimates, SingularError
+from leanfit.covariance.scaling import ScaledScatter, Scaling, to_working_scale
+from leanfit.covariance.shrinkage import AMPLE_ROWS_PER_COLUMN
+from leanfit.covariance.structure import Structure
+from leanfit.discriminant.inputs import read_priors
+from leanfit.discriminant.model import DiscriminantModel
+from leanfit.discriminant.moments import ClassMoments, Pooling, pool
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassifierOptions:
     """The checked options that the five classifiers have in common."""
 
     shared: bool
@@ -51,23 +46,23 @@ class ScaledMoments:
 
     classes: Array
     labels: Array
-    settings: Settings
+    options: ClassifierOptions
     pooling: Pooling
     scaling: Scaling
-    samples: list[Sample]
+    samples: list[ScaledScatter]
     centroids: Floats
     priors: Floats
     rank: int | None
 
     @staticmethod
-    def of(moments: Moments, settings: Settings, labels: Array) -> "ScaledMoments":
+    def of(moments: ClassMoments, options: ClassifierOptions, labels: Array) -> "ScaledMoments":
         """Read the weights, pool and scale; refuse moments that cannot support the model."""
-        classes, weighting = moments.classes, moments.weight_totals.read_as(settings.weighting)
+        classes, weighting = moments.classes, moments.weight_totals.read_as(options.weighting)
         pooling, scatters = pool(
-            moments, weighting, shared=settings.shared, weighted_avg=settings.weighted_avg
+            moments, weighting, shared=options.shared, weighted_avg=options.weighted_avg
         )
         _check_enough_rows(classes, pooling)
-        given = settings.priors
+        given = options.priors
         priors = pooling.frequencies if given is None else read_priors(given, classes)
         scaling, samples = to_working_scale(
             scatters,
@@ -75,13 +70,13 @@ class ScaledMoments:
             moments.means,
             pooling.counts,
             moments.precisions,
-            standardize=settings.standardize,
+            standardize=options.standardize,
             labels=labels,
         )
-        rank = _reduced_rank(settings.n_components, len(classes), len(scaling.used))
+        rank = _reduced_rank(options.n_components, len(classes), len(scaling.used))
         centroids = scaling.to_points(moments.means)
         return ScaledMoments(
-            classes, labels, settings, pooling, scaling, samples, centroids, priors, rank
+            classes, labels, options, pooling, scaling, samples, centroids, priors, rank
         )
 
     @property
@@ -89,21 +84,16 @@ class ScaledMoments:
         """Whether every class has so many rows that more shrinkage was measured to gain nothing."""
         return bool(self.pooling.counts.min() >= AMPLE_ROWS_PER_COLUMN * len(self.scaling.used))
 
-    def model(self, structures: Sequence[Structure], prior_rows: Floats) -> Model:
+    def model(self, structures: Sequence[Structure], prior_rows: Floats) -> DiscriminantModel:
         """Project, shrink and factorise each covariance."""
-        covariances = _covariances(self, structures, prior_rows)
-        blocks, dofs = [each.blocks for each in structures], self.pooling.dofs.tolist()
-        sizes = SampleSizes.of(self.pooling.counts, dofs, prior_rows[None], blocks)
-        log_dets = np.array([each.log_det for each in covariances])[None, :, None]
-        metrics = tuple(each.metric for each in covariances)
-        densities = Densities(self.centroids, metrics, log_dets, sizes)
-        return Model(self.scaling, covariances, densities, self.priors, self.pooling, self.rank)
+        estimates = Estimates(self.scaling, _covariances(self, structures, prior_rows))
+        return DiscriminantModel(estimates, self.centroids, self.priors, self.pooling, self.rank)
 
 
 def _covariances(
     scaled: ScaledMoments, structures: Sequence[Structure], prior_rows: Floats
 ) -> tuple[Covariance, ...]:
-    regularization = scaled.settings.regularization * scaled.scaling.ridge_units
+    regularization = scaled.options.regularization * scaled.scaling.ridge_units
     covariances: list[Covariance] = []
     try:
         for parts in zip(scaled.samples, structures, prior_rows.tolist(), strict=True):
@@ -145,7 +135,7 @@ def _reduced_rank(n_components: int | None, n_classes: int, n_columns: int) -> i
 def _singular(error: SingularError, scaled: ScaledMoments, k: int) -> ValueError:
     """Explain why the pooled covariance, or that of class `k`, cannot be inverted."""
     counts, labels = scaled.pooling.counts, scaled.labels[scaled.scaling.used]
-    if scaled.settings.shared:
+    if scaled.options.shared:
         subject, remedy = "The pooled covariance", "Use shrinkage='auto', or keep fewer columns."
         count = (
             f"{scaled.pooling.weighting.effective_rows:g} rows in {len(counts)} classes are too "

@@ -14,16 +14,13 @@ import numpy as np
 
 from leanfit._core.arrays import Floats
 from leanfit._core.threads import row_slices
-from leanfit.discriminant.densities import Densities, softmax
-from leanfit.discriminant.downdates import downdate
-from leanfit.discriminant.leave_one_out import LeftOutRule, rows_per_run
-from leanfit.discriminant.pooling import Pooling
-from leanfit.discriminant.rules import SampleSizes
-from leanfit.discriminant.sampling import ValidationRows
-from leanfit.symmetry.covariance.scaling import Sample, Scaling
-from leanfit.symmetry.covariance.shrinkage import harmless_prior_rows, prior_rows_by_evidence
-from leanfit.symmetry.covariance.spectrum import Spectrum
-from leanfit.symmetry.covariance.structure import Structure
+from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.shrinkage import Spectrum, harmless_prior_rows, prior_rows_by_evidence
+from leanfit.covariance.structure import Structure
+from leanfit.discriminant.batches import ValidationRows
+from leanfit.discriminant.densities import Densities, SampleSizes, softmax
+from leanfit.discriminant.leave_one_out import LeftOutRule, downdate, rows_per_batch
+from leanfit.discriminant.moments import Pooling
 
 _DOUBLINGS = np.arange(8)
 # Lower candidates lie these shares of the way to a harmless ν, on the log scale.
@@ -33,7 +30,7 @@ _COST_OF_DOUBLING, _COST_OF_LOWERING = 0.3, 2.0
 
 
 def tune_prior_rows(
-    pairs: Sequence[tuple[Structure, Sample]],
+    pairs: Sequence[tuple[Structure, ScaledScatter]],
     centroids: Floats,
     pooling: Pooling,
     scaling: Scaling,
@@ -86,7 +83,7 @@ def _brier_scores(
     """Return each candidate's summed leave-one-out Brier score."""
     rule = LeftOutRule("plug-in" if densities.shares_covariance else "predictive", densities)
     log_priors, totals = np.log(pooling.frequencies)[:, None], np.zeros(len(densities.log_dets))
-    for batch in row_slices(len(rows.weights), rows_per_run(densities)):
+    for batch in row_slices(len(rows.weights), rows_per_batch(densities)):
         removal = rows.removal.take(batch)
         downdated = downdate(densities, scaling.to_points(rows.values[batch]), removal)
         errors = softmax(rule.scores(downdated, removal.codes) + log_priors)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import leanfit
+from leanfit._core.arrays import Array
 from leanfit._core.extras import import_extra
 
 _OPSET, _IR_VERSION = 17, 8
@@ -69,3 +70,18 @@ class Graph:
         helper = self._onnx.helper
         kind = helper.np_dtype_to_tensor_dtype(dtype)
         return helper.make_tensor_value_info(name, kind, ["rows", *shape])
+
+
+def output_classes(graph: Graph, classes: Array, scores: str, posterior_scores: str | None) -> None:
+    """Declare a classifier's outputs. Its probabilities are the softmax of `posterior_scores`."""
+    labels = as_labels(classes)
+    best = graph.apply("ArgMax", posterior_scores or scores, axis=1, keepdims=0)
+    graph.output("label", graph.apply("Gather", labels, best), dtype=labels.dtype)
+    graph.output("scores", scores, len(labels))
+    if posterior_scores:
+        graph.output("probabilities", graph.apply("Softmax", posterior_scores, axis=1), len(labels))
+
+
+def as_labels(classes: Array) -> Array:
+    """Return classes as ONNX can hold them: as numbers, or else as text."""
+    return classes if classes.dtype.kind in "biuf" else classes.astype(str).astype(object)

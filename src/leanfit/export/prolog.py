@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from leanfit._core.errors import InputTypeError
+from leanfit._core.estimator import predictor_of
 from leanfit._core.files import PathLike, replacing
 from leanfit._core.table import column_names
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.model import Model
-from leanfit.export.unwrapping import predictor_of
+from leanfit.discriminant.model import DiscriminantModel
 
 # Each class's precision matrix is written in full.
 _MOST_COLUMNS = 2000
@@ -43,12 +43,13 @@ def to_clauses(model: Any, functor: str = "classifier", rule: str | None = None)
         raise InputTypeError(
             f"Prolog export takes LDA, QDA or a Gips classifier; got {type(estimator).__name__}."
         )
-    if (chosen := estimator._checked_rule(rule)) != "plug-in":
+    if (chosen := estimator.checked_rule(rule)) != "plug-in":
         raise ValueError(
             f"The Prolog term can express only the plug-in rule, not {chosen!r}. Pass "
             'rule="plug-in" (--rule plug-in on the command line).'
         )
-    fitted, settings = estimator._model, estimator._fitted_settings
+    state = estimator.fitted_state()
+    fitted, options = state.model, state.options
     scaling = fitted.scaling
     if len(scaling.used) > _MOST_COLUMNS:
         raise ValueError(f"Prolog export takes at most {_MOST_COLUMNS:,} columns. Use ONNX.")
@@ -59,11 +60,11 @@ def to_clauses(model: Any, functor: str = "classifier", rule: str | None = None)
         _term("continuous", _atom(name), *map(_numbers, values))
         for name, *values in zip(names, scaling.centre, scaling.scales, strict=True)
     ]
-    options = [
-        _term("feature_scaling", str(settings.standardize).lower()),
-        _term("regularization", _numbers(settings.regularization)),
+    flags = [
+        _term("feature_scaling", str(options.standardize).lower()),
+        _term("regularization", _numbers(options.regularization)),
     ]
-    parts = map(_list, (encoders, _class_models(fitted, estimator.classes_), options))
+    parts = map(_list, (encoders, _class_models(fitted, estimator.classes_), flags))
     name = functor if re.fullmatch(r"[a-z][A-Za-z0-9_]*", functor) else _atom(functor)
     return [_term(name, _term("qda_classifier", *parts)) + "."]
 
@@ -77,7 +78,7 @@ def to_prolog(
         stream.write(text.encode("ascii"))
 
 
-def _class_models(model: Model, classes: Any) -> Iterator[str]:
+def _class_models(model: DiscriminantModel, classes: Any) -> Iterator[str]:
     identity = np.eye(len(model.scaling.used))
     precisions = [_numbers(each.metric.solve(identity)) for each in model.covariances]
     for k in np.flatnonzero(model.priors).tolist():

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import InputTypeError
+from leanfit._core.estimator import Estimator, predictor_of
 from leanfit._core.lazy import predict_lazily
 from leanfit._core.summary import Summary
 from leanfit._core.table import blank_row
@@ -43,7 +44,7 @@ def _on_predictors(name: str) -> Any:
     return available_if(lambda self: bool(getattr(self.estimator, name)))(method)
 
 
-class Formula(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
     """Any leanfit estimator, fitted to a data frame through a formula as in R.
 
     Fitted attributes, `summary` and the plots are those of the estimator.
@@ -162,6 +163,14 @@ class Formula(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             (*summary.notes, dropped_note(self.n_dropped_)) if self.n_dropped_ else summary.notes
         )
         return replace(summary, title=f"{summary.title}\n{self.formula}", notes=notes)
+
+    def predictor(self) -> Any:
+        """Return the fitted model that makes the predictions."""
+        check_is_fitted(self)
+        return predictor_of(self.estimator_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimator_" in vars(self)
 
     def __getattr__(self, name: str) -> Any:
         is_result = name.endswith("_") and not name.startswith("_")

@@ -60,7 +60,7 @@ def biplot(
 
 
 def _standardised_scalings(model: LDA) -> Floats:
-    scaling, _ = model._covariances()
+    scaling = model.covariance_estimates().scaling
     spreads = np.zeros(scaling.n_columns)
     spreads[scaling.used] = scaling.spreads
     return model.scalings_ * spreads[:, None]

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.table import read_matching_table
-from leanfit.discriminant.data import LabelledRows
+from leanfit.discriminant.inputs import LabelledRows
 from leanfit.plot.style import INK, colour, marker
 
 

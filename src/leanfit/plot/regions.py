@@ -68,7 +68,7 @@ def _shade_regions(ax: Axes, model: Any) -> None:
     )
     grid = np.column_stack([xs.ravel(), ys.ravel()])
     scores = model.decision_function(
-        grid if model._columns is None else pd.DataFrame(grid, columns=model._columns)
+        grid if model.columns_ is None else pd.DataFrame(grid, columns=model.columns_)
     )
     scores = scores if scores.ndim == 2 else np.column_stack([np.zeros(len(grid)), scores])
     winners, leaders = scores.argmax(axis=1), np.sort(scores, axis=1)[:, -2:]

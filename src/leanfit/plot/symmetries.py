@@ -12,13 +12,12 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import listed
 from leanfit._core.options import check_count
 from leanfit._core.table import column_names
+from leanfit.covariance.estimate import Covariance, HasCovariances
+from leanfit.covariance.scaling import Scaling
+from leanfit.covariance.structure import MOST_COLUMNS_PROJECTED
 from leanfit.plot.formulas import of_model
 from leanfit.plot.labels import literal, literals
 from leanfit.plot.style import axes_grid, colour
-from leanfit.symmetry.covariance.estimate import Covariance
-from leanfit.symmetry.covariance.frontend import permutation_of
-from leanfit.symmetry.covariance.scaling import Scaling
-from leanfit.symmetry.covariance.structure import MOST_COLUMNS_PROJECTED
 from leanfit.symmetry.results import SearchResult
 
 _MOST_TICKS = 18
@@ -43,7 +42,9 @@ def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = No
     -------
     ndarray of Axes
     """
-    scaling, estimates = model._covariances()
+    scaling, covariances = model.covariance_estimates()
+    labels = model.classes_.tolist() if covariances[1:] else [None]
+    estimates = dict(zip(labels, covariances, strict=True))
     if len(scaling.used) > MOST_COLUMNS_PROJECTED:
         raise ValueError(
             f"covariance draws at most {MOST_COLUMNS_PROJECTED} columns. Fit on fewer."
@@ -110,8 +111,8 @@ def permutations(
 
 
 def _search_of(model: Any) -> Any:
-    if hasattr(model, "_covariances"):
-        model._covariances()  # An unfitted model should say so.
+    if isinstance(model, HasCovariances):
+        model.covariance_estimates()  # An unfitted model should say so.
     if getattr(model, "permutation_probabilities_", None) is None:
         raise ValueError(
             "permutations needs a Gips model that searched and kept its probabilities. "
@@ -145,7 +146,7 @@ def _before_and_after(estimate: Covariance, scaling: Scaling) -> dict[str, Float
     before = sample.scatter.matrix() / (sample.dof or 1)
     if structure.permutation is None:
         return {"Sample": before, f"Shrunk by {estimate.shrinkage:.2g}": estimate.matrix()}
-    title = f"Projected on {literal(permutation_of(structure, scaling), 28)}"
+    title = f"Projected on {literal(structure.among_all_columns(scaling), 28)}"
     if structure.average is not None:
         title = "Averaged over symmetries"
     return {"Sample": before, title: structure.project(before)}

@@ -8,9 +8,9 @@ from typing import Any, Self
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.options import Seed, check_flag, make_generator
 from leanfit._core.progress import Progress
 from leanfit.spatial.diagnostics import describe
@@ -26,7 +26,7 @@ from leanfit.spatial.structure import Structure
 from leanfit.spatial.survey import Survey
 
 
-class SpatialIFA(BaseEstimator):  # type: ignore[misc]
+class SpatialIFA(Estimator[Any]):
     """Bayesian factor analysis of yes-or-no items, with factors that may vary over space.
 
     Respondent i says yes to item j with probability ``Φ(easiness[j] + discrimination[j] @ θ[i])``,
@@ -88,6 +88,8 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
     """
 
     _fitted_posterior: Posterior | None = None
+
+    inputs = Inputs("items", ("coords", "covariates"))
 
     def __init__(
         self,

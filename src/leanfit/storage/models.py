@@ -34,8 +34,8 @@ def describe_model(model: Any) -> dict[str, Any]:
     if not is_path:
         check_is_fitted(model)
     saved = {"kind": "FSAPath" if is_path else kind, "estimator": describe_option(estimator)}
-    if hasattr(estimator, "_columns"):
-        saved |= {"n_features": estimator.n_features_in_, "columns": estimator._columns}
+    if hasattr(estimator, "columns_"):
+        saved |= {"n_features": estimator.n_features_in_, "columns": estimator.columns_}
     if kind == "Formula":
         saved["fitted_estimator"] = describe_model(model.estimator_)
     return saved | {"state": _layout(kind).describe(model)}

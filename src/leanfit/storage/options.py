@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from leanfit._core.errors import InputTypeError
+from leanfit._models import MODELS
 from leanfit.storage.values import Encoder
 
 # The classes that a file may name, by the module that offers them.
 _CLASSES = {
-    "leanfit": "FSACV FSAClassifier FSACox FSARegressor Formula GipsCovariance GipsLDA GipsMultQDA "
-    "GipsQDA LDA QDA SpatialIFA",
+    "leanfit": " ".join(MODELS),
     "leanfit.spatial": "LKJ LogNormal Normal Priors",
     "leanfit.symmetry": "Permutation",
     "sklearn.model_selection": "GroupKFold KFold LeaveOneGroupOut LeaveOneOut StratifiedGroupKFold "

@@ -1,6 +1,5 @@
 from .blocks import StructureConstants as StructureConstants
 from .blocks import structure_constants as structure_constants
-from .covariance.estimator import GipsCovariance as GipsCovariance
 from .inference import find_symmetry as find_symmetry
 from .inference import log_posterior as log_posterior
 from .likelihood import Likelihood as Likelihood

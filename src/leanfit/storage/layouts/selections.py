@@ -60,7 +60,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
     if isinstance(estimator, FSACV):
         blank = clone(estimator.estimator)
-        set_columns(blank, estimator.n_features_in_, vars(estimator)["_columns"])
+        set_columns(blank, estimator.n_features_in_, vars(estimator)["columns_"])
         for name in _CHOICES:
             setattr(estimator, name, state[name])
         estimator.path_ = restore(blank, state["path"])

@@ -6,30 +6,38 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils.validation import check_is_fitted
 
-from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.arrays import Floats, allow_overflow
 from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
+from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_flag
 from leanfit._core.precision import column_precisions
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, read_table, remember_columns
-from leanfit.symmetry.covariance import frontend
-from leanfit.symmetry.covariance.estimate import Covariance, SingularError
-from leanfit.symmetry.covariance.scaling import Sample, Scaling, to_working_scale
-from leanfit.symmetry.covariance.scatter import Scatter
-from leanfit.symmetry.covariance.shrinkage import (
+from leanfit.covariance.estimate import Covariance, Estimates, SingularError
+from leanfit.covariance.report import summary_of
+from leanfit.covariance.scaling import Scatter, to_working_scale
+from leanfit.covariance.shrinkage import (
     AMPLE_ROWS_PER_COLUMN,
     check_shrinkage,
     harmless_prior_rows,
 )
+from leanfit.covariance.structure import read_search_options, shared_structure
 from leanfit.symmetry.permutation import PermutationLike
 
 
-class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
+class CovarianceState(NamedTuple):
+    """The rows' mean and their scatter about it, in the user's units, and the estimate."""
+
+    location: Floats
+    scatter: Scatter
+    estimates: Estimates
+
+
+class GipsCovariance(Estimator[CovarianceState], EmpiricalCovariance):  # type: ignore[misc]
     """A shrunk covariance estimate that is unchanged by a permutation of the columns.
 
     The estimate is ``(1 - shrinkage_) * project(S) + shrinkage_ * mean_variance * I``, where
@@ -74,6 +82,8 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
     (1,2,3)(4,5,6)
     """
 
+    inputs = Inputs("none")
+
     def __init__(
         self,
         *,
@@ -105,19 +115,27 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Estimate the covariance of the rows of `X`; `y` is there for pipelines, and unused."""
-        options = frontend.read_search_options(self)
+        options = read_search_options(self)
         shrinkage = check_shrinkage(self.shrinkage)
         table = read_table(X)
         table.check_finite()
-        labels = table.column_labels
-        moments = _moments(table.values, check_flag("assume_centered", self.assume_centered))
-        standardize = check_flag("standardize", self.standardize)
-        scaling, sample = moments.on_working_scale(standardize, labels)
-        structure = frontend.shared_structure(
+        labels, n_rows = table.column_labels, table.n_rows
+        is_centred = check_flag("assume_centered", self.assume_centered)
+        location, scatter = _moments(table.values, is_centred)
+        scaling, (sample,) = to_working_scale(
+            [scatter],
+            np.array([n_rows if is_centred else n_rows - 1]),
+            location[None],
+            np.array([n_rows]),
+            column_precisions(table.values),
+            standardize=check_flag("standardize", self.standardize),
+            labels=labels,
+        )
+        structure = shared_structure(
             self.permutation, [sample], scaling, shrinkage, options, labels
         )
         prior_rows = structure.prior_rows(sample, shrinkage)
-        if shrinkage == "auto" and moments.n_rows >= AMPLE_ROWS_PER_COLUMN * len(scaling.used):
+        if shrinkage == "auto" and n_rows >= AMPLE_ROWS_PER_COLUMN * len(scaling.used):
             prior_rows = harmless_prior_rows(structure.spectrum(sample), prior_rows)
         try:
             estimate = Covariance.of(sample, structure, prior_rows, np.zeros(len(scaling.used)))
@@ -130,95 +148,62 @@ class GipsCovariance(EmpiricalCovariance):  # type: ignore[misc]
             ) from None
 
         remember_columns(self, table)
-        self._adopt(moments, standardize, scaling, estimate)
-        return self
+        return self.restore_state(
+            CovarianceState(location, scatter, Estimates(scaling, (estimate,)))
+        )
 
     def get_precision(self) -> Floats:
         """Return `precision_`."""
-        check_is_fitted(self)
+        self.fitted_state()
         return self.precision_
 
     @lazy_on_chunks
     def mahalanobis(self, X: ArrayLike) -> Floats:
         """Return the squared Mahalanobis distance of each row from `location_`."""
-        check_is_fitted(self)
+        scaling, (estimate,) = self.covariance_estimates()
         table = read_matching_table(self, X)
         table.check_finite()
-        metric: Any = self._estimate.metric
-        lengths = metric.lengths(metric.coordinates(self._scaling.to_points(table.values)))
-        return lengths.sum(axis=0)[0]
+        metric: Any = estimate.metric
+        points = metric.coordinates(scaling.to_points(table.values))
+        return metric.squared_norms(points).sum(axis=0)[0]
 
     def score(self, X_test: ArrayLike, y: Any = None) -> float:
         """Return the mean Gaussian log-likelihood of the rows of `X_test`."""
+        scaling, (estimate,) = self.covariance_estimates()
         [distances] = compute(self.mahalanobis(X_test))
-        log_det = self._estimate.log_det + self._scaling.log_det
-        return float(
-            -(distances.mean() + log_det + len(self._scaling.used) * np.log(2 * np.pi)) / 2
-        )
+        log_det = estimate.log_det + scaling.log_det
+        return float(-(distances.mean() + log_det + len(scaling.used) * np.log(2 * np.pi)) / 2)
 
     def summary(self) -> Summary:
         """Report the symmetry, the shrinkage and the covariance."""
-        check_is_fitted(self)
-        names = column_names(self)
+        (scaling, (estimate,)), names = self.covariance_estimates(), column_names(self)
         title = f"GipsCovariance: {len(names)} columns, shrinkage {self.shrinkage_:.4g}"
         tables = {"covariance": pd.DataFrame(self.covariance_, index=names, columns=names)}
-        structures = {"all rows": self._estimate.structure}
-        return frontend.summary_of(title, tables, structures, self._scaling, names)
+        return summary_of(title, tables, {"all rows": estimate.structure}, scaling, names)
 
-    def _adopt(
-        self, moments: "RowMoments", standardize: bool, scaling: Scaling, estimate: Covariance
-    ) -> None:
-        structure, self._moments, self._standardized = estimate.structure, moments, standardize
-        self._scaling, self._estimate = scaling, estimate
-        self.location_ = moments.mean
+    def covariance_estimates(self) -> Estimates:
+        """Return the estimate on the working scale."""
+        return self.fitted_state().estimates
+
+    def restore_state(self, state: CovarianceState) -> Self:
+        """Take a state, and set the attributes that follow from it."""
+        self.location_, _, (scaling, (estimate,)) = state
+        structure, identity = estimate.structure, np.eye(len(scaling.used))
         self.covariance_ = scaling.restore_matrix(estimate.matrix())
-        self.precision_ = scaling.restore_matrix(
-            estimate.metric.solve(np.eye(len(scaling.used))), -1
-        )
+        self.precision_ = scaling.restore_matrix(estimate.metric.solve(identity), -1)
         self.shrinkage_ = estimate.shrinkage
-        self.permutation_ = frontend.permutation_of(structure, scaling)
-        self.permutation_probabilities_ = frontend.probabilities_of(structure)
+        self.permutation_ = structure.among_all_columns(scaling)
+        self.permutation_probabilities_ = structure.probabilities
         self.search_ = structure.search
         self.n_iter_ = structure.search.n_iter if structure.search else 0
-
-    def _covariances(self) -> tuple[Scaling, dict[Any, Covariance]]:
-        """Return the estimate on the working scale, for plots."""
-        check_is_fitted(self)
-        return self._scaling, {None: self._estimate}
-
-
-class RowMoments(NamedTuple):
-    """The rows' mean, their scatter with its degrees of freedom, and the columns' precisions."""
-
-    n_rows: int
-    mean: Floats
-    scatter: Scatter
-    dof: float
-    precisions: Floats
-
-    def on_working_scale(self, standardize: bool, labels: Array) -> tuple[Scaling, Sample]:
-        """Choose the working scale, and put the scatter on it; `labels` name columns in errors."""
-        dofs, counts = np.array([self.dof]), np.array([self.n_rows])
-        scaling, (sample,) = to_working_scale(
-            [self.scatter],
-            dofs,
-            self.mean[None],
-            counts,
-            self.precisions,
-            standardize=standardize,
-            labels=labels,
-        )
-        return scaling, sample
+        return super().restore_state(state)
 
 
 @allow_overflow
-def _moments(values: Floats, assume_centered: bool) -> RowMoments:
-    rows, n_rows = values.astype(np.float64), len(values)
-    if n_rows < 2:
+def _moments(values: Floats, is_centred: bool) -> tuple[Floats, Scatter]:
+    if len(values) < 2:
         raise ValueError("X has 1 sample, but a covariance needs at least two rows.")
-    precisions = column_precisions(values)
-    if assume_centered:
-        return RowMoments(
-            n_rows, np.zeros(rows.shape[1]), Scatter.of_rows(rows), n_rows, precisions
-        )
-    return RowMoments(n_rows, *Scatter.about_mean(rows), n_rows - 1, precisions)
+    rows = values.astype(np.float64)
+    if is_centred:
+        return np.zeros(rows.shape[1]), Scatter.of_rows(rows)
+    return Scatter.about_mean(rows)

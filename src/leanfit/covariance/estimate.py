@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats, Ints
+from leanfit.covariance.metric import DenseMetric, LowRankMetric
+from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.structure import Structure
 from leanfit.symmetry.blocks import Blocks
-from leanfit.symmetry.covariance.metric import DenseMetric, LowRankMetric
-from leanfit.symmetry.covariance.scaling import Sample
-from leanfit.symmetry.covariance.structure import Structure
 from leanfit.symmetry.samples import unit_diagonal
 
 # A column is a combination of the others when they leave less than this share of its variance.
@@ -30,7 +31,7 @@ class Covariance:
 
     Attributes
     ----------
-    sample : Sample
+    sample : ScaledScatter
         The scatter U on m degrees of freedom.
     structure : Structure
         The projection Π.
@@ -44,7 +45,7 @@ class Covariance:
         The estimate itself, kept only where it is an average, which is slow to build again.
     """
 
-    sample: Sample
+    sample: ScaledScatter
     structure: Structure
     prior_rows: float
     ridge: Floats
@@ -54,7 +55,7 @@ class Covariance:
 
     @staticmethod
     def of(
-        sample: Sample, structure: Structure, prior_rows: float, regularization: Floats
+        sample: ScaledScatter, structure: Structure, prior_rows: float, regularization: Floats
     ) -> Covariance:
         """Estimate and factorise; raise SingularError if nothing makes the estimate invertible."""
         rows = sample.dof + prior_rows
@@ -66,6 +67,14 @@ class Covariance:
             ridge = np.maximum(ridge, sample.scatter.diagonal() * (10 * _COLLINEAR / rows))
         elif structure.average is None and sample.dof < structure.blocks.sizes[0]:
             raise SingularError
+        return Covariance.factorised(sample, structure, prior_rows, ridge)
+
+    @staticmethod
+    def factorised(
+        sample: ScaledScatter, structure: Structure, prior_rows: float, ridge: Floats
+    ) -> Covariance:
+        """Factorise the estimate that has this ridge."""
+        rows = sample.dof + prior_rows
         metric: DenseMetric | LowRankMetric
         if sample.scatter.is_factor and structure.is_trivial and ridge[0]:
             metric, log_det = _factorise_low_rank(sample.scatter.values, rows, ridge)
@@ -88,7 +97,28 @@ class Covariance:
         return self.structure.project(_unprojected(self.sample, rows, self.ridge))
 
 
-def _unprojected(sample: Sample, rows: float, ridge: Floats) -> Floats:
+class Estimates(NamedTuple):
+    """A model's covariances, one for each class or one for all, and their working scale."""
+
+    scaling: Scaling
+    covariances: tuple[Covariance, ...]
+
+    @property
+    def structures(self) -> list[Structure]:
+        """Each covariance's structure, or just one if they share it."""
+        structures = [each.structure for each in self.covariances]
+        return structures[:1] if all(each is structures[0] for each in structures) else structures
+
+
+@runtime_checkable
+class HasCovariances(Protocol):
+    """An estimator whose covariances can be plotted."""
+
+    def covariance_estimates(self) -> Estimates:
+        """Return the fitted estimates."""
+
+
+def _unprojected(sample: ScaledScatter, rows: float, ridge: Floats) -> Floats:
     matrix = sample.scatter.matrix() / rows
     matrix.flat[:: len(matrix) + 1] += ridge
     return matrix

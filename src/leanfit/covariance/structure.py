@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import listed
-from leanfit.symmetry.blocks import Blocks
-from leanfit.symmetry.covariance.scaling import Sample, Scaling
-from leanfit.symmetry.covariance.shrinkage import (
+from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.shrinkage import (
     PRIOR_ROWS_GRID,
+    Spectrum,
     prior_rows_by_evidence,
     prior_rows_for,
 )
-from leanfit.symmetry.covariance.spectrum import Spectrum
+from leanfit.symmetry.blocks import Blocks
 from leanfit.symmetry.permutation import Permutation, as_permutation
 from leanfit.symmetry.projection import project
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
@@ -63,6 +63,18 @@ class Structure:
             return self
         return Structure(Blocks.of(self.permutation), self.permutation)
 
+    @property
+    def probabilities(self) -> SubgroupProbabilities | None:
+        """The stored probabilities of the search, if any."""
+        return self.search.probabilities if self.search else None
+
+    def among_all_columns(self, scaling: Scaling) -> Permutation:
+        """Return the symmetry in the user's column numbers; constant columns stay in place."""
+        image = np.arange(scaling.n_columns)
+        if self.permutation is not None:
+            image[scaling.used] = scaling.used[self.permutation.image]
+        return Permutation(image)
+
     def averaged(self, matrices: Floats) -> Floats:
         """Apply the part of the projection that the blocks do not: the average, if any."""
         if self.average is None:
@@ -77,15 +89,42 @@ class Structure:
             return self.averaged(matrix)
         return project(matrix, self.permutation)
 
-    def spectrum(self, sample: Sample, *, with_vectors: bool = False) -> Spectrum:
+    def spectrum(self, sample: ScaledScatter, *, with_vectors: bool = False) -> Spectrum:
         """Return the spectrum on which shrinkage is chosen: for an average, its leading term's."""
         return Spectrum.of(sample, self.leading.blocks, with_vectors=with_vectors)
 
-    def prior_rows(self, sample: Sample, shrinkage: str | float) -> float:
+    def prior_rows(self, sample: ScaledScatter, shrinkage: str | float) -> float:
         """Return the rows that the prior is worth: by the evidence, or to give that shrinkage."""
         if isinstance(shrinkage, str):
             return prior_rows_by_evidence(self.spectrum(sample))
         return prior_rows_for(shrinkage, sample.dof)
+
+
+def read_search_options(estimator: Any) -> SearchOptions:
+    """Check an estimator's search options, and refuse those that a known symmetry would void."""
+    options = SearchOptions(**{f.name: getattr(estimator, f.name) for f in fields(SearchOptions)})
+    if estimator.permutation is not None:
+        for name in ("average", "optimizer", "max_iter", "permutation_prior"):
+            if getattr(options, name) != getattr(SearchOptions, name):
+                raise ValueError(
+                    f"{name}={getattr(options, name)!r} applies to the search, which "
+                    "permutation= turns off. Leave out one of the two."
+                )
+    return options
+
+
+def shared_structure(
+    permutation: Any,
+    samples: Sequence[ScaledScatter],
+    scaling: Scaling,
+    shrinkage: str | float,
+    options: SearchOptions,
+    labels: Array,
+) -> Structure:
+    """Return the symmetry that `samples` share: `permutation`, or else the one a search finds."""
+    if permutation is None:
+        return searched_structure(samples, scaling, shrinkage, options)
+    return known_structure(permutation, scaling, labels)
 
 
 def known_structure(permutation: Any, scaling: Scaling, labels: Array) -> Structure:
@@ -107,7 +146,10 @@ def known_structure(permutation: Any, scaling: Scaling, labels: Array) -> Struct
 
 
 def searched_structure(
-    samples: Sequence[Sample], scaling: Scaling, shrinkage: str | float, options: SearchOptions
+    samples: Sequence[ScaledScatter],
+    scaling: Scaling,
+    shrinkage: str | float,
+    options: SearchOptions,
 ) -> Structure:
     """Search for the symmetry that `samples` share."""
     size = len(scaling.used)
@@ -131,7 +173,7 @@ def searched_structure(
     return Structure(Blocks.of(found.permutation), found.permutation, None, reported)
 
 
-def _prior_rows_for_search(sample: Sample, shrinkage: str | float) -> float:
+def _prior_rows_for_search(sample: ScaledScatter, shrinkage: str | float) -> float:
     rows = Structure(Blocks.whole(sample.scatter.size)).prior_rows(sample, shrinkage)
     # The search needs a proper prior even when the estimate has none; ν = 1 is R's default.
     return float(np.clip(rows, *PRIOR_ROWS_GRID[[0, -1]]))

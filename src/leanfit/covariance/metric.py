@@ -1,4 +1,4 @@
-"""Mahalanobis lengths and inner products, block by block.
+"""Mahalanobis squared_norms and inner products, block by block.
 
 Points are columns. Every result leads with two axes: the block of the symmetry, then the
 candidate, since one set of coordinates can serve several amounts of shrinkage at once.
@@ -24,8 +24,8 @@ class Metric(Protocol):
     def coordinates(self, points: Floats) -> Any:
         """Prepare points for the other two methods; this is the costly step."""
 
-    def lengths(self, points: Any) -> Floats:
-        """Return squared lengths, of shape (blocks, candidates, points)."""
+    def squared_norms(self, points: Any) -> Floats:
+        """Return squared squared_norms, of shape (blocks, candidates, points)."""
 
     def inner(self, left: Any, right: Any) -> Array:
         """Return inner products, of shape (blocks, candidates, left, right).
@@ -47,19 +47,19 @@ class DenseMetric:
         """Runs of rows of T, each with its last nonzero column: a triangle costs half a square."""
         size = len(self.transform)
         height = max(_PANEL_ROWS, size // 8)
-        runs = [slice(start, start + height) for start in range(0, size, height)]
+        batches = [slice(start, start + height) for start in range(0, size, height)]
         widths = size - (self.transform[:, ::-1] != 0).argmax(axis=1)
-        return [(run, int(widths[run].max())) for run in runs]
+        return [(batch, int(widths[batch].max())) for batch in batches]
 
     def coordinates(self, points: Floats) -> Floats:
         """Apply T."""
         result = np.empty(points.shape)
-        for run, width in self._panels:
-            np.matmul(self.transform[run, :width], points[:width], out=result[run])
+        for batch, width in self._panels:
+            np.matmul(self.transform[batch, :width], points[:width], out=result[batch])
         return result
 
-    def lengths(self, points: Floats) -> Floats:
-        """Return squared lengths, of shape (blocks, candidates, points)."""
+    def squared_norms(self, points: Floats) -> Floats:
+        """Return squared squared_norms, of shape (blocks, candidates, points)."""
         squares = points * points
         return np.array([self.precisions[:, span] @ squares[span] for span in self.blocks.spans])
 
@@ -95,12 +95,12 @@ class LowRankMetric:
         """Return the points, and their images under L W."""
         return points, self.rotation @ (self.factor @ (self.weights[:, None] * points))
 
-    def lengths(self, points: tuple[Floats, Floats]) -> Floats:
-        """Return squared lengths, of shape (1, candidates, points)."""
+    def squared_norms(self, points: tuple[Floats, Floats]) -> Floats:
+        """Return squared squared_norms, of shape (1, candidates, points)."""
         raw, low = points
         plain = np.einsum("i,ij,ij->j", self.weights, raw, raw)
-        lengths: Floats = self.levels[:, None] * plain - self.discounts @ low**2
-        return np.maximum(lengths, 0)[None]
+        squared_norms: Floats = self.levels[:, None] * plain - self.discounts @ low**2
+        return np.maximum(squared_norms, 0)[None]
 
     def inner(self, left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> Array:
         """Return inner products, of shape (1, candidates, left, right)."""

@@ -1,0 +1,28 @@
+"""The list of models, for model files and the command line. It imports none of them."""
+
+from typing import NamedTuple
+
+
+class ModelKind(NamedTuple):
+    """Its module in `storage.layouts`, and its name for ``leanfit fit --model`` if it has one."""
+
+    layout: str
+    command: str | None = None
+
+
+# By the name of the class, which `leanfit` exports and a model file stores.
+MODELS = {
+    "LDA": ModelKind("discriminants", "lda"),
+    "QDA": ModelKind("discriminants", "qda"),
+    "GipsLDA": ModelKind("discriminants", "gips-lda"),
+    "GipsQDA": ModelKind("discriminants", "gips-qda"),
+    "GipsMultQDA": ModelKind("discriminants", "gips-mult-qda"),
+    "GipsCovariance": ModelKind("covariances"),
+    "FSARegressor": ModelKind("selections", "fsa-regressor"),
+    "FSAClassifier": ModelKind("selections", "fsa-classifier"),
+    "FSACox": ModelKind("selections", "fsa-cox"),
+    "FSACV": ModelKind("selections"),
+    "SpatialIFA": ModelKind("posteriors"),
+    "Formula": ModelKind("formulas"),
+}
+COMMANDS = {kind.command: name for name, kind in MODELS.items() if kind.command}

@@ -1,1 +1,0 @@
-"""The covariance estimate: scale the columns, project, shrink and factorise. NumPy only."""
