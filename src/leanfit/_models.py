@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 
 class ModelKind(NamedTuple):
-    """Its module in `storage.layouts`, and its name for ``leanfit fit --model`` if it has one."""
+    """Its module in `storage.layouts`, its name for ``leanfit fit --model``, and who exports it."""
 
     layout: str
     command: str | None = None
+    module: str = "leanfit"
 
 
-# By the name of the class, which `leanfit` exports and a model file stores.
+# By the name of the class, which a model file stores.
 MODELS = {
     "LDA": ModelKind("discriminants", "lda"),
     "QDA": ModelKind("discriminants", "qda"),
@@ -22,6 +23,7 @@ MODELS = {
     "FSAClassifier": ModelKind("selections", "fsa-classifier"),
     "FSACox": ModelKind("selections", "fsa-cox"),
     "FSACV": ModelKind("selections"),
+    "FSAPath": ModelKind("selections", module="leanfit.annealing"),
     "SpatialIFA": ModelKind("posteriors"),
     "Formula": ModelKind("formulas"),
 }

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leanfit as library
-from leanfit.cli.main import MODELS
+from leanfit._models import COMMANDS
 from tests.annealing.cases import make_case
 
 FIT = "fit iris.csv --target Species --model qda -o m"
@@ -21,14 +21,14 @@ def table(output):
     return pd.read_csv(io.StringIO(output))
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if "da" in name])
+@pytest.mark.parametrize("name", [name for name in COMMANDS if "da" in name])
 def test_fit_show_and_predict(leanfit, flowers, name):
     status, summary, errors = leanfit(f"{FIT} --model {name} --set shrinkage=0.2 --plot m.png")
     assert (status, errors) == (0, "")
     assert leanfit("show m")[1] == summary
     assert Path("m.png").read_bytes().startswith(b"\x89PNG")
     X, y = flowers.iloc[:, :4], flowers["Species"]
-    model = getattr(library, MODELS[name])(shrinkage=0.2).fit(X, y)
+    model = getattr(library, COMMANDS[name])(shrinkage=0.2).fit(X, y)
     predicted = table(leanfit("predict m iris.csv")[1])
     assert_array_equal(predicted.pop("prediction"), model.predict(X))
     assert predicted.columns[0] == "probability_setosa"

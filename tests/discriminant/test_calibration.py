@@ -15,7 +15,7 @@ from sklearn.datasets import load_breast_cancer
 
 from leanfit import LDA, QDA, GipsLDA, GipsQDA, compare, load, save
 from leanfit.datasets import load_landsat
-from leanfit.discriminant import sampling
+from leanfit.discriminant import batches
 from tests import oracles
 from tests.strategies import random_classes
 
@@ -206,7 +206,7 @@ def test_a_sample_that_favours_a_rare_class_gives_the_temperature_of_all_rows(mo
     y = (np.arange(50_000) % 100 == 0) * 1
     X = rng.laplace(size=(50_000, 3)) + 2 * y[:, None]
     sampled = QDA().fit(X, y)._model.calibration
-    monkeypatch.setattr(sampling, "MOST_ROWS_SAMPLED", len(y))
+    monkeypatch.setattr(batches, "MOST_ROWS_SAMPLED", len(y))
     whole = QDA().fit(X, y)._model.calibration
     assert (sampled.n_scored < 2000, whole.n_scored) == (True, len(y))
     log_t, curvature, *_ = sampled.fits["predictive"]

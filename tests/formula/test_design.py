@@ -123,10 +123,10 @@ def test_any_text_gives_a_fit_or_our_own_error(pieces):
     ],
 )
 def test_a_formula_can_reach_only_the_table_and_the_listed_functions(right, message):
-    secret = FRAME["a"]
+    secret, before = FRAME["a"], FRAME.copy()  # noqa: F841
     with pytest.raises(ValueError, match=message):
         fit(f"y ~ {right}")
-    assert secret.equals(FRAME["a"])
+    pd.testing.assert_frame_equal(FRAME, before)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from leanfit import FSACV, LDA, QDA, Formula, FSARegressor, GipsQDA, SpatialIFA, load, save
-from leanfit._core import memory
+from leanfit._core import memory, precision
+from leanfit.covariance import scaling
+from leanfit.discriminant import calibration
 from leanfit.storage import ModelFileError
 from leanfit.storage.files import FORMAT_VERSION
 from leanfit.symmetry import Permutation
@@ -63,6 +65,17 @@ def test_the_files_of_every_format_still_predict_what_they_did(version, name):
     expected = np.load(FILES / str(version) / f"{name}.npy")
     assert_allclose(predictions(model), expected, atol=1e3 * np.finfo(expected.dtype).eps)
     assert model.summary().tables
+
+
+@pytest.mark.parametrize("name", ["lda-wide", "qda-stays", "gips-covariance-single"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_changed_constants_do_not_alter_a_stored_model(name, version, monkeypatch):
+    path = FILES / str(version) / f"{name}.leanfit"
+    expected = predictions(load(path))
+    monkeypatch.setattr(scaling, "_SEPARATING", 10)
+    monkeypatch.setattr(precision, "_OPERATIONS", 1e12)
+    monkeypatch.setattr(calibration, "_TAIL", 9)
+    assert_array_equal(predictions(load(path)), expected)
 
 
 @pytest.mark.parametrize(
@@ -226,5 +239,27 @@ def test_any_edit_of_the_manifest_gives_our_error_or_a_model(path, name, rng, va
         return json.dumps(manifest)
 
     edited = rewritten(FILES / "1" / f"{name}.leanfit", path, **{"model.json": edit})
-    with contextlib.suppress(ModelFileError):
-        assert type(load(edited)).__module__.startswith("leanfit.")
+    try:
+        model = load(edited)
+    except ModelFileError:
+        return
+    assert type(model).__module__.startswith("leanfit.")
+    # An edited value may spoil a prediction, but must not reach compiled code that trusts it.
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError, RuntimeWarning):
+        predictions(model)
+
+
+@pytest.mark.parametrize("name", ["lda-wide", "gips-qda", "fsa-cox", "formula", "spatial-ifa"])
+def test_a_missing_key_of_the_state_is_never_filled_by_a_guess(name, path):
+    source = FILES / str(FORMAT_VERSION) / f"{name}.leanfit"
+    with zipfile.ZipFile(source) as archive:
+        manifest = json.loads(archive.read("model.json"))
+    expected, state = predictions(load(source)), manifest["model"]["record"]["state"]
+    for record, key in [place for place in places_in(state) if isinstance(place[0], dict)]:
+        whole = dict(record)
+        del record[key]
+        rewritten(source, path, **{"model.json": lambda _: json.dumps(manifest)})
+        record.clear()
+        record.update(whole)
+        with contextlib.suppress(ModelFileError):
+            assert_array_equal(predictions(load(path)), expected, err_msg=key)

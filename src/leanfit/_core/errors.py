@@ -1,6 +1,7 @@
 """The errors that callers tell apart, and the wording that messages share."""
 
-from collections.abc import Iterable, Sized
+import difflib
+from collections.abc import Iterable, Sequence, Sized
 
 import numpy as np
 
@@ -26,6 +27,12 @@ def listed(values: Iterable[object]) -> str:
     text = ", ".join(map(quoted, labels[:_MOST_LISTED]))
     hidden = len(labels) - _MOST_LISTED
     return f"{text} and {hidden} more" if hidden > 0 else text
+
+
+def suggestion(name: str, known: Sequence[str]) -> str | None:
+    """Ask whether a misspelt name was meant as the closest `known` one, if any is close."""
+    alike = difflib.get_close_matches(name, known, 1)
+    return f"Did you mean {quoted(alike[0])}?" if alike else None
 
 
 def non_finite_name(value: float) -> str:

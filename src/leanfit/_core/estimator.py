@@ -57,12 +57,18 @@ class Estimator(BaseEstimator, Generic[State]):  # type: ignore[misc]
         check_is_fitted(self)
         return self
 
+    def response_names(self) -> list[str] | None:
+        """Name the columns of `predict`, if it gives several."""
+        return None
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
 
 
 def predictor_of(model: Any) -> Any:
     """Return the fitted model that makes the predictions of `model`."""
+    if not isinstance(model, Estimator) and hasattr(model, "best_estimator_"):
+        model = model.best_estimator_  # one of scikit-learn's searches
     if not isinstance(model, Estimator):
         raise InputTypeError(f"This needs a fitted leanfit estimator; got {model!r}.")
     return model.predictor()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 
@@ -112,6 +112,10 @@ class FSAEstimator(SelectorMixin, Estimator[Any], ABC):  # type: ignore[misc]
     def trace_(self) -> Trace | None:
         """The solver's steps, if `keep_trace` was set."""
         return self._solution.trace
+
+    def response_names(self) -> list[str] | None:
+        """Name the columns of `predict`, if it gives several."""
+        return None if self._labels is None or is_classifier(self) else list(map(str, self._labels))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_solution is not None

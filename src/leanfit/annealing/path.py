@@ -27,6 +27,11 @@ class FSAPath:
     ridge: float
 
     @property
+    def estimator(self) -> FSAEstimator:
+        """An unfitted estimator with the path's options and columns."""
+        return self._blank
+
+    @property
     def k(self) -> Ints:
         """The sizes, largest first."""
         return np.array([len(solution.selected) for solution in self._solutions])

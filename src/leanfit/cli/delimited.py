@@ -1,7 +1,6 @@
 """Delimited text: finding the header and the decimal mark, and reading the rows below."""
 
 import csv
-import difflib
 import io
 import re
 import unicodedata
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from leanfit._core.errors import listed, quoted
+from leanfit._core.errors import listed, suggestion
 from leanfit.cli.numerals import as_numbers_if_all_are, decimal_mark
 
 _SEPARATORS = ",;\t|"
@@ -120,12 +119,8 @@ def _check_header(header: Header) -> None:
     if not any(header.cells):
         raise ValueError("The file is empty.")
     if header.absent:
-        alike = difflib.get_close_matches(header.absent[0], header.cells, 1)
-        hint = (
-            f"Did you mean {quoted(alike[0])}?"
-            if alike
-            else f"Line {header.line + 1} has {listed(header.cells)}."
-        )
+        found = f"Line {header.line + 1} has {listed(header.cells)}."
+        hint = suggestion(header.absent[0], header.cells) or found
         raise ValueError(f"No header row has the column {listed(header.absent)}. {hint}")
     if repeated := [name for name, count in Counter(header.cells).items() if name and count > 1]:
         raise ValueError(f"The header repeats the name {listed(repeated)}. Rename one.")

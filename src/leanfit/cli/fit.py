@@ -59,7 +59,7 @@ def _estimator(name: str, settings: dict[str, Any], is_plotted: bool) -> Any:
         raise ValueError(
             f"{name} has no option {listed(sorted(unknown))}. It has {', '.join(known)}."
         )
-    if not name.startswith("fsa"):
+    if "k" not in known:
         return estimator.set_params(**settings)
     k, ridge = settings.get("k", estimator.k), settings.get("ridge", estimator.ridge)
     if k != "auto" and not any(isinstance(each, list | tuple) for each in (k, ridge)):

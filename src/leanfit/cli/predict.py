@@ -5,14 +5,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from leanfit._core.estimator import Estimator
 from leanfit._core.files import replacing
 from leanfit._core.table import column_names
 from leanfit.cli.outputs import as_csv, check_output
 from leanfit.cli.reading import read_data
-from leanfit.formula import Formula
+from leanfit.formula import Formula, estimator_of
 from leanfit.formula.design import select
 from leanfit.formula.variables import as_numbers
 from leanfit.storage import load
@@ -26,8 +26,8 @@ def run(options: Namespace) -> None:
     if suffix in (".xlsx", ".parquet"):
         raise ValueError(f"Predictions are written as CSV. Name the file .csv, not {suffix}.")
     model = load(options.model)
-    estimator = model.estimator_ if isinstance(model, Formula) else model
-    if not hasattr(estimator, "predict") or hasattr(estimator, "posterior_"):
+    estimator = estimator_of(model)
+    if not isinstance(estimator, Estimator) or estimator.inputs.response != "y":
         raise ValueError(f"{options.model} holds a {type(estimator).__name__}. Use it from Python.")
     table = _predictions(model, _read_rows(model, options))
     text = as_csv(table, "\t" if suffix == ".tsv" else ",")
@@ -40,7 +40,8 @@ def run(options: Namespace) -> None:
 
 def _read_rows(model: Any, options: Namespace) -> Any:
     if isinstance(model, Formula):
-        return read_data(options, model._design.inputs, model._design.text_inputs)
+        design = model.fitted_state().design
+        return read_data(options, design.inputs, design.text_inputs)
     # A model that was fitted in Python, perhaps on columns that had no names.
     names = column_names(model)
     frame = select(read_data(options, names, ()), names)
@@ -50,8 +51,7 @@ def _read_rows(model: Any, options: Namespace) -> Any:
 
 def _predictions(model: Any, rows: Any) -> pd.DataFrame:
     predictions = model.predict(rows)
-    if np.ndim(predictions) == 2:
-        names = model.summary()["features"].columns[1:-1]
+    if names := model.predictor().response_names():
         return pd.DataFrame(predictions, columns=names).add_prefix("prediction_")
     table = pd.DataFrame({"prediction": predictions})
     if not hasattr(model, "predict_proba"):

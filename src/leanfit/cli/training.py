@@ -3,17 +3,14 @@
 import re
 from argparse import Namespace
 
-import numpy as np
 import pandas as pd
 
 from leanfit._core.errors import listed, quoted
 from leanfit.cli.delimited import spelling_key
 from leanfit.cli.reading import read_data
+from leanfit.formula.identifiers import check_not_identifier, might_number_rows
 from leanfit.formula.parsing import column_of, columns_read, parse, variable_for
 from leanfit.formula.rows import subset_columns
-
-_IDENTIFIER_NAME = re.compile(r"(?i)(.*[ _.-])?(id|index)")
-_FEWEST_NUMBERED_ROWS = 10
 
 
 def read_training(options: Namespace, has_classes: bool) -> tuple[str, pd.DataFrame]:
@@ -28,7 +25,9 @@ def read_training(options: Namespace, has_classes: bool) -> tuple[str, pd.DataFr
         raise ValueError(f"{options.data} has only one column. If it has more, pass --separator.")
     for label, values in frame[used + labels].select_dtypes(exclude=["number", "bool"]).items():
         _check_spellings(values, str(label))
-    _check_no_row_numbers(frame[[name for name in used if name not in named]])
+    for label, values in might_number_rows(frame[[n for n in used if n not in named]]).items():
+        remedy = f"Leave it out with --formula '. - `{label}`', or keep it with + in place of -."
+        check_not_identifier(values, str(label), remedy)
     return formula, frame
 
 
@@ -53,21 +52,5 @@ def _check_spellings(values: "pd.Series[str]", name: str) -> None:
         alike = words[keys == keys[keys.duplicated()].iloc[0]]
         raise ValueError(
             f"{quoted(name)} has the values {listed(alike)}, which differ only in letter case, "
-            "spacing or a full stop. Spell them alike, or more differently."
+            "spacing or a full stop. Use one spelling, or rename one level."
         )
-
-
-def _check_no_row_numbers(frame: pd.DataFrame) -> None:
-    """Refuse a number for each row, which predicts the classes of a sorted table all too well."""
-    numbers = frame.select_dtypes("number")
-    if len(frame) < _FEWEST_NUMBERED_ROWS:
-        return
-    head = numbers.iloc[:_FEWEST_NUMBERED_ROWS].to_numpy(float)
-    for name in numbers.columns[(head == head.round()).all(axis=0)]:
-        values = numbers[name]
-        is_consecutive = np.ptp(values) == len(values) - 1
-        if (is_consecutive or _IDENTIFIER_NAME.fullmatch(name)) and values.is_unique:
-            raise ValueError(
-                f"{quoted(name)} gives each row its own number, so it looks like an identifier. "
-                f"Leave it out with --formula '. - `{name}`', or keep it with + in place of -."
-            )

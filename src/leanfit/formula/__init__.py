@@ -1,5 +1,5 @@
 """Formulas in the manner of R, around any of leanfit's estimators."""
 
-from leanfit.formula.estimator import Formula
+from leanfit.formula.estimator import Formula, estimator_of
 
-__all__ = ["Formula"]
+__all__ = ["Formula", "estimator_of"]

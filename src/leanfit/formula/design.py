@@ -1,6 +1,5 @@
 """From a data frame to the table of numbers that a formula describes."""
 
-import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -10,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.errors import listed, quoted
+from leanfit._core.errors import listed, suggestion
 from leanfit._core.memory import check_memory
 from leanfit._core.table import has_plain_numbers
 from leanfit.formula.expressions import Expression
@@ -57,7 +56,7 @@ class Design:
         return columns_read(text for text in levels if isinstance(levels[text][0], str))
 
     def predictors(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Return the columns of all terms. Runs of plain columns are selected, not rebuilt."""
+        """Return the columns of all terms. Adjacent plain columns are selected, not rebuilt."""
         parts = list(self._parts(frame)) or [frame[[]]]
         return parts[0] if len(parts) == 1 else pd.concat(parts, axis=1)
 
@@ -110,8 +109,7 @@ def select(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Return the named columns, each of which must be there once."""
     present = set(frame.columns.tolist())
     if absent := [column for column in columns if column not in present]:
-        alike = difflib.get_close_matches(absent[0], frame.columns.tolist(), 1)
-        hint = f"Did you mean {quoted(alike[0])}?" if alike else f"It has {listed(frame.columns)}."
+        hint = suggestion(absent[0], frame.columns.tolist()) or f"It has {listed(frame.columns)}."
         raise ValueError(f"The table has no column {listed(absent)}. {hint}")
     if repeated := set(frame.columns[frame.columns.duplicated()]) & set(columns):
         raise ValueError(f"The table repeats the column {listed(sorted(repeated))}. Rename one.")

@@ -1,11 +1,10 @@
 """The meta-estimator."""
 
 import copy
-import inspect
 import warnings
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import InputTypeError
-from leanfit._core.estimator import Estimator, predictor_of
+from leanfit._core.estimator import Estimator, Inputs, predictor_of
 from leanfit._core.lazy import predict_lazily
 from leanfit._core.summary import Summary
 from leanfit._core.table import blank_row
@@ -35,7 +34,7 @@ def _on_predictors(name: str) -> Any:
     def method(self: "Formula", frame: Any, *arguments: Any, **options: Any) -> Any:
         if is_chunked(frame) and not arguments:
             return self._lazily(name, frame, options)
-        table = self._inputs(frame)
+        table = self._table(frame)
         if name != "transform":
             options = with_offset(self._design, table, options)
         return getattr(self.estimator_, name)(self._design.predictors(table), *arguments, **options)
@@ -44,7 +43,15 @@ def _on_predictors(name: str) -> Any:
     return available_if(lambda self: bool(getattr(self.estimator, name)))(method)
 
 
-class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
+class FormulaState(NamedTuple):
+    """The fitted estimator, its design, and the number of incomplete rows that were dropped."""
+
+    estimator: Any
+    design: Design
+    n_dropped: int
+
+
+class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc]
     """Any leanfit estimator, fitted to a data frame through a formula as in R.
 
     Fitted attributes, `summary` and the plots are those of the estimator.
@@ -98,22 +105,22 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
             Further arguments of the estimator's `fit` with a value for each row, such as
             `sample_weight` or `coords`. They may be column names.
         """
-        accepted = self._accepted_by_fit()
-        if "coords" in accepted and hasattr(type(frame), "crs"):
+        inputs = self.inputs
+        if "coords" in inputs.extras and hasattr(type(frame), "crs"):
             extras = {"coords": frame.geometry} | extras
-        training = Training.of(self, frame, y, extras, may_lack_answers="items" in accepted)
-        if unknown := set(training.extras) - set(accepted):
+        training = self._training(frame, y, extras, may_lack_answers=inputs.response == "items")
+        if unknown := set(training.extras) - set(inputs.extras):
             raise ValueError(f"{type(self.estimator).__name__} takes no {unknown.pop()}.")
         estimator = _with_intercept(clone(self.estimator), training.design.has_intercept)
-        _fit(estimator, training, accepted)
-        self._adopt(estimator, training.design, training.n_dropped)
+        _fit(estimator, training, inputs)
+        self.restore_state(FormulaState(estimator, training.design, training.n_dropped))
         if self.n_dropped_:
             warnings.warn(dropped_note(self.n_dropped_), stacklevel=2)
         return self
 
     def design(self, frame: Any) -> pd.DataFrame:
         """Return the table of numbers that the estimator sees."""
-        table = self._inputs(frame)
+        table = self._table(frame)
         return self._design.predictors(table)
 
     def predict(self, frame: Any = None, **options: Any) -> Any:
@@ -122,7 +129,7 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
         For `SpatialIFA` the rows are new sites, and with no frame they are the respondents.
         """
         check_is_fitted(self)
-        if "items" not in self._accepted_by_fit():
+        if self.inputs.response != "items":
             return self._predict(frame, **options)
         if frame is not None:
             if hasattr(type(frame), "crs") and "range" in self.posterior_:
@@ -152,7 +159,7 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
 
     def leave_one_out(self, frame: Any, y: Any = None, **options: Any) -> Any:
         """Call the estimator's `leave_one_out` on the rows of the training frame that it used."""
-        rows = self._training(frame, y, sample_weight=options.pop("sample_weight", None))
+        rows = self.training_rows(frame, y, sample_weight=options.pop("sample_weight", None))
         return self.estimator_.leave_one_out(rows.X, rows.y, **rows.extras, **options)
 
     def summary(self, *arguments: Any, **options: Any) -> Summary:
@@ -166,11 +173,31 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
 
     def predictor(self) -> Any:
         """Return the fitted model that makes the predictions."""
-        check_is_fitted(self)
-        return predictor_of(self.estimator_)
+        return predictor_of(estimator_of(self))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
+    def training_rows(self, frame: Any, y: Any = None, **extras: Any) -> Training:
+        """Return the rows of a frame that `fit` would use, under the fitted design."""
+        return self._training(frame, y, extras, design=self._design)
+
+    def restore_state(self, state: FormulaState) -> Self:
+        """Take a state, and set the attributes that follow from it."""
+        self.estimator_, design, self.n_dropped_ = state
+        self.feature_names_in_ = np.array(design.inputs, dtype=object)
+        self.n_features_in_ = len(design.inputs)
+        return super().restore_state(state)
+
+    @property
+    def inputs(self) -> Inputs:  # type: ignore[override]
+        """What the estimator's `fit` takes. For another library's, its tags tell."""
+        if isinstance(self.estimator, Estimator):
+            return self.estimator.inputs
+        if not isinstance(self.estimator, BaseEstimator):
+            raise InputTypeError(
+                f"estimator must be a model such as LDA(); got {self.estimator!r}."
+            )
+        tags = get_tags(self.estimator)
+        is_supervised = tags.target_tags.required or tags.estimator_type
+        return Inputs("y" if is_supervised else "none", ("sample_weight",))
 
     def __getattr__(self, name: str) -> Any:
         is_result = name.endswith("_") and not name.startswith("_")
@@ -181,19 +208,11 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
 
-    def _accepted_by_fit(self) -> list[str]:
-        if not isinstance(self.estimator, BaseEstimator):
-            raise InputTypeError(
-                f"estimator must be a model such as LDA(); got {self.estimator!r}."
-            )
-        return list(inspect.signature(self.estimator.fit).parameters)
+    @property
+    def _design(self) -> Design:
+        return self.fitted_state().design
 
-    def _adopt(self, estimator: Any, design: Design, n_dropped: int) -> None:
-        self.estimator_, self._design, self.n_dropped_ = estimator, design, n_dropped
-        self.feature_names_in_ = np.array(design.inputs, dtype=object)
-        self.n_features_in_ = len(design.inputs)
-
-    def _inputs(self, frame: Any) -> pd.DataFrame:
+    def _table(self, frame: Any) -> pd.DataFrame:
         check_is_fitted(self)
         table = select(read_frame(frame), self._design.inputs)
         complete_rows(table, _EVERY_ROW)
@@ -208,10 +227,15 @@ class Formula(MetaEstimatorMixin, Estimator[Any]):  # type: ignore[misc]
         on_design = partial(getattr(self.estimator_, name), **zeros)
         return predict_lazily(getattr(copy.copy(self), name), frame, blank, options, on_design)
 
-    def _training(self, frame: Any, y: Any, **extras: Any) -> Training:
-        """Return the rows of a frame that `fit` would use, under the fitted design."""
-        check_is_fitted(self)
-        return Training.of(self, frame, y, extras, self._design)
+    def _training(self, frame: Any, y: Any, extras: dict[str, Any], **options: Any) -> Training:
+        return Training.of(
+            self.formula, frame, y, extras, subset=self.subset, missing=self.missing, **options
+        )
+
+
+def estimator_of(model: Any) -> Any:
+    """Return the fitted estimator of a formula, and any other model as it is."""
+    return model.fitted_state().estimator if isinstance(model, Formula) else model
 
 
 def _with_intercept(estimator: Any, has_intercept: bool) -> Any:
@@ -225,17 +249,16 @@ def _with_intercept(estimator: Any, has_intercept: bool) -> Any:
     return estimator.set_params(**dict.fromkeys(switches, False))
 
 
-def _fit(estimator: Any, training: Training, accepted: list[str]) -> None:
+def _fit(estimator: Any, training: Training, inputs: Inputs) -> None:
     X, y, name = training.X, training.y, type(estimator).__name__
-    tags = get_tags(estimator)
-    is_supervised = "items" in accepted or tags.target_tags.required or tags.estimator_type
+    is_supervised = inputs.response != "none"
     if is_classifier(estimator) and len(training.design.responses) > 1:
         raise ValueError(f"{name} takes one response. Name only the column of classes.")
     if is_supervised and y is None:
         raise ValueError(f"{name} needs a response. Name it on the left of the ~.")
     if not is_supervised and training.design.responses:
         raise ValueError(f"{name} takes no response. Leave the left of the ~ empty.")
-    if "items" in accepted:
+    if inputs.response == "items":
         estimator.fit(y, covariates=X if X.shape[1] else None, **training.extras)
         return
     if not X.shape[1]:

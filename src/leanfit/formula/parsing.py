@@ -138,17 +138,17 @@ def _expand(right: str, dotted: list[str]) -> list[tuple[str, ...]]:
     trial = _terms(algebra, stand_ins, right) if "." in algebra else []
     with_dot = [term for term in trial if set(term) & set(stand_ins)]
     _check_size(algebra, with_dot, len(dotted))
-    runs = _runs(dotted, written, merge=all(len(term) == 1 for term in with_dot))
-    by_code = {codes.get(run[0], f"w{number}"): run for number, run in enumerate(runs)}
+    groups = _groups(dotted, written, merge=all(len(term) == 1 for term in with_dot))
+    by_code = {codes.get(group[0], f"w{number}"): group for number, group in enumerate(groups)}
     terms = _terms(algebra, list(by_code), right)
     by_code |= {code: [text] for text, code in codes.items()}
     return [each for term in terms for each in product(*(by_code[code] for code in term))]
 
 
-def _runs(dotted: list[str], written: Container[str], merge: bool) -> list[list[str]]:
+def _groups(dotted: list[str], written: Container[str], merge: bool) -> list[list[str]]:
     """Let one name stand for neighbours that only the dot brings in: formulaic is slow."""
-    groups = groupby(dotted, lambda text: text if text in written or not merge else None)
-    return [list(run) for _, run in groups]
+    keyed = groupby(dotted, lambda text: text if text in written or not merge else None)
+    return [list(group) for _, group in keyed]
 
 
 def _check_orders(algebra: str) -> None:

@@ -24,24 +24,27 @@ class Training:
     @classmethod
     def of(
         cls,
-        options: Any,
+        formula: str,
         frame: Any,
         y: Any,
         extras: dict[str, Any],
+        *,
+        subset: Any,
+        missing: str,
         design: Design | None = None,
         may_lack_answers: bool = False,
     ) -> Self:
-        """Apply the `formula`, `subset` and `missing` among `options`; learn a design if none."""
+        """Choose the rows, and apply the formula to them; learn a design if none is given."""
         table = read_frame(frame)
         extras, aside = named_extras(frame, table, extras)
         # Passed as y, a column must not predict itself through the dot.
         aside.add(str(getattr(y, "name", None)))
-        parsed = parse(options.formula, [name for name in table.columns if name not in aside])
+        parsed = parse(formula, [name for name in table.columns if name not in aside])
         if design is None:
             _check_names(parsed, table)
         inputs, outputs = (design or parsed).inputs, _outputs(parsed.responses, table, y)
         required, optional = (inputs, outputs) if may_lack_answers else (inputs + outputs, [])
-        kept, n_dropped = training_rows(table, required, options.subset, options.missing)
+        kept, n_dropped = training_rows(table, required, subset, missing)
         used = take(select(table, required + optional), kept, "the table")
         design = design or Design.learn(parsed, used)
         extras = {name: take(value, kept, name) for name, value in extras.items()}

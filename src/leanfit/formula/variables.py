@@ -9,14 +9,13 @@ import pandas as pd
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.table import holds_numbers
 from leanfit.formula.expressions import Expression
+from leanfit.formula.identifiers import check_not_identifier
 from leanfit.formula.parsing import column_of
 
 # Also numbers with a currency or percent sign, or with separators between their digits.
 _NUMBER_LIKE = (
     r"\s*[-+\u2212(]?\s*[$€£¥]?\s*[-+]?[.,]?\d[\d\s.,'\u2019]*(?:[eE][-+]?\d+)?\s*[%$€£)]?\s*"
 )
-# Text with more values than this, most of them different, identifies rows.
-_FEWEST_IDENTIFIERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +89,4 @@ def _check_text(values: "pd.Series[Any]", name: str) -> None:
             as_numbers(values, name)
         except InputTypeError as error:
             raise InputTypeError(f"{error} {declare}") from None
-    if len(counts) > max(_FEWEST_IDENTIFIERS, len(values) / 2):
-        raise ValueError(
-            f"{quoted(name)} has {len(counts):,} different values in {len(values):,} rows, such as "
-            f"{quoted(values.iloc[0])}, so it looks like an identifier. Leave it out with "
-            f"- `{name}` in the formula. {declare}"
-        )
+    check_not_identifier(values, name, f"Leave it out with - `{name}` in the formula. {declare}")

@@ -4,9 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from sklearn.utils.validation import check_is_fitted
-
-from leanfit.formula import Formula
+from leanfit.formula import Formula, estimator_of
 
 Plot = TypeVar("Plot", bound=Callable[..., Any])
 
@@ -16,10 +14,7 @@ def of_model(plot: Plot) -> Plot:
 
     @functools.wraps(plot)
     def adapted(model: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(model, Formula):
-            check_is_fitted(model)
-            model = model.estimator_
-        return plot(model, *arguments, **options)
+        return plot(estimator_of(model), *arguments, **options)
 
     return cast(Plot, adapted)
 
@@ -30,7 +25,7 @@ def of_rows(plot: Plot) -> Plot:
     @functools.wraps(plot)
     def adapted(model: Any, X: Any, y: Any = None, **options: Any) -> Any:
         if isinstance(model, Formula):
-            rows = model._training(X, y)
+            rows = model.training_rows(X, y)
             model, X, y = model.estimator_, rows.X, rows.y
         return plot(model, X, y, **options)
 

@@ -1,6 +1,7 @@
-"""A fitted model as its options and its state."""
+"""A fitted model as its kind, its options and its state."""
 
 import importlib
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -8,36 +9,45 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.errors import InputTypeError
 from leanfit._core.table import set_columns
-from leanfit.storage.options import describe_option, kind_of, restore_option
+from leanfit._models import MODELS
+from leanfit.storage.values import Encoder
 
-# The module that knows each kind's state. It is imported on demand, as is the model's own.
-_LAYOUTS = {
-    "discriminants": "GipsLDA GipsMultQDA GipsQDA LDA QDA",
-    "covariances": "GipsCovariance",
-    "selections": "FSACV FSAClassifier FSACox FSAPath FSARegressor",
-    "posteriors": "SpatialIFA",
-    "formulas": "Formula",
+_SHUFFLED = "n_splits", "shuffle", "random_state"
+# The other classes that a file may name: the module that exports each, and its arguments.
+_OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "LKJ": ("leanfit.spatial", ("eta",)),
+    "LogNormal": ("leanfit.spatial", ("median", "sd")),
+    "Normal": ("leanfit.spatial", ("mean", "sd")),
+    "Priors": (
+        "leanfit.spatial",
+        ("easiness", "discrimination", "effects", "loadings", "range", "correlation"),
+    ),
+    "Permutation": ("leanfit.symmetry", ("image",)),
+    "GroupKFold": ("sklearn.model_selection", _SHUFFLED),
+    "KFold": ("sklearn.model_selection", _SHUFFLED),
+    "LeaveOneGroupOut": ("sklearn.model_selection", ()),
+    "LeaveOneOut": ("sklearn.model_selection", ()),
+    "StratifiedGroupKFold": ("sklearn.model_selection", _SHUFFLED),
+    "StratifiedKFold": ("sklearn.model_selection", _SHUFFLED),
 }
-_LAYOUT_OF = {kind: layout for layout, kinds in _LAYOUTS.items() for kind in kinds.split()}
 
 
 def describe_model(model: Any) -> dict[str, Any]:
     """Return all that a file holds of a model."""
-    is_path = type(model).__name__ == "FSAPath"
-    estimator = model._blank if is_path else model
-    kind = kind_of(estimator)
-    if kind not in _LAYOUT_OF:
+    kind = kind_of(model)
+    if kind not in MODELS:
         raise InputTypeError(
             f"save takes leanfit's own models; got {type(model).__name__}. For a search or a "
             "pipeline, save its best_estimator_ or its last step."
         )
-    if not is_path:
+    if kind != "FSAPath":
         check_is_fitted(model)
-    saved = {"kind": "FSAPath" if is_path else kind, "estimator": describe_option(estimator)}
-    if hasattr(estimator, "columns_"):
-        saved |= {"n_features": estimator.n_features_in_, "columns": estimator.columns_}
+    estimator = model.estimator if kind == "FSAPath" else model
+    saved = {"kind": kind, "estimator": describe_option(estimator)}
     if kind == "Formula":
         saved["fitted_estimator"] = describe_model(model.estimator_)
+    elif estimator.inputs.response != "items":
+        saved |= {"n_features": estimator.n_features_in_, "columns": estimator.columns_}
     return saved | {"state": _layout(kind).describe(model)}
 
 
@@ -55,4 +65,59 @@ def restore_model(saved: dict[str, Any], version: int) -> Any:
 
 
 def _layout(kind: str) -> ModuleType:
-    return importlib.import_module(f"leanfit.storage.layouts.{_LAYOUT_OF[kind]}")
+    # Imported on demand, as is the model's own module.
+    return importlib.import_module(f"leanfit.storage.layouts.{MODELS[kind].layout}")
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """Stands for an option that was code. Prediction does not need it, but fitting again does."""
+
+    description: str
+
+    def __repr__(self) -> str:
+        return f"<{self.description}, which a model file cannot hold: set this option again>"
+
+
+def kind_of(value: object) -> str | None:
+    """Return the name under which a file can refer to the class of `value`, if it can."""
+    name = type(value).__name__
+    is_listed = name in MODELS or name in _OPTION_CLASSES
+    return name if is_listed and type(value) is _class_named(name) else None
+
+
+def describe_option(value: Any) -> dict[str, Any]:
+    """Describe an option or an unfitted estimator."""
+    if kind := kind_of(value):
+        names = value.get_params(deep=False) if kind in MODELS else _OPTION_CLASSES[kind][1]
+        return {
+            "kind": kind,
+            "options": {name: describe_option(getattr(value, name)) for name in names},
+        }
+    if isinstance(value, dict):
+        return {"entries": {key: describe_option(each) for key, each in value.items()}}
+    value = list(value) if isinstance(value, range | set | frozenset) else value
+    try:
+        Encoder().encode(value)
+    except InputTypeError:
+        return {"unsaved": value.description if isinstance(value, Unsaved) else _name_of(value)}
+    return {"value": value}
+
+
+def restore_option(saved: dict[str, Any]) -> Any:
+    """Invert `describe_option`."""
+    if "kind" in saved:
+        options = {name: restore_option(each) for name, each in saved["options"].items()}
+        return _class_named(saved["kind"])(**options)
+    if "entries" in saved:
+        return {key: restore_option(each) for key, each in saved["entries"].items()}
+    return Unsaved(saved["unsaved"]) if "unsaved" in saved else saved["value"]
+
+
+def _class_named(name: str) -> Any:
+    module = MODELS[name].module if name in MODELS else _OPTION_CLASSES[name][0]
+    return getattr(importlib.import_module(module), name)
+
+
+def _name_of(value: object) -> str:
+    return getattr(value, "__name__", type(value).__name__)

@@ -25,7 +25,7 @@ def describe(estimator: Any) -> dict[str, Any]:
     return describe_estimates(estimates) | {
         "location": location,
         "scatter": scatter.values,
-        "degrees_of_freedom": estimates.covariances[0].sample.dof,
+        "degrees_of_freedom": float(estimates.covariances[0].sample.dof),
     }
 
 

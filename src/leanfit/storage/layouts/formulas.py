@@ -3,6 +3,7 @@
 from typing import Any
 
 from leanfit.formula.design import Design
+from leanfit.formula.estimator import FormulaState
 from leanfit.formula.expressions import Expression
 from leanfit.formula.variables import Variable
 from leanfit.storage.layouts import Migrations
@@ -10,7 +11,7 @@ from leanfit.storage.layouts import Migrations
 
 def describe(formula: Any) -> dict[str, Any]:
     """Return the state of a fitted formula, apart from its estimator."""
-    design = formula._design
+    design = formula.fitted_state().design
     return {
         "terms": [list(term) for term in design.terms],
         "has_intercept": design.has_intercept,
@@ -36,8 +37,24 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
         [Expression(*each) for each in state["responses"]],
         [Expression(*each) for each in state["offsets"]],
     )
-    formula._adopt(formula.estimator_, design, state["n_dropped"])
-    return formula
+    return formula.restore_state(FormulaState(formula.estimator_, design, state["n_dropped"]))
 
 
-MIGRATIONS: Migrations = {}
+def _to_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held formulaic's own record of each polynomial and spline."""
+
+    def migrated(memory: dict[str, Any]) -> dict[str, Any]:
+        if "alpha" not in memory:
+            return {key: memory[key] for key in ("centre", "scale", "knots") if key in memory}
+        lists = ([each[k] for k in sorted(each)] for each in (memory["alpha"], memory["norms2"]))
+        return dict(zip(("centres", "squared_norms"), lists, strict=True))
+
+    return state | {
+        name: [
+            [text, list(map(migrated, memories)), *rest] for text, memories, *rest in state[name]
+        ]
+        for name in ("variables", "responses", "offsets")
+    }
+
+
+MIGRATIONS: Migrations = {2: _to_format_2}
