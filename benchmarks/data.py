@@ -1,27 +1,17 @@
 """The real and planted data sets of the benchmarks."""
 
-import os
-from io import BytesIO
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from sklearn.datasets import (
     load_breast_cancer,
     load_digits,
     load_iris,
-    load_svmlight_file,
     load_wine,
 )
 
 from leanfit.datasets import load_colon, load_landsat
 from leanfit.symmetry import Permutation
-
-
-def extra_data():
-    """Return the folder of data sets that the project may not hold, if the user names one."""
-    folder = os.environ.get("LEANFIT_EXTRA_DATA")
-    return Path(folder) if folder else None
+from tests.outside import extra_data
 
 
 def landsat():
@@ -83,12 +73,3 @@ def shuffled_cycles(lengths, rng):
     for cycle in np.split(rng.permutation(len(image)), np.cumsum(lengths)[:-1]):
         image[cycle] = np.roll(cycle, -1)
     return Permutation(image)
-
-
-def load_dexter():
-    """Return the training set of Dexter: 300 texts as counts of 20,000 words, and their labels."""
-    folder = extra_data()
-    lines = (folder / "dexter_train.data").read_text().splitlines()
-    labelled = BytesIO("\n".join(f"0 {line}" for line in lines).encode())
-    X, _ = load_svmlight_file(labelled, n_features=20_000, zero_based=False)
-    return X, np.loadtxt(folder / "dexter_train.labels", dtype=int)

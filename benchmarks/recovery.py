@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.svm import l1_min_c
 
-from benchmarks.data import extra_data, load_dexter
 from benchmarks.peers import in_process
 from benchmarks.selection_speed import ESTIMATORS
 from leanfit.datasets import make_sparse
+from tests.outside import extra_data, load_dexter
 
 # The defaults were tuned on seeds below 1000.
 SEEDS = range(5000, 5100)

@@ -15,7 +15,6 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import extra_data
 from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
 from benchmarks.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
 from leanfit import SpatialIFA
@@ -24,6 +23,7 @@ from leanfit.spatial.diagnostics import describe
 from leanfit.spatial.sampler import run
 from leanfit.spatial.sampler.chain import Chain
 from leanfit.spatial.sampler.moves.plan import plan_moves
+from tests.outside import extra_data
 from tests.spatial import oracles
 
 # The sampler was tuned on seeds below 100.

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.data import extra_data
 from leanfit import SpatialIFA
 from leanfit.datasets import make_survey
 from leanfit.spatial import LKJ, LogNormal, Normal, Priors
+from tests.outside import extra_data
 
 # Every item on the second factor is also on the other two, which makes this a hard posterior.
 NESTED_MASK = np.array([list(row) for row in ("1110111011", "1110000010", "1111001111")], int).T

@@ -1,6 +1,7 @@
 """Rules of the source that no linter checks."""
 
 import ast
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -37,3 +38,9 @@ def test_every_exported_estimator_is_in_the_list_of_models():
     classes = {name for name, each in exported.items() if isinstance(each, type)}
     assert classes == {name for name, kind in MODELS.items() if kind.module == "leanfit"}
     assert all(issubclass(exported[name], Estimator) for name in classes)
+
+
+def test_the_tests_do_not_import_the_benchmarks():
+    statement = re.compile(r"^\s*(from|import) benchmarks", re.MULTILINE)
+    paths = Path(__file__).parent.rglob("*.py")
+    assert [path for path in paths if statement.search(path.read_text("utf-8"))] == []

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from benchmarks.data import extra_data, load_dexter
 from leanfit import FSACV, FSAClassifier, FSARegressor, fsa_path
 from leanfit.annealing import schedule
+from tests.outside import extra_data, load_dexter
 
 TRUTH = [9, 49, 99, 199, 299]
 SEEDS = range(5)

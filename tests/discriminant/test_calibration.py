@@ -1,9 +1,7 @@
 """Calibrated probabilities, against a direct search and on rows that were held out."""
 
-import os
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +15,7 @@ from leanfit import LDA, QDA, GipsLDA, GipsQDA, compare, load, save
 from leanfit.datasets import load_landsat
 from leanfit.discriminant import batches
 from tests import oracles
+from tests.outside import extra_data
 from tests.strategies import random_classes
 
 RULES = ["plug-in", "predictive", "debiased"]
@@ -244,11 +243,11 @@ def test_compare_and_the_summary_report_the_calibration():
     assert "not calibrated" in str(LDA(calibrate=False).fit(X, y).summary())
 
 
-@pytest.mark.skipif("LEANFIT_EXTRA_DATA" not in os.environ, reason="needs LEANFIT_EXTRA_DATA")
+@pytest.mark.skipif(extra_data() is None, reason="needs LEANFIT_EXTRA_DATA")
 @pytest.mark.parametrize(("kind", "target"), [(LDA, 0.37), (QDA, 0.47)])
 def test_real_wide_sets(kind, target):
     losses = []
-    for path in Path(os.environ["LEANFIT_EXTRA_DATA"]).glob("wide/*.npz"):
+    for path in extra_data().glob("wide/*.npz"):
         with np.load(path) as data:
             X, y, folds = data["X"], data["y"], data["fold"]
         tests = [folds == fold for fold in range(5)]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.arrays import Floats, Ints
 from leanfit.covariance.metric import DenseMetric, LowRankMetric
 from leanfit.covariance.scaling import ScaledScatter, Scaling
 from leanfit.covariance.structure import Structure
@@ -142,13 +143,13 @@ def _factorise_dense(matrix: Floats, blocks: Blocks) -> tuple[DenseMetric, float
     variances = matrix.diagonal() if blocks.basis is None else blocks.basis**2 @ matrix.diagonal()
     if (pivots <= _COLLINEAR * variances).any():
         raise SingularError(_collinear_columns(matrix))
-    transform = blocks.join([_invert_lower(root) for root in roots])
+    transform = blocks.join(
+        [
+            solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
+            for root in roots
+        ]
+    )
     return DenseMetric(transform, np.ones((1, len(matrix))), blocks), float(np.log(pivots).sum())
-
-
-def _invert_lower(root: Array) -> Array:
-    # Inverting the upper triangle swaps no rows, so the zeros stay exact.
-    return np.ascontiguousarray(np.linalg.inv(root.T).T)
 
 
 def _collinear_columns(matrix: Floats) -> Ints:
