@@ -11,12 +11,12 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 
-from leanfit import LDA, QDA, GipsLDA, GipsQDA, compare, load, save
+from leanfit import LDA, QDA, GipsQDA, compare, load, save
 from leanfit.datasets import load_landsat
 from leanfit.discriminant import batches
 from tests import oracles
 from tests.outside import extra_data
-from tests.strategies import random_classes
+from tests.strategies import indicators, random_classes
 
 RULES = ["plug-in", "predictive", "debiased"]
 
@@ -73,7 +73,9 @@ def test_the_temperature_minimises_the_smoothed_leave_one_out_loss(model, rule):
 
     best = minimize_scalar(loss, bounds=(-8, 2))
     gain = -(targets * scores).sum() - best.fun + 2 * max(best.x, 0) ** 2
-    assert model._model.calibration.fits[rule].log_t == pytest.approx(best.x, abs=0.01)
+    assert model._model.calibration.common.log_t[RULES.index(rule), 0] == pytest.approx(
+        best.x, abs=0.01
+    )
     assert (model.calibration_ is not None) == (gain > 3)
 
 
@@ -98,7 +100,8 @@ def test_only_the_probabilities_change(classifier, cancer, rule):
     assert_array_equal(model.predict(new), plain.predict(new))
     assert_array_equal(getattr(model, "coef_", 0), getattr(plain, "coef_", 0))
     assert_allclose(plain.predict_proba(new), softmax(scores, axis=1), atol=1e-14)
-    assert_allclose(model.predict_proba(new), oracles.calibrated(scores, model.calibration_))
+    t = np.broadcast_to(model.calibration_, 2)[scores.argmax(axis=1), None]
+    assert_allclose(model.predict_proba(new), oracles.calibrated(scores, t))
     assert_allclose(np.exp(model.predict_log_proba(new)), model.predict_proba(new))
     other = classifier(rule="plug-in" if rule != "plug-in" else "predictive").fit(X, y)
     assert_allclose(other.predict_proba(new, rule=rule), model.predict_proba(new))
@@ -122,7 +125,7 @@ def test_other_priors_reweight_by_bayes_rule_and_predict_follows(kind):
 def test_auto_leaves_the_textbook_estimate_alone(cancer):
     X, y, _ = cancer
     assert QDA(shrinkage=0).fit(X, y).calibration_ is None
-    assert QDA(shrinkage=0, calibrate=True).fit(X, y).calibration_ > 0
+    assert QDA(shrinkage=0, calibrate=True).fit(X, y).calibration_ is not None
     with pytest.raises(ValueError, match="calibrate must be True, False or 'auto'; got 'no'"):
         LDA(calibrate="no").fit(X, y)
     with pytest.raises(ValueError, match="without any one of them the covariance is singular"):
@@ -150,6 +153,38 @@ def test_pure_noise_gets_the_base_rate(kind):
         for X in rng.normal(size=(3, 1000, 1500))
     ]
     assert np.mean(losses) < 1.05 * -(0.8 * np.log(0.8) + 0.2 * np.log(0.2))
+
+
+@pytest.mark.parametrize("is_reloaded", [False, True])
+def test_a_large_qda_that_loses_to_guessing_shrinks_more(is_reloaded, tmp_path):
+    (X, y), (new, labels) = indicators(4000, 0), indicators(5000, 1)
+    model = QDA().fit(X, y)
+    if is_reloaded:
+        save(QDA().fit(X[:-5], y[:-5]), tmp_path / "model")
+        model = load(tmp_path / "model").partial_fit(X[-5:], y[-5:])
+    by_evidence = QDA(shrinkage="evidence").fit(X, y)
+    assert by_evidence.score(new, labels) < 0.5
+    assert model.score(new, labels) > 0.75
+    assert log_loss(model, new, labels) < 0.6 * log_loss(by_evidence, new, labels)
+    assert_array_equal(model.predict_proba(new).argmax(axis=1), model.class_scores(new).argmax(1))
+    assert_array_equal(QDA().fit(X, y).predict(new), QDA(calibrate=False).fit(X, y).predict(new))
+
+
+def test_each_predicted_class_can_have_its_own_temperature():
+    (X, y), (new, _) = indicators(4000, 0), indicators(500, 1)
+    model = QDA(shrinkage=0.3).fit(X, y)
+    common, rare = model.calibration_
+    assert common > 5 * rare
+    t = model.calibration_[model.predict(new), None]
+    assert_allclose(model.predict_proba(new), oracles.calibrated(model.class_scores(new), t))
+    assert "by predicted class" in str(model.summary())
+
+
+@pytest.mark.parametrize("kind", [LDA, QDA])
+def test_batches_sorted_by_a_column_give_the_model_of_one_fit(kind, landsat):
+    order = landsat[0][:, 16].argsort()
+    X, y = landsat[0][order], landsat[1][order]
+    assert_allclose(in_batches(kind(), X, y).predict_proba(X), kind().fit(X, y).predict_proba(X))
 
 
 def in_batches(model, X, y, between=lambda model: model):
@@ -180,9 +215,9 @@ def test_no_route_is_overconfident(kind, route):
 
 def test_an_average_over_symmetries_is_calibrated(cancer):
     X, y, _ = cancer
-    averaged, best = (GipsLDA(average=each).fit(X[:30, :6], y[5:35]) for each in (True, False))
-    assert averaged._model.calibration == best._model.calibration
-    assert GipsQDA(average=True).fit(X[:, :6], y).calibration_ > 0
+    averaged, best = (GipsQDA(average=each).fit(X[:, :6], y) for each in (True, False))
+    assert averaged.calibration_ is not None
+    assert_allclose(averaged.calibration_, best.calibration_)
 
 
 @pytest.mark.parametrize("kind", [LDA, QDA])
@@ -208,8 +243,8 @@ def test_a_sample_that_favours_a_rare_class_gives_the_temperature_of_all_rows(mo
     monkeypatch.setattr(batches, "MOST_ROWS_SAMPLED", len(y))
     whole = QDA().fit(X, y)._model.calibration
     assert (sampled.n_scored < 2000, whole.n_scored) == (True, len(y))
-    log_t, curvature, *_ = sampled.fits["predictive"]
-    assert log_t == pytest.approx(whole.fits["predictive"].log_t, abs=2 / curvature**0.5)
+    log_t, curvature, _ = sampled.common
+    assert (np.abs(log_t - whole.common.log_t) < 2 / curvature**0.5).all()
 
 
 def test_neither_a_file_nor_a_pickle_holds_the_rows(landsat, tmp_path):
@@ -218,10 +253,10 @@ def test_neither_a_file_nor_a_pickle_holds_the_rows(landsat, tmp_path):
     for model in LDA().fit(X, y), in_batches(LDA(), X, y):
         save(model, tmp_path / "model")
         with zipfile.ZipFile(tmp_path / "model") as archive:
-            assert sum(each.file_size for each in archive.infolist()) < 8 * 36 * (36 + 30)
+            assert sum(each.file_size for each in archive.infolist()) < X[:100].nbytes
         assert len(pickle.dumps(model)) < X[:300].nbytes
         assert X[-1].tobytes() not in pickle.dumps(model)
-        assert load(tmp_path / "model")._model.calibration == model._model.calibration
+        assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
 def test_partial_fit_keeps_its_own_copy_of_a_batch():

@@ -307,6 +307,13 @@ def test_shrinkage_keeps_a_small_difference_of_two_columns(classifier, n_rows, n
     assert min(model.score(*new) for model in models) > unshrunk - 0.015
 
 
+def test_the_default_regularization_keeps_minutes_among_years():
+    (X, y), (new, labels) = stays(3000, 0, 0), stays(3000, 0, 1)
+    minutes = np.array([[1, 1 - 1e-2], [0, 1e-2]])
+    assert QDA().fit(X @ minutes, y).score(new @ minutes, labels) > 0.77
+    assert QDA(regularization=1e-6).fit(X @ minutes, y).score(new @ minutes, labels) < 0.7
+
+
 def test_a_covariance_keeps_a_small_difference_of_two_columns():
     X, _ = stays(2000, 3, 0)
     stay = np.array([-1, 1, 0, 0, 0])

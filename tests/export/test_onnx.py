@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from leanfit import FSACV, LDA, QDA, Formula, GipsCovariance, GipsLDA, GipsMultQDA, GipsQDA
 from leanfit.export import to_onnx
 from tests.annealing.cases import make_case
-from tests.strategies import random_classes
+from tests.strategies import indicators, random_classes
 
 
 @pytest.fixture
@@ -111,3 +111,10 @@ def test_calibration_is_exported(exported, kind, rule, priors):
     model = kind(rule=rule, priors=priors).fit(X[:50], y[:50])
     assert model.calibration_ < 1
     assert_classifies_alike(exported(model, {"X": X}), model, X)
+
+
+def test_other_priors_and_a_temperature_for_each_class_are_exported(exported):
+    X, y = indicators(4000, 0)
+    model, priors = QDA(shrinkage=0.3).fit(X, y), {0: 0.6, 1: 0.4}
+    assert len(model.calibration_) == 2
+    assert_classifies_alike(exported(model, {"X": X}, priors=priors), model, X, priors=priors)

@@ -19,6 +19,12 @@ def test_two_classes_show_the_second():
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [r"_\$a\$", "reversed"]
 
 
+def test_one_value_a_row_is_that_of_the_second_class():
+    assert_allclose(
+        points(plot.reliability(LABELS, SECOND)), points(plot.reliability(LABELS, BOTH))
+    )
+
+
 def test_more_classes_show_the_most_probable():
     probabilities = [[0.9, 0.1, 0], [0.1, 0.1, 0.8], [0.3, 0.4, 0.3]]
     ax = plot.reliability(list("aab"), probabilities, classes=list("abc"), n_bins=2)

@@ -194,11 +194,13 @@ def test_a_large_table_calibrates_as_in_memory(kind, is_weighted):
     frame = load_landsat().astype({"cover": str}).sort_values("cover", ignore_index=True)
     X, y = frame.drop(columns="cover").to_numpy(float), frame["cover"].to_numpy(str)
     weights = 10 + X[:, 0] if is_weighted else None
-    expected = kind().fit(X, y, weights).calibration_
+    in_memory = kind().fit(X, y, weights)
     for size in 500, 3000:
         model = kind().fit(da.from_array(X, (size, -1)), y, weights)
-        assert model.calibration_ == pytest.approx(expected, rel=1e-6)
+        assert model.calibration_ == pytest.approx(in_memory.calibration_, rel=1e-6)
     # A frame does not know where its chunks start, and so draws other rows.
     lazy = dd.from_pandas(frame.assign(w=1 if weights is None else weights), npartitions=9)
     model = kind().fit(lazy[frame.columns.drop("cover")], lazy["cover"], lazy["w"])
-    assert model.calibration_ == pytest.approx(expected, rel=0.25)
+    differences = model.predict_proba(frame.drop(columns="cover")) - in_memory.predict_proba(X)
+    assert model.calibration_ is not None
+    assert np.abs(differences).max(axis=1).mean() < 0.03

@@ -245,7 +245,7 @@ def test_any_edit_of_the_manifest_gives_our_error_or_a_model(path, name, rng, va
         return
     assert type(model).__module__.startswith("leanfit.")
     # An edited value may spoil a prediction, but must not reach compiled code that trusts it.
-    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError, RuntimeWarning):
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError, Warning):
         predictions(model)
 
 

@@ -59,20 +59,22 @@ class Chunks:
         return not math.isnan(sum(self.lengths))
 
     def map(
-        self, function: Callable[..., Any], *, numbered: bool = False, **per_row: Any
+        self, function: Callable[..., Any], *, first_row: int | None = None, **per_row: Any
     ) -> list[Any]:
         """Delay `function(rows, **per_row)` for each chunk, with its share of each of `per_row`.
 
-        If `numbered`, it also gets `first_row`: the chunk's position in the table or, where the
-        lengths are not known, a number that sets it apart from the other chunks.
+        Given the number of the table's `first_row`, it also gets that of its chunk's or, where the
+        lengths are not known, a guess that sets it apart from the other chunks.
         """
         chunks = self if all(map(self._lines_up, per_row.values())) else self._counted()
         shares = {name: chunks._share_out(name, values) for name, values in per_row.items()}
         run, shared = delayed(_on_chunk), delayed(function)
         starts = list(accumulate(chunks.lengths, initial=0))
-        if numbered:
+        if first_row is not None:
             guesses = [at * _ROWS_GUESSED for at in range(len(starts))]
-            shares["first_row"] = starts if chunks.are_counted else guesses
+            shares["first_row"] = [
+                first_row + at for at in (starts if chunks.are_counted else guesses)
+            ]
         return [
             run(shared, part, at, start, **{name: each[at] for name, each in shares.items()})
             for at, (part, start) in enumerate(zip(self.parts, starts, strict=False))

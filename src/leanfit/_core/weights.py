@@ -77,9 +77,10 @@ class Weighting(NamedTuple):
         """What a summary says of the weights."""
         if self.kind == "none":
             return ()
+        advice = ' If they count rows, pass weighting="counts".' * (self.kind == "relative")
         return (
             f"The weights were read as {self.kind}: the {self.n_rows:,} rows are worth "
-            f"{round(self.effective_rows, 1):,.12g}.",
+            f"{round(self.effective_rows, 1):,.12g}.{advice}",
         )
 
 

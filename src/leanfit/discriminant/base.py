@@ -45,7 +45,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
     rule: str
     n_jobs: int | None
     # The rows on which `partial_fit` validates, and the choices made before the first of them.
-    _latest: tuple[RowSample, Choices | None] | None = None
+    _held: tuple[RowSample, Choices | None] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -76,9 +76,9 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
     ) -> Self:
         """Add rows to those already fitted.
 
-        The means and covariances are those of one `fit` on all the rows, except that "auto"
-        shrinkage never exceeds "evidence". Calibration uses about 2000 of the latest rows, which
-        are held in memory but never saved or pickled.
+        The result is that of one `fit` on all the rows, except that "auto" shrinkage is not raised
+        when rows are scarce. A sample of about 2000 rows is held in memory for calibration, but is
+        never saved or pickled.
 
         A batch may lack classes: the model predicts among those seen, once it has enough rows.
 
@@ -92,11 +92,20 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         options, earlier = self._checked_options(), self._state
         read = read_table if earlier is None else partial(read_matching_table, self)
         batch = read_batch(
-            read, X, y, sample_weight, pooled=options.pools_moments, n_jobs=self.n_jobs
+            read,
+            X,
+            y,
+            sample_weight,
+            pooled=options.pools_moments,
+            n_jobs=self.n_jobs,
+            first_row=earlier.moments.weight_totals.n_rows if earlier else 0,
         )
         moments, declared = _merged(earlier, batch, classes)
-        held, choices = self._latest or (None, earlier.choices if earlier else None)
-        sample = batch.sample.after(held)
+        held, choices = self._held or (
+            batch.sample.take(np.arange(0)),
+            earlier.choices if earlier else None,
+        )
+        sample = held.merge(batch.sample, moments)
         model: DiscriminantModel | str
         try:
             model = self._estimate(moments, options, batch.table, sample, earlier=choices)
@@ -106,7 +115,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         if earlier is None:
             remember_columns(self, batch.table)
         self.restore_state(ClassifierState(moments, options, declared, model))
-        self._latest = sample, choices
+        self._held = sample, choices
         return self
 
     @lazy_on_chunks
@@ -225,9 +234,10 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         return state.moments.class_weights * (rows / totals.total)
 
     @property
-    def calibration_(self) -> float | None:
-        """The inverse temperature t under the model's rule, or None if there is no calibration."""
-        return self._model.inverse_temperature(self.rule)
+    def calibration_(self) -> Any:
+        """The inverse temperature under the model's rule, one for each predicted class, or None."""
+        t = self._model.inverse_temperatures(self.rule)
+        return t if len(t) > 1 else next(iter(t.tolist()), None)
 
     @property
     def shrinkage_(self) -> Any:
@@ -258,7 +268,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
 
     def restore_state(self, state: ClassifierState) -> Self:
         """Take a state, and set the attributes that follow from it."""
-        self.classes_, self.means_, self._latest = state.moments.classes, state.moments.means, None
+        self.classes_, self.means_, self._held = state.moments.classes, state.moments.means, None
         return super().restore_state(state)
 
     def __dir__(self) -> list[str]:
@@ -269,7 +279,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle must not carry the user's rows.
-        return {name: each for name, each in super().__getstate__().items() if name != "_latest"}
+        return {name: each for name, each in super().__getstate__().items() if name != "_held"}
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None and not isinstance(self._state.model_or_reason, str)

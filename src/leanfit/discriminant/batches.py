@@ -31,7 +31,7 @@ class RowSample(NamedTuple):
     """Some rows of positive weight, with the probability that each had of being drawn.
 
     A row is drawn if its key, which follows from its position in the table, is below that
-    probability. So the sample is the same however the table is cut into chunks.
+    probability. So the sample is the same however the table is cut into batches.
     """
 
     values: Array
@@ -41,7 +41,7 @@ class RowSample(NamedTuple):
     keys: Floats
 
     @staticmethod
-    def draw(data: LabelledRows, moments: ClassMoments, first_row: int = 0) -> RowSample:
+    def draw(data: LabelledRows, moments: ClassMoments, first_row: int) -> RowSample:
         """Sample `data`, which has these moments. A small table is taken whole, with no copy."""
         values, codes = data.table.values, data.codes_among(moments.classes)
         weights, probabilities = data.row_weights, _probabilities(moments, codes, data.weights)
@@ -52,38 +52,21 @@ class RowSample(NamedTuple):
         return RowSample(values[rows], labels, weights[rows], probabilities[rows], keys[rows])
 
     def merge(self, other: RowSample, moments: ClassMoments) -> RowSample:
-        """Return the sample of two chunks together, given their joint moments."""
-        both = self._joined(other)
+        """Return the sample of two batches together, given their joint moments."""
+        both = RowSample._make(map(np.concatenate, zip(self, other, strict=True)))
         codes = moments.classes.searchsorted(both.labels)
         both = both._replace(probabilities=_probabilities(moments, codes, both.weights))
         return both.take(both.keys < both.probabilities)
-
-    def after(self, earlier: RowSample | None) -> RowSample:
-        """Return a copy of these rows, with the latest of each class among the `earlier` ones."""
-        if earlier is None:
-            return self._replace(values=self.values.copy(), weights=self.weights.copy())
-        both = earlier._joined(self)
-        if len(both.labels) <= MOST_ROWS_SAMPLED:
-            return both
-        # By class, since batches may arrive sorted by it.
-        classes, codes = np.unique(both.labels, return_inverse=True)
-        is_kept = np.arange(len(codes)) >= len(earlier.labels)
-        for k in range(len(classes)):
-            is_kept[np.flatnonzero(codes == k)[-max(1, MOST_ROWS_SAMPLED // len(classes)) :]] = True
-        return both.take(is_kept)
 
     def take(self, rows: Bools | Ints) -> RowSample:
         """Return some of the rows."""
         return RowSample._make(field[rows] for field in self)
 
-    def _joined(self, other: RowSample) -> RowSample:
-        return RowSample._make(map(np.concatenate, zip(self, other, strict=True)))
-
 
 class ValidationRows(NamedTuple):
     """Rows to leave out in turn, and their weights in a loss.
 
-    The weights match the classes' frequencies, and add up to the rows that the sample is worth.
+    The weights undo the sampling, and add up to the rows that the sample is worth.
     """
 
     values: Array
@@ -91,11 +74,17 @@ class ValidationRows(NamedTuple):
     weights: Floats
 
     @staticmethod
-    def of(sample: RowSample, classes: Array, pooling: Pooling, scaling: Scaling) -> ValidationRows:
-        """Prepare a sample. A class's only row is dropped, since every model would miss it."""
+    def of(
+        sample: RowSample, classes: Array, pooling: Pooling, scaling: Scaling, *, is_all: bool
+    ) -> ValidationRows:
+        """Prepare a sample. A class's only row is dropped, since every model would miss it.
+
+        If it `is_all` that speaks for the rows, each class is weighted to its true frequency.
+        """
         sample, left_out = _without_leaks(sample, classes, pooling, scaling)
         codes, weights = classes.searchsorted(sample.labels), sample.weights / sample.probabilities
-        weights *= pooling.class_weights[codes] / np.bincount(codes, weights)[codes]
+        if is_all:
+            weights *= pooling.class_weights[codes] / np.bincount(codes, weights)[codes]
         rows = _selector(~pooling.empties_class(codes, left_out))
         weights, copies = weights[rows], (sample.weights / left_out)[rows]
         weights *= weights.sum() / ((weights**2 / copies).sum() or 1)
@@ -163,16 +152,20 @@ def read_batch(
     *,
     pooled: bool,
     n_jobs: int | None,
+    first_row: int = 0,
 ) -> Batch:
-    """Summarise X in one pass, once `read` has checked its columns."""
+    """Summarise X in one pass, once `read` has checked its columns.
+
+    `first_row` is the number of rows that came before it.
+    """
     if not is_chunked(X):
         rows = LabelledRows.read(read(X), *compute(y, sample_weight))
         moments = class_moments(rows, pooled=pooled, n_jobs=n_jobs)
-        return Batch(moments, RowSample.draw(rows, moments), rows.table, rows.classes)
+        return Batch(moments, RowSample.draw(rows, moments, first_row), rows.table, rows.classes)
     table = read(blank_row(X))
     check_given(y)
     parts = Chunks.of(X).map(
-        partial(_read_chunk, pooled), numbered=True, y=y, sample_weight=sample_weight
+        partial(_read_chunk, pooled), first_row=first_row, y=y, sample_weight=sample_weight
     )
     [whole] = compute(merged(parts, _merge))
     if whole is None:

@@ -11,19 +11,19 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import TooFewRowsError
 from leanfit.covariance.structure import Structure
 from leanfit.discriminant.batches import MOST_ROWS_SAMPLED, RowSample, ValidationRows
-from leanfit.discriminant.calibration import Calibration, fit_temperatures
+from leanfit.discriminant.calibration import Calibration, LeftOutScores, calibrate
 from leanfit.discriminant.densities import RULES, can_follow
 from leanfit.discriminant.leave_one_out import left_out_densities
 from leanfit.discriminant.model import DiscriminantModel, log_priors
 from leanfit.discriminant.moments import ClassMoments
 from leanfit.discriminant.scaled import ClassifierOptions, ScaledMoments
-from leanfit.discriminant.tuning import tune_prior_rows
+from leanfit.discriminant.tuning import Increase, choose_prior_rows
 
 
 class Choices(NamedTuple):
     """What leave-one-out chose on rows that are gone, as after `fit` or loading."""
 
-    prior_rows: Floats
+    prior_rows: Floats | None
     calibration: Calibration | None
 
 
@@ -63,31 +63,34 @@ def fit_model(
 
     `is_whole` says that the moments and the `sample` come from one table in memory.
     """
-    options, pooling, scaling = scaled.options, scaled.pooling, scaled.scaling
-    rows = ValidationRows.of(sample, scaled.classes, pooling, scaling)
-    pairs = list(zip(structures, scaled.samples, strict=True))
-    if options.shrinkage == "auto":
-        is_small = max(pooling.weighting.n_rows, pooling.counts.sum()) <= MOST_ROWS_SAMPLED
-        prior_rows = tune_prior_rows(
-            pairs,
-            scaled.centroids,
-            pooling,
-            scaling,
-            rows,
-            may_double=is_whole and is_small and not scaled.is_ample,
-            earlier=earlier.prior_rows if earlier else None,
+    options, pooling = scaled.options, scaled.pooling
+    rows = ValidationRows.of(sample, scaled.classes, pooling, scaled.scaling, is_all=not earlier)
+    n_rows, before = pooling.weighting.n_rows, earlier or Choices(None, None)
+    is_scarce = max(n_rows, pooling.counts.sum()) <= MOST_ROWS_SAMPLED and not scaled.is_ample
+    # With many rows, more shrinkage helps only a QDA that is far from Gaussian, and costs time.
+    is_checked = options.shrinkage == "auto" and not (options.shared or is_scarce)
+
+    def fitted(increase: Increase) -> tuple[DiscriminantModel, LeftOutScores | None]:
+        prior_rows = choose_prior_rows(scaled, structures, rows, increase, before.prior_rows)
+        model = scaled.model(structures, prior_rows)
+        if not (options.calibrates or is_checked):
+            return model, None
+        # Leaving a row out of an average takes seconds, so its most probable symmetry stands in.
+        leading = [structure.leading for structure in structures]
+        return model, _left_out(
+            scaled.model(leading, prior_rows) if model.is_averaged else model, rows
         )
+
+    if is_checked and earlier:
+        model, left_out = fitted("any")
     else:
-        prior_rows = np.array([each.prior_rows(own, options.shrinkage) for each, own in pairs])
-    model = scaled.model(structures, prior_rows)
-    if not options.calibrates:
-        return model
-    # Leaving a row out of an average takes seconds, so its most probable symmetry stands in.
-    leading = [structure.leading for structure in structures]
-    scored = scaled.model(leading, prior_rows) if model.is_averaged else model
-    calibration = _calibrate(
-        scored, rows, scaled.is_ample, earlier.calibration if earlier else None
-    )
+        model, left_out = fitted("doubling" if is_whole and is_scarce else "none")
+        if is_checked and left_out and left_out.loses_to(pooling.frequencies, "predictive"):
+            model, left_out = fitted("any")
+
+    calibration = before.calibration if options.calibrates else None
+    if left_out and options.calibrates:
+        calibration = calibrate(left_out, pooling.counts, n_rows, scaled.is_ample, calibration)
     if calibration is None and options.calibrate is True:
         raise TooFewRowsError(
             "Calibration leaves out each row in turn, and without any one of them the covariance "
@@ -96,19 +99,12 @@ def fit_model(
     return replace(model, calibration=calibration)
 
 
-def _calibrate(
-    model: DiscriminantModel, rows: ValidationRows, is_ample: bool, earlier: Calibration | None
-) -> Calibration | None:
-    """Calibrate every rule, since a prediction may ask for any and the model keeps no rows."""
-    sizes, pooling = model.densities.sizes.without_a_row(of_the_mean=True), model.pooling
+def _left_out(model: DiscriminantModel, rows: ValidationRows) -> LeftOutScores | None:
+    """Score under every rule, since a prediction may ask for any and the model keeps no rows."""
+    sizes = model.densities.sizes.without_a_row(of_the_mean=True)
     rules = [rule for rule in RULES if can_follow(rule, sizes)]
     scores, is_singular = left_out_densities(model, rules, rows.values, rows.removal, n_jobs=1)
     if is_singular.all():
-        return earlier
-    scores += log_priors(pooling.frequencies)
-    n_fitted, n_scored = pooling.weighting.n_rows, int(np.count_nonzero(~is_singular))
-    known = earlier.discounted(rules, n_fitted) if earlier else np.zeros((3, len(rules)))
-    weights = rows.weights * ~is_singular
-    fits = fit_temperatures(scores, rows.removal.codes, weights, pooling.counts, is_ample, known)
-    n_scored += earlier.n_scored if earlier else 0
-    return Calibration(dict(zip(rules, fits, strict=True)), n_scored, n_fitted)
+        return None
+    scores += log_priors(model.pooling.frequencies)
+    return LeftOutScores(rules, scores, rows.removal.codes, rows.weights * ~is_singular)

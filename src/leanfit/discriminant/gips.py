@@ -146,7 +146,7 @@ class _SymmetricQDA(QDA):
         shrinkage: str | float = "auto",
         priors: Priors = None,
         rule: str = "predictive",
-        regularization: float = 1e-6,
+        regularization: str | float = "auto",
         standardize: bool = True,
         calibrate: str | bool = "auto",
         weighting: str = "auto",

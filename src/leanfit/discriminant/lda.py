@@ -45,8 +45,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     weighted_avg : bool, default False
         Pool the classes' covariances with weights n instead of n - 1.
     calibrate : "auto" or bool, default "auto"
-        Adjust the probabilities by one number fitted by leave-one-out, if that gains clearly. The
-        order of the classes stays. "auto" is True unless `shrinkage` is 0.
+        Adjust the probabilities by a temperature fitted by leave-one-out, if that gains clearly.
+        The order of the classes stays. "auto" is True unless `shrinkage` is 0.
     weighting : {"auto", "counts", "relative"}, default "auto"
         A count repeats its row. Relative weights are worth ``sum(w)**2 / sum(w**2)`` rows, at any
         scale. "auto" reads whole numbers whose smallest positive value is 1 as counts.
@@ -59,8 +59,9 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     means_ : ndarray of shape (n_classes, n_features)
     covariance_ : ndarray of shape (n_features, n_features)
         A constant column is left out of the model, and has zeros here.
-    calibration_ : float or None
-        The inverse temperature, or None if the probabilities are the Gaussian model's own.
+    calibration_ : float, ndarray of shape (n_classes,) or None
+        The inverse temperature, or one for each predicted class. None if the probabilities are the
+        Gaussian model's own.
     shrinkage_, log_det_ : float
     scalings_ : ndarray of shape (n_features, n_components)
         The discriminant directions, which `transform` and the plots use.

@@ -14,7 +14,7 @@ from leanfit._core.table import Table
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.covariance.estimate import Covariance, Estimates
 from leanfit.covariance.scaling import Scaling
-from leanfit.discriminant.calibration import Calibration, calibrated_scores
+from leanfit.discriminant.calibration import Calibration
 from leanfit.discriminant.densities import Densities, RadialDensity, SampleSizes, radial_density
 from leanfit.discriminant.moments import Pooling
 
@@ -39,6 +39,7 @@ class DiscriminantModel:
     pooling : Pooling
     rank : int or None
         The number of discriminants that prediction is confined to, if fewer than all.
+    regularization : float
     calibration : Calibration or None
     """
 
@@ -47,6 +48,7 @@ class DiscriminantModel:
     priors: Floats
     pooling: Pooling
     rank: int | None
+    regularization: float
     calibration: Calibration | None = None
     _radial_densities: dict[str, RadialDensity] = field(default_factory=dict, init=False)
 
@@ -130,27 +132,26 @@ class DiscriminantModel:
         distances = self.predicting.distances
         return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
 
-    def inverse_temperature(self, rule: str) -> float | None:
-        """Return the calibration's t, or None if probabilities are the softmax of the scores."""
-        return self.calibration.inverse_temperature(rule) if self.calibration else None
+    def inverse_temperatures(self, rule: str) -> Floats:
+        """Return the calibration's values of t; none if probabilities are the scores' softmax."""
+        return self.calibration.inverse_temperatures(rule) if self.calibration else np.empty(0)
 
     def posterior_scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
         """Return a `scorer` whose softmax is the calibrated class probabilities."""
-        if self.inverse_temperature(rule) is None:
+        if not self.inverse_temperatures(rule).size:
             return self.scorer(rule, priors)
         score = self.scorer(rule, self.pooling.frequencies)
         return lambda rows: self.posterior_scores(score(rows), rule, priors)
 
     def deciding_scorer(self, rule: str, priors: Floats) -> Callable[[Array], Floats]:
         """Return `scorer`, unless calibration can change the order of the classes."""
-        if self.inverse_temperature(rule) is None or self.are_frequencies(priors):
+        if not self.inverse_temperatures(rule).size or self.are_frequencies(priors):
             return self.scorer(rule, priors)
         return self.posterior_scorer(rule, priors)
 
     def posterior_scores(self, scores: Floats, rule: str, priors: Floats) -> Floats:
         """Calibrate scores at the training frequencies, and apply Bayes' rule for `priors`."""
-        if self.calibration and (t := self.inverse_temperature(rule)) is not None:
-            scores = calibrated_scores(scores, t, self.calibration.tail)
+        scores = self.calibration.scores(scores, rule) if self.calibration else scores
         return scores + log_priors(priors / self.pooling.frequencies)
 
     def are_frequencies(self, priors: Floats) -> bool:

@@ -26,9 +26,10 @@ class QDA(DiscriminantClassifier):
     rule : {"predictive", "plug-in", "debiased"}, default "predictive"
         Average over the estimates' uncertainty, treat them as true, or correct the log density's
         bias. "debiased" needs n > p + 2 in every class.
-    regularization : float, default 1e-6
+    regularization : "auto" or float, default "auto"
         Added to the diagonal of each covariance: in units of each column's overall variance with
-        `standardize`, and in the columns' own units without.
+        `standardize`, and in the columns' own units without. "auto" is 1e-6, or 0 where
+        the shrinkage was lowered to keep a direction of very small variance.
     standardize : bool, default True
         Shrink with every column at unit variance within classes, so that units do not matter.
     calibrate, weighting
@@ -42,8 +43,9 @@ class QDA(DiscriminantClassifier):
     means_ : ndarray of shape (n_classes, n_features)
     covariance_ : ndarray of shape (n_classes, n_features, n_features)
         A constant column is left out of the model, and has zeros here.
-    calibration_ : float or None
-        The inverse temperature, or None if the probabilities are the Gaussian model's own.
+    calibration_ : float, ndarray of shape (n_classes,) or None
+        The inverse temperature, or one for each predicted class. None if the probabilities are the
+        Gaussian model's own.
 
     Examples
     --------
@@ -59,7 +61,7 @@ class QDA(DiscriminantClassifier):
         shrinkage: str | float = "auto",
         priors: Priors = None,
         rule: str = "predictive",
-        regularization: float = 1e-6,
+        regularization: str | float = "auto",
         standardize: bool = True,
         calibrate: str | bool = "auto",
         weighting: str = "auto",
@@ -75,6 +77,8 @@ class QDA(DiscriminantClassifier):
         self.n_jobs = n_jobs
 
     def _options(self) -> ClassifierOptions:
+        amount = self.regularization
+        is_auto = isinstance(amount, str) and amount == "auto"
         return ClassifierOptions(
             shared=False,
             shrinkage=check_shrinkage(self.shrinkage),
@@ -82,5 +86,5 @@ class QDA(DiscriminantClassifier):
             priors=self.priors,
             calibrate=check_auto_flag("calibrate", self.calibrate),
             weighting=check_weighting(self.weighting),
-            regularization=check_non_negative("regularization", self.regularization),
+            regularization=amount if is_auto else check_non_negative("regularization", amount),
         )

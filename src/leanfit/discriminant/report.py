@@ -53,8 +53,11 @@ def _calibration_note(model: DiscriminantModel, rule: str) -> str:
     if model.calibration is None:
         return "Probabilities are not calibrated."
     basis = f"leave-one-out on {model.calibration.n_scored:,} rows"
-    if (t := model.inverse_temperature(rule)) is None:
+    t = model.inverse_temperatures(rule)
+    if not t.size:
         return (
             f"Probabilities are the Gaussian model's: by {basis}, calibration gained nothing clear."
         )
-    return f"Probabilities are calibrated by {basis}, with the inverse temperature {t:.3g}."
+    values = ", ".join(map("{:.3g}".format, t))
+    found = f"temperatures {values} by predicted class" if t.size > 1 else f"temperature {values}"
+    return f"Probabilities are calibrated by {basis}, with the inverse {found}."

@@ -14,6 +14,8 @@ from leanfit.discriminant.inputs import read_priors
 from leanfit.discriminant.model import DiscriminantModel
 from leanfit.discriminant.moments import ClassMoments, Pooling, pool
 
+_REGULARIZATION = 1e-6
+
 
 @dataclass(frozen=True)
 class ClassifierOptions:
@@ -25,7 +27,7 @@ class ClassifierOptions:
     priors: Any
     calibrate: str | bool
     weighting: str
-    regularization: float = 0.0
+    regularization: str | float = 0.0
     weighted_avg: bool = False
     n_components: int | None = None
 
@@ -86,14 +88,21 @@ class ScaledMoments:
 
     def model(self, structures: Sequence[Structure], prior_rows: Floats) -> DiscriminantModel:
         """Project, shrink and factorise each covariance."""
-        estimates = Estimates(self.scaling, _covariances(self, structures, prior_rows))
-        return DiscriminantModel(estimates, self.centroids, self.priors, self.pooling, self.rank)
+        amount = self.options.regularization
+        if isinstance(amount, str):
+            # It would swamp the small variance for which the shrinkage was lowered.
+            is_lowered = self.options.shrinkage == "auto" and prior_rows.min() < 1
+            amount = 0.0 if is_lowered else _REGULARIZATION
+        estimates = Estimates(self.scaling, _covariances(self, structures, prior_rows, amount))
+        return DiscriminantModel(
+            estimates, self.centroids, self.priors, self.pooling, self.rank, amount
+        )
 
 
 def _covariances(
-    scaled: ScaledMoments, structures: Sequence[Structure], prior_rows: Floats
+    scaled: ScaledMoments, structures: Sequence[Structure], prior_rows: Floats, amount: float
 ) -> tuple[Covariance, ...]:
-    regularization = scaled.options.regularization * scaled.scaling.ridge_units
+    regularization = amount * scaled.scaling.ridge_units
     covariances: list[Covariance] = []
     try:
         for parts in zip(scaled.samples, structures, prior_rows.tolist(), strict=True):

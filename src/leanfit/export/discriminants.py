@@ -7,22 +7,28 @@ from leanfit._core.arrays import Floats
 from leanfit.covariance.metric import DenseMetric, LowRankMetric
 from leanfit.discriminant.base import DiscriminantClassifier
 from leanfit.discriminant.densities import RadialDensity
+from leanfit.discriminant.inputs import Priors, read_priors
 from leanfit.discriminant.model import DiscriminantModel, log_priors
 from leanfit.export.graph import Graph, output_classes
 
 
-def add_discriminant(graph: Graph, estimator: DiscriminantClassifier, rule: str) -> None:
+def add_discriminant(
+    graph: Graph, estimator: DiscriminantClassifier, rule: str, priors: Priors
+) -> None:
     """Add the input and the outputs of a classifier under one rule."""
     X, model = graph.input("X", estimator.n_features_in_), estimator.fitted_state().model
-    if not model.calibration or (t := model.inverse_temperature(rule)) is None:
-        scores = _class_scores(graph, X, model, rule, model.priors)
+    chosen = model.priors if priors is None else read_priors(priors, estimator.classes_)
+    if not (model.calibration and (t := model.inverse_temperatures(rule)).size):
+        scores = _class_scores(graph, X, model, rule, chosen)
         output_classes(graph, estimator.classes_, scores, scores)
         return
     frequencies, tail = model.pooling.frequencies, model.calibration.tail
     scores = _class_scores(graph, X, model, rule, frequencies)
     gaps = graph.apply("Sub", graph.apply("ReduceMax", scores, axes=[1]), scores)
-    calibrated = graph.apply("Mul", _log1p(graph, graph.apply("Mul", gaps, t / tail)), -tail)
-    shifts = log_priors(model.priors / frequencies)[:, 0]
+    by_class = np.broadcast_to(t / tail, len(chosen))
+    factors = graph.apply("Gather", by_class, graph.apply("ArgMax", scores, axis=1))
+    calibrated = graph.apply("Mul", _log1p(graph, graph.apply("Mul", gaps, factors)), -tail)
+    shifts = log_priors(chosen / frequencies)[:, 0]
     scores, calibrated = (graph.apply("Add", each, shifts) for each in (scores, calibrated))
     output_classes(graph, estimator.classes_, scores, calibrated)
 

@@ -62,7 +62,7 @@ def to_clauses(model: Any, functor: str = "classifier", rule: str | None = None)
     ]
     flags = [
         _term("feature_scaling", str(options.standardize).lower()),
-        _term("regularization", _numbers(options.regularization)),
+        _term("regularization", _numbers(fitted.regularization)),
     ]
     parts = map(_list, (encoders, _class_models(fitted, estimator.classes_), flags))
     name = functor if re.fullmatch(r"[a-z][A-Za-z0-9_]*", functor) else _atom(functor)

@@ -41,7 +41,8 @@ def reliability(
         The true classes.
     probabilities : array-like of shape (n_rows, n_classes), or a dict of them by name
         From any classifier, for rows that it was not fitted on: `predict_proba` of new rows,
-        `leave_one_out`, or scikit-learn's `cross_val_predict`.
+        `leave_one_out`, or scikit-learn's `cross_val_predict`. One value a row is the probability
+        of the second of two classes, so ``y == label`` with its column shows any one class.
     classes : array-like, optional
         The class of each column, such as a model's `classes_`. The default is those in y, sorted.
     n_bins : int, optional
@@ -70,6 +71,8 @@ def reliability(
 
 def _events(y: ArrayLike, probabilities: Any, classes: Any) -> tuple[Floats, Bools, str]:
     """Return each row's probability of an event, whether that happened, and what it is."""
+    if np.ndim(probabilities) == 1:
+        probabilities = np.column_stack([np.subtract(1, probabilities), probabilities])
     table = read_table(probabilities, name="probabilities")
     table.check_finite()
     values = table.values

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
 from leanfit._core.errors import InputTypeError
 from leanfit._core.table import set_columns
 from leanfit._models import MODELS
@@ -40,15 +38,14 @@ def describe_model(model: Any) -> dict[str, Any]:
             f"save takes leanfit's own models; got {type(model).__name__}. For a search or a "
             "pipeline, save its best_estimator_ or its last step."
         )
-    if kind != "FSAPath":
-        check_is_fitted(model)
+    state = _layout(kind).describe(model)
     estimator = model.estimator if kind == "FSAPath" else model
     saved = {"kind": kind, "estimator": describe_option(estimator)}
     if kind == "Formula":
         saved["fitted_estimator"] = describe_model(model.estimator_)
     elif estimator.inputs.response != "items":
         saved |= {"n_features": estimator.n_features_in_, "columns": estimator.columns_}
-    return saved | {"state": _layout(kind).describe(model)}
+    return saved | {"state": state}
 
 
 def restore_model(saved: dict[str, Any], version: int) -> Any:

@@ -37,6 +37,7 @@ def describe(estimator: Any) -> dict[str, Any]:
         "precisions": moments.precisions,
         "priors": model.priors,
         "rank": model.rank,
+        "regularization": model.regularization,
         "calibration": model.calibration and _describe_calibration(model.calibration),
         "settings": {
             "shared": options.shared,
@@ -86,6 +87,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
         state["priors"],
         pooling,
         state["rank"],
+        state["regularization"],
         state["calibration"] and _restore_calibration(state["calibration"]),
     )
     fitted = ClassifierState(moments, options, state["declared_classes"], model)
@@ -93,23 +95,26 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
 
 
 def _describe_calibration(calibration: Calibration) -> dict[str, Any]:
+    fits = calibration.common, calibration.by_class
     return {
-        "rules": {
-            rule: {"log_t": log_t, "curvature": curvature, "gain": gain, "used": is_used}
-            for rule, (log_t, curvature, gain, is_used) in calibration.fits.items()
-        },
+        "inverse_temperatures": list(map(list, calibration.temperatures.items())),
+        "tail": calibration.tail,
+        "fits": [
+            fit and {"log_t": fit.log_t, "curvature": fit.curvature, "gain": fit.gain}
+            for fit in fits
+        ],
         "rows_scored": calibration.n_scored,
         "rows_fitted": calibration.n_fitted,
-        "tail": calibration.tail,
     }
 
 
 def _restore_calibration(saved: dict[str, Any]) -> Calibration:
-    fits = {
-        rule: TemperatureFit(fit["log_t"], fit["curvature"], fit["gain"], fit["used"])
-        for rule, fit in saved["rules"].items()
-    }
-    return Calibration(fits, saved["rows_scored"], saved["rows_fitted"], saved["tail"])
+    common, by_class = (
+        fit and TemperatureFit(fit["log_t"], fit["curvature"], fit["gain"]) for fit in saved["fits"]
+    )
+    temperatures = dict(saved["inverse_temperatures"])
+    counts = saved["rows_scored"], saved["rows_fitted"]
+    return Calibration(temperatures, common, by_class, *counts, tail=saved["tail"])
 
 
 MIGRATIONS: Migrations = {2: format_1.classifier}

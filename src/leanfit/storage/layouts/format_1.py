@@ -60,6 +60,7 @@ def classifier(state: dict[str, Any]) -> dict[str, Any]:
         "squared_weights": weights * mean,
         "precisions": np.full(state["means"].shape[1], _EPSILON),
         "rank": None if rank == most else rank,
+        "regularization": options["regularization"],
         "calibration": None,
         "settings": options | {"calibrate": False, "weighting": kind},
     }
