@@ -17,13 +17,12 @@ from sklearn.utils import _safe_indexing
 
 import leanfit
 from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.cluster import spread_map
 from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.options import Seed, check_count, make_generator
 from leanfit._core.progress import Progress, check_progress, tracked
 from leanfit._core.table import Table, read_table
 from leanfit._core.targets import read_labels
-from leanfit._core.threads import check_n_jobs, row_slices
+from leanfit._core.threads import check_n_jobs, row_slices, spread_map
 
 # The search for a symmetry pays, and is quick, up to this many columns.
 _MOST_COLUMNS_SEARCHED = 64
@@ -88,7 +87,7 @@ def compare(
     tasks = list(product(named.values(), folds))
     done = spread_map(partial(_try_fold, rows, classes[codes]), tasks, n_jobs)
     outcomes = list(tracked(done, len(tasks), "Comparing", progress))
-    results = [_summarise(outcomes[run]) for run in row_slices(len(tasks), len(folds))]
+    results = [_summarise(outcomes[span]) for span in row_slices(len(tasks), len(folds))]
     frame = pd.DataFrame(results, pd.Index(list(named), name="model"), [*_SCORES, "error"])
     return frame.sort_values(["log_loss", "accuracy"], ascending=[True, False], kind="stable")
 

@@ -29,7 +29,7 @@ def is_chunked(values: object) -> bool:
 
 @dataclass(frozen=True)
 class Chunks:
-    """Runs of whole rows that are yet to be read.
+    """Chunks of whole rows that are yet to be read.
 
     Attributes
     ----------
@@ -110,7 +110,7 @@ class Chunks:
         [held] = compute(values)
         check_length(name, held, sum(self.lengths))
         rows = held.iloc if isinstance(held, pd.Series | pd.DataFrame) else held
-        return [delayed(rows[run]) for run in runs_of(self.lengths)]
+        return [delayed(rows[span]) for span in slices_of(self.lengths)]
 
 
 def is_frame(values: Any) -> bool:
@@ -125,7 +125,7 @@ def as_dask_array(values: Any) -> Any:
     return da.asarray(values)
 
 
-def runs_of(lengths: Sequence[int]) -> list[slice]:
+def slices_of(lengths: Sequence[int]) -> list[slice]:
     """Return the positions that consecutive chunks cover."""
     return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 

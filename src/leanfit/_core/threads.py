@@ -1,4 +1,7 @@
-"""A thread pool that returns results in order and shares the cores with BLAS and joblib."""
+"""Parallel work that returns results in order: on threads, or on the user's joblib backend.
+
+The threads share the cores with BLAS and with joblib.
+"""
 
 import contextlib
 import functools
@@ -7,9 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -82,7 +86,7 @@ def check_n_jobs(n_jobs: object) -> None:
 
 
 def row_slices(n_rows: int, size: int) -> list[slice]:
-    """Cut `n_rows` rows into consecutive runs of at most `size`."""
+    """Cut `n_rows` rows into consecutive batches of at most `size`."""
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
@@ -139,3 +143,37 @@ def _count_cores() -> int:
 @functools.cache
 def _blas_libraries() -> Any:
     return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def has_cluster(n_jobs: int | None) -> bool:
+    """Tell whether `joblib.parallel_config` has chosen a backend that is not threads."""
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
+    is_remote = not getattr(backend, "supports_sharedmem", False)
+    return is_remote and n_jobs != 1 and not is_single_threaded()
+
+
+def spread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield `function(item)` for each item, in order, from a cluster or else from threads."""
+    if not has_cluster(n_jobs):
+        return ordered_map(function, items, n_jobs)
+    parcel = _Parcel(function)
+    # Read-only maps would make Numba compile every kernel again.
+    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, mmap_mode="c")
+    return parallel(joblib.delayed(_Parcel.run)(parcel, item) for item in items)
+
+
+@dataclass(eq=False)
+class _Parcel(Generic[Item, Result]):
+    """A function, with all the data that it refers to."""
+
+    function: Callable[[Item], Result]
+
+    def run(self, item: Item) -> Result:
+        with single_threaded():
+            return self.function(item)
+
+    def __sizeof__(self) -> int:
+        # Dask's backend sends a large argument once, and a small one with every task.
+        return 2**20

@@ -6,8 +6,8 @@ import numpy as np
 
 from leanfit._core.arrays import Floats
 from leanfit._core.chunks import is_chunked
-from leanfit._core.cluster import has_cluster, spread_map
 from leanfit._core.progress import Progress, tracked
+from leanfit._core.threads import has_cluster, spread_map
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.data import TrainingData
 from leanfit.annealing.fitting import pose, solve

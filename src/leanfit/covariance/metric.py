@@ -44,18 +44,18 @@ class DenseMetric:
 
     @functools.cached_property
     def _panels(self) -> list[tuple[slice, int]]:
-        """Runs of rows of T, each with its last nonzero column: a triangle costs half a square."""
+        """Groups of rows of T, each with its last nonzero column: a triangle costs half a square."""
         size = len(self.transform)
         height = max(_PANEL_ROWS, size // 8)
-        batches = [slice(start, start + height) for start in range(0, size, height)]
+        groups = [slice(start, start + height) for start in range(0, size, height)]
         widths = size - (self.transform[:, ::-1] != 0).argmax(axis=1)
-        return [(batch, int(widths[batch].max())) for batch in batches]
+        return [(rows, int(widths[rows].max())) for rows in groups]
 
     def coordinates(self, points: Floats) -> Floats:
         """Apply T."""
         result = np.empty(points.shape)
-        for batch, width in self._panels:
-            np.matmul(self.transform[batch, :width], points[:width], out=result[batch])
+        for rows, width in self._panels:
+            np.matmul(self.transform[rows, :width], points[:width], out=result[rows])
         return result
 
     def squared_norms(self, points: Floats) -> Floats:

@@ -66,8 +66,9 @@ def make_sparse(
     n_features : int, default 1000
     k : int, default 10
     response : str, default "gaussian"
-        What y is, given the link ``X @ coef``. "gaussian" adds standard normal noise, "separable"
-        is 1 where the link is positive, and "logistic", "poisson" and "multinomial" (three classes)
+        What y is, given the linear predictor ``X @ coef``. "gaussian" adds standard normal noise,
+        "separable" is 1 where it is positive, and
+        "logistic", "poisson" and "multinomial" (three classes)
         follow those models. "cox" gives exponential times and events, with half censored.
     correlation : float, default 0.9
         Of neighbouring columns; those d apart have its d-th power.
@@ -135,20 +136,20 @@ def _support(n_features: int, k: int, scattered: bool, rng: np.random.Generator)
     return _SPACING * np.arange(1, k + 1) - 1
 
 
-def _respond(response: str, links: Floats, rng: np.random.Generator) -> Array:
-    link, n_rows = links[0], links.shape[1]
+def _respond(response: str, predictors: Floats, rng: np.random.Generator) -> Array:
+    predictor, n_rows = predictors[0], predictors.shape[1]
     match response:
         case "gaussian":
-            return link + rng.standard_normal(n_rows)
+            return predictor + rng.standard_normal(n_rows)
         case "separable":
-            return (link > 0).astype(int)
+            return (predictor > 0).astype(int)
         case "logistic":
-            return (rng.random(n_rows) < expit(link)).astype(int)
+            return (rng.random(n_rows) < expit(predictor)).astype(int)
         case "poisson":
-            return rng.poisson(np.exp(link))
+            return rng.poisson(np.exp(predictor))
         case "multinomial":
-            return np.argmax(links + rng.gumbel(size=links.shape), axis=0)
-    times, limits = rng.exponential(np.exp(-link)), rng.exponential(size=n_rows)
+            return np.argmax(predictors + rng.gumbel(size=predictors.shape), axis=0)
+    times, limits = rng.exponential(np.exp(-predictor)), rng.exponential(size=n_rows)
     return np.column_stack([np.minimum(times, limits), times <= limits])
 
 

@@ -21,7 +21,7 @@ class SymmetricData:
     ----------
     X : ndarray of shape (n_samples, n_features)
     y : ndarray of shape (n_samples,)
-        Classes 0, 1, ... in rotation, so that any leading run of rows is balanced.
+        Classes 0, 1, ... in rotation, so that any number of leading rows is balanced.
     permutation : Permutation
     means : ndarray of shape (n_classes, n_features)
     covariances : ndarray of shape (n_classes, n_features, n_features)

@@ -182,9 +182,9 @@ class DiscriminantModel:
         if not self.densities.shares_covariance or radial.rates is not None:
             return constants - (self.densities.log_dets[0] + self.scaling.log_det) / 2, radial
         weights, intercepts = self.linear_form
-        slope = 2 * radial.coefficients.item()
-        constants += slope * intercepts[:, None] + radial.offsets[0]
-        return constants, np.ascontiguousarray(slope * weights.T)
+        factor = 2 * radial.coefficients.item()
+        constants += factor * intercepts[:, None] + radial.offsets[0]
+        return constants, np.ascontiguousarray(factor * weights.T)
 
 
 def log_priors(priors: Floats) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
-from leanfit._core.chunks import compute, delayed, merged, runs_of
+from leanfit._core.chunks import compute, delayed, merged, slices_of
 from leanfit._core.memory import check_memory
 from leanfit._core.table import read_table
 from leanfit._core.threads import single_threaded
@@ -23,7 +23,7 @@ class ChunkedMatrix:
     def __init__(self, values: Any) -> None:
         self.shape: tuple[int, ...] = values.shape
         self._blocks = values.to_delayed()
-        self._rows, self._columns = map(runs_of, values.chunks)
+        self._rows, self._columns = map(slices_of, values.chunks)
         self._held: tuple[Ints, Any] = np.empty(0, dtype=np.intp), np.empty((self.shape[0], 0))
 
     def moments(self, weights: Floats, vector: Floats) -> Moments:

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.random import Generator
 
 from leanfit._core.arrays import Bools, Floats, Ints
-from leanfit._core.cluster import has_cluster, spread_map
 from leanfit._core.compile import announced_compilation
 from leanfit._core.progress import Progress, tracked
-from leanfit._core.threads import ordered_map, serial_blas
+from leanfit._core.threads import has_cluster, ordered_map, serial_blas, spread_map
 from leanfit.spatial.sampler.chain import Chain
 from leanfit.spatial.sampler.model import Model
 from leanfit.spatial.sampler.moves.plan import plan_moves
