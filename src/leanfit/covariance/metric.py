@@ -1,4 +1,4 @@
-"""Mahalanobis squared_norms and inner products, block by block.
+"""Mahalanobis norms and inner products, block by block.
 
 Points are columns. Every result leads with two axes: the block of the symmetry, then the
 candidate, since one set of coordinates can serve several amounts of shrinkage at once.
@@ -25,7 +25,7 @@ class Metric(Protocol):
         """Prepare points for the other two methods; this is the costly step."""
 
     def squared_norms(self, points: Any) -> Floats:
-        """Return squared squared_norms, of shape (blocks, candidates, points)."""
+        """Return squared norms, of shape (blocks, candidates, points)."""
 
     def inner(self, left: Any, right: Any) -> Array:
         """Return inner products, of shape (blocks, candidates, left, right).
@@ -44,7 +44,7 @@ class DenseMetric:
 
     @functools.cached_property
     def _panels(self) -> list[tuple[slice, int]]:
-        """Groups of rows of T, each with its last nonzero column: a triangle costs half a square."""
+        """Panels of rows of T, each with its width, so that a triangle costs half a square."""
         size = len(self.transform)
         height = max(_PANEL_ROWS, size // 8)
         groups = [slice(start, start + height) for start in range(0, size, height)]
@@ -59,7 +59,7 @@ class DenseMetric:
         return result
 
     def squared_norms(self, points: Floats) -> Floats:
-        """Return squared squared_norms, of shape (blocks, candidates, points)."""
+        """Return squared norms, of shape (blocks, candidates, points)."""
         squares = points * points
         return np.array([self.precisions[:, span] @ squares[span] for span in self.blocks.spans])
 
@@ -96,7 +96,7 @@ class LowRankMetric:
         return points, self.rotation @ (self.factor @ (self.weights[:, None] * points))
 
     def squared_norms(self, points: tuple[Floats, Floats]) -> Floats:
-        """Return squared squared_norms, of shape (1, candidates, points)."""
+        """Return squared norms, of shape (1, candidates, points)."""
         raw, low = points
         plain = np.einsum("i,ij,ij->j", self.weights, raw, raw)
         squared_norms: Floats = self.levels[:, None] * plain - self.discounts @ low**2

@@ -67,9 +67,8 @@ def make_sparse(
     k : int, default 10
     response : str, default "gaussian"
         What y is, given the linear predictor ``X @ coef``. "gaussian" adds standard normal noise,
-        "separable" is 1 where it is positive, and
-        "logistic", "poisson" and "multinomial" (three classes)
-        follow those models. "cox" gives exponential times and events, with half censored.
+        "separable" is 1 where it is positive, and "logistic", "poisson" and "multinomial" (three
+        classes) follow those models. "cox" gives exponential times and events, with half censored.
     correlation : float, default 0.9
         Of neighbouring columns; those d apart have its d-th power.
     shared_factor : float, default 0
