@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from benchmarks.data import extra_data
 from leanfit import SpatialIFA
@@ -48,3 +49,51 @@ def nested_town(n_households, seed):
     links = rng.normal(0, 0.5, 10) + survey.truth["theta"] @ discrimination.T
     items = links > rng.standard_normal(links.shape)
     return {"items": items, "coords": survey.coords, "covariates": survey.covariates}, NESTED_MASK
+
+
+def towns(rng, n_towns=6, n_households=30):
+    """Return points in towns 1 km wide and 300 km apart, in metres."""
+    centres = 300_000 * np.column_stack(np.divmod(np.arange(n_towns), 3))
+    return np.repeat(centres, n_households, axis=0) + 1000 * rng.random((n_towns * n_households, 2))
+
+
+def even(rng, n_households=180):
+    """Return points spread over one town 1.5 km wide."""
+    return 1500 * rng.random((n_households, 2))
+
+
+def farms(rng):
+    """Return 70 households in a town 1 km wide, and 110 scattered over 100 km."""
+    return np.vstack([1000 * rng.random((70, 2)), 100_000 * rng.random((110, 2))])
+
+
+def buildings(rng, error=0):
+    """Return 45 buildings of four households, each located with a GPS error of this sd."""
+    return np.repeat(even(rng, 45), 4, axis=0) + rng.normal(0, error, (180, 2))
+
+
+def one_factor_answers(points, range_, rng, loading=0.8, n_items=10):
+    """Draw answers at `points` to items that measure one factor, with an exact process."""
+    sites, of_rows = np.unique(points, axis=0, return_inverse=True)
+    field = np.linalg.cholesky(np.exp(-cdist(sites, sites) / range_)) @ rng.normal(size=len(sites))
+    factor = loading * field[of_rows.ravel()] + 0.5 * rng.normal(size=len(points))
+    links = rng.normal(0, 0.5, n_items) + factor[:, None] * rng.uniform(0.7, 1.5, n_items)
+    return links > rng.standard_normal(links.shape)
+
+
+def birds():
+    """Return the arguments of `fit` for 12 birds, seen or not at sites in Hubbard Brook."""
+    frame = pd.read_csv(extra_data() / "surveys" / "hbef2015.csv")
+    return {"items": frame.loc[:, "AMRE":], "coords": frame[["x", "y"]]}
+
+
+def malaria():
+    """Return the arguments of `fit` for one test of 2035 children in 65 Gambian villages."""
+    frame = pd.read_csv(extra_data() / "surveys" / "gambia.csv")
+    return {"items": frame[["pos"]], "coords": frame[["x", "y"]]}
+
+
+def mites():
+    """Return the arguments of `fit` for 35 mites, found or not in 70 soil cores."""
+    frame = pd.read_csv(extra_data() / "surveys" / "mite.csv")
+    return {"items": frame.loc[:, "Brachy":] > 0, "coords": frame[["x", "y"]]}

@@ -155,8 +155,10 @@ def quantities(setting, values, items):
         chosen += [np.sort(values["range"]), (values["loadings"] ** 2).sum(axis=(-2, -1))]
     if not setting.is_exploratory:
         signed = [A[..., setting.mask > 0], values["effects"], values["correlation"][..., 1, 0]]
-        chosen += [*map(np.abs, signed), *signed * bool(np.any(setting.discrimination.mean))]
-        chosen += [values["loadings"][..., setting.loadings > 0]] if setting.is_spatial else []
+        signed += [values["loadings"][..., setting.loadings > 0]] if setting.is_spatial else []
+        # Products within a factor keep the relative signs, which prior means inform.
+        products = [A * A[..., 2:3, :], values["effects"] * A[..., 2, :, None]]
+        chosen += [*map(np.abs, signed), products[0][..., setting.mask > 0], products[1]]
     return np.concatenate([np.reshape(each, (*lead, -1)) for each in chosen], axis=-1)
 
 

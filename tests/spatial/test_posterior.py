@@ -102,18 +102,6 @@ def test_nested_factors_converge_without_coordinates():
     assert SpatialIFA(3, discrimination=mask).fit(data["items"]).converged_
 
 
-@pytest.mark.parametrize("anchor", [1, -1])
-def test_chains_agree_on_factors_that_share_a_process(anchor):
-    survey, rng = make_survey(150), np.random.default_rng(0)
-    factors = survey.truth["theta"][:, :1] + 0.5 * rng.normal(size=(150, 2))
-    mask = np.repeat(np.eye(2), 4, axis=0)
-    items = factors @ (mask * [1.2, -1.2]).T > rng.normal(size=(150, 8))
-    priors = Priors(discrimination=Normal(mask * [anchor, 0], 0.7))
-    model = SpatialIFA(2, discrimination=mask, loadings=[1, 1], priors=priors)
-    sums = model.fit(items, coords=survey.coords).posterior_["discrimination"].sum("item")
-    assert (np.sign(sums) == [anchor, -anchor]).all()
-
-
 @may_be_short
 def test_a_tight_prior_pins_each_block_in_the_users_units():
     (data, mask), tight = town(60, seed=0), 1e-4

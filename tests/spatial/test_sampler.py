@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import log_ndtr
 
-from leanfit.spatial import Normal
+from leanfit.spatial import LogNormal, Normal
 from leanfit.spatial.sampler.moves import mixing
 from leanfit.spatial.sampler.moves.plan import plan_moves
 from leanfit.spatial.sampler.probit import score_answers
@@ -34,6 +34,8 @@ GENERAL = Setting(
     n_sites=6,
     n=9,
 )
+VAGUE_RANGE = deepcopy(GENERAL)
+VAGUE_RANGE.ranges = LogNormal(0.3, 1.2)
 
 
 class Bridge:
@@ -173,6 +175,7 @@ def largest_drift(setting, kind, n_draws=1200):
     ("setting", "kind"),
     [
         *((GENERAL, kind) for kind in ("shift", "correlate", "tilt", "range", "reflect")),
+        (VAGUE_RANGE, "jump"),
         (SETTINGS["no process"], "tilt"),
         (SETTINGS["exploratory"], "rotate"),
     ],

@@ -7,12 +7,17 @@ from scipy.stats import median_abs_deviation
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.threads import row_slices
+from leanfit.spatial.identification import main_direction
 
 _HIGHEST_RHAT, _LOWEST_ESS = 1.01, 400
 # Among hundreds of parameters, a few pass that R-hat slightly by chance.
 _SHARE_BY_CHANCE, _HIGHEST_BY_CHANCE = 0.01, 1.02
 # Divergent trajectories are rejected, so a few do no harm; more show a region out of reach.
 _MOST_DIVERGENT = 0.005
+# Fewer mirrored draws than this shrink a map by under 2%.
+_MOST_MIRRORED = 0.01
+# Sizes have a mean of 1.3 sds in one cluster about 0. At 3 sds, draws near 0 are rare.
+_APART = 3
 _FEWEST_DRAWS = 8
 _SCALARS_PER_RUN = 256
 
@@ -43,6 +48,17 @@ def find_troubles(table: pd.DataFrame, divergent: Bools) -> list[str]:
     if divergent.mean() > _MOST_DIVERGENT:
         troubles.append(f"{divergent.sum()} of {divergent.size} draws met a divergence")
     return troubles
+
+
+def mixes_mirror_images(discrimination: Floats) -> bool:
+    """Tell whether the (chain, draw, item) values of one factor lie in two opposite clusters.
+
+    R-hat misses this when every chain visits both.
+    """
+    rows = discrimination.reshape(-1, discrimination.shape[-1])
+    along = rows @ main_direction(rows)
+    share, sizes = (along < 0).mean(), np.abs(along)
+    return bool(min(share, 1 - share) > _MOST_MIRRORED and sizes.mean() > _APART * sizes.std())
 
 
 def _statistics(values: Floats) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.random import Generator
 
+from leanfit.spatial.directions import scale_signed_entries
 from leanfit.spatial.identification import identify
 from leanfit.spatial.pilot import oriented_start
 from leanfit.spatial.posterior import Posterior
@@ -24,7 +25,9 @@ def fit_posterior(
     model, scales = specify(survey, structure, settings), survey.covariates.scales
     given = read_initial(initial, model, structure.labels, scales)
     if structure.shares_processes:
-        given = oriented_start(survey, structure, settings, rng) | given
+        oriented, signs = oriented_start(survey, structure, settings, rng)
+        scale_signed_entries(model.means, signs)
+        given = oriented | given
     start = partial(start_state, model, given)
     draws = sample(model, start, settings.schedule, rng, settings.n_jobs, settings.progress)
     identify(draws, model)

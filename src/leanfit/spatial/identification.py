@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from leanfit._core.arrays import Floats
-from leanfit.spatial.sampler.model import Model, anchored_factors, linked_factors
+from leanfit._core.arrays import Floats, Ints
+from leanfit.spatial.directions import signed_entries
+from leanfit.spatial.sampler.model import Model
 from leanfit.spatial.sampler.run import Draws
 
 _PROCRUSTES_PASSES = 10
 _VARIMAX_PASSES = 200
+# Prior means settle a direction if this share of the draws agree: the 95% interval excludes 0.
+_CLEAR_SHARE = 0.975
 
 
 def is_exploratory(model: Model) -> bool:
@@ -20,15 +23,22 @@ def is_exploratory(model: Model) -> bool:
 
 def identify(draws: Draws, model: Model) -> None:
     """Reflect or rotate the factors of each draw, in place. No link changes."""
+    p, G = len(model.covariates), len(model.free.fields)
     discrimination = draws.items[..., 1:]
+    entries = np.concatenate([discrimination, draws.weights[..., :p].mT], axis=-2)
     if is_exploratory(model):
         turns = _rotations(discrimination)
-        shuffles = _matching_shuffles(turns, len(model.free.fields))
+        turns = turns[..., _order(turns @ entries.mT @ model.directions), :]
     else:
-        signs = _signs(discrimination, model)
-        turns = _diagonal(signs)
-        shuffles = _diagonal(signs[..., model.free.loadings.argmax(axis=0)])
-    p, G = len(model.covariates), len(model.free.fields)
+        turns = _diagonal(_signs(entries, model))
+    agreements = np.vecdot(turns @ entries.mT, model.directions.T).mean(axis=(0, 1))
+    turns[..., agreements < 0, :] *= -1
+    if is_exploratory(model):
+        shuffles = _matching_shuffles(turns, G)
+    else:
+        # A process turns with its first factor, so its loadings on others may become negative.
+        first = model.free.loadings.argmax(axis=0)
+        shuffles = _diagonal(turns[..., first, first])
     discrimination[:] = discrimination @ turns.mT
     draws.weights[:] = turns @ draws.weights
     draws.weights[..., p : p + G] = draws.weights[..., p : p + G] @ shuffles.mT
@@ -39,19 +49,43 @@ def identify(draws: Draws, model: Model) -> None:
         draws.fields[at] = shuffles[at] @ draws.fields[at]
 
 
-def _signs(discrimination: Floats, model: Model) -> Floats:
-    """Make each unanchored set of factors agree with its main direction, whose sum is positive."""
-    signs = np.ones_like(discrimination[..., 0, :])
-    linked = linked_factors(model.free.loadings)
-    for factors in linked[~(linked @ anchored_factors(model))]:
-        columns = discrimination[..., factors].reshape(signs[..., 0].size, -1)
-        main = _main_direction(columns)
-        agrees = (columns @ main >= 0) == (main.sum() >= 0)
-        signs[..., factors] = np.where(agrees, 1, -1).reshape(*signs.shape[:2], 1)
+def _signs(entries: Floats, model: Model) -> Floats:
+    """Make each factor agree with its main direction, whose discriminations have a positive sum.
+
+    Entries count in prior sds, so that one which a narrow prior holds away from 0 keeps its sign.
+    """
+    q, signs = len(model.signs), np.ones_like(entries[..., 0, :])
+    weights = np.sqrt(signed_entries(model.precisions))
+    weights[q:] *= model.means.effects.T != 0
+    for k, weight in enumerate(weights.T):
+        values = entries[..., k]
+        main = main_direction((values * weight).reshape(-1, len(weight)))
+        signs[..., k] = np.where(values @ (weight * main) >= 0, 1, -1)
+        if (signs[..., k] * values[..., :q].sum(axis=-1)).mean() < 0:
+            signs[..., k] *= -1
     return signs
 
 
-def _main_direction(rows: Floats) -> Floats:
+def _order(agreements: Floats) -> Ints:
+    """Keep rotated factors in order, unless that gives one of them means that it hardly loads on.
+
+    `agreements` has the shape (chain, draw, rotated factor, column of prior means).
+    """
+    order = np.arange(agreements.shape[-1])
+    given = np.flatnonzero(agreements.any(axis=(0, 1, 2)))
+    shares = (agreements[..., given, given] > 0).mean(axis=(0, 1))
+    if (np.maximum(shares, 1 - shares) >= _CLEAR_SHARE).all():
+        return order
+    sizes = np.abs(agreements.mean(axis=(0, 1)))
+    # Equal columns of means fit every order equally well, and then the present one stays.
+    sizes[order, order] *= 1 + 1e-9
+    chosen = linear_sum_assignment(sizes.T[given], maximize=True)[1]
+    order[np.setdiff1d(order, given)] = np.setdiff1d(order, chosen)
+    order[given] = chosen
+    return order
+
+
+def main_direction(rows: Floats) -> Floats:
     """Return the first principal axis, by power iteration."""
     direction = rows[np.vecdot(rows, rows).argmax()]
     for _ in range(50):

@@ -76,14 +76,17 @@ class Priors:
     easiness : Normal, for (n_items,)
         The default is ``Normal(0, 1.5)``.
     discrimination : Normal, for (n_items, n_factors)
-        The default is ``Normal(0, 1)``. A mean other than 0 fixes the direction of its factor.
+        The default is ``Normal(0, 1)``. A mean other than 0 chooses the direction of its factor.
+        A factor's only mean does no more than that, if it is within 2 sds of 0 and the sd is above
+        0.5. The same holds for weak means in an exploratory fit.
     effects : Normal, for (n_factors, n_covariates)
         In the covariates' own units. The default is ``Normal(0, 1)`` for one standard deviation.
+        A mean chooses a direction, as for `discrimination`.
     loadings : LogNormal, for (n_factors, n_processes)
         The default has sd 0.4, and a median of 0.8 over the root of the factor's process count.
     range : LogNormal, for (n_processes,)
-        In the units of the coordinates, or metres if they have a CRS. The default has sd 0.7, and a
-        median of a quarter of the median distance between locations.
+        In the units of the coordinates, or metres if they have a CRS. The default spans, at 2 sds,
+        from the spacing of close locations to the median distance, and at least a factor of 16.
     correlation : LKJ
         The default is ``LKJ(2)``.
 

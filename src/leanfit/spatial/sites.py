@@ -17,6 +17,10 @@ from leanfit.spatial.vecchia.ordering import max_min_order
 # Points closer than this share of the survey's extent are one site.
 _SAME_PLACE = 1e-7
 _SITES_FOR_MEDIAN = 1000
+# The second nearest site sets the spacing, since the nearest may be one house measured twice.
+_SPACING_NEIGHBOUR = 2
+# A low quantile, so that one town among scattered farms still counts.
+_DENSE_SHARE = 0.1
 # Outside these multiples of the least and the greatest distance, a field is white noise or a level.
 _SHORTEST_RANGE, _LONGEST_RANGE = 1 / 20, 1000
 _FAR_OFF = 30
@@ -56,6 +60,15 @@ class Sites:
         """Return the median distance between sites, from an even sample if they are many."""
         stride = math.ceil(len(self.points) / _SITES_FOR_MEDIAN)
         return float(np.median(pdist(self.points[::stride])))
+
+    def short_distance(self) -> float:
+        """Return the spacing of the sites where they are dense.
+
+        On an even design it is about the median distance to the nearest site.
+        """
+        rank = min(_SPACING_NEIGHBOUR, len(self.points) - 1)
+        distances = KDTree(self.points).query(self.points, [1 + rank])[0]
+        return float(np.quantile(distances, _DENSE_SHARE))
 
     def clip_log_ranges(self, lowest: float, highest: float) -> tuple[float, float]:
         """Bring log ranges within those that make a difference at these sites."""

@@ -1,9 +1,17 @@
 """From a checked survey, a structure and the user's priors to the sampler's model."""
 
+import math
+
 import numpy as np
 
 from leanfit._core.arrays import Floats
 from leanfit._core.errors import quoted
+from leanfit.spatial.directions import (
+    leaves_rotation_free,
+    only_picks_sign,
+    scale_signed_entries,
+    signed_entries,
+)
 from leanfit.spatial.parameters import AXES, spread
 from leanfit.spatial.priors import LKJ, LogNormal, Normal, Priors
 from leanfit.spatial.sampler.correlation import lkj_powers
@@ -16,6 +24,8 @@ from leanfit.spatial.vecchia.ordering import nearest_earlier
 from leanfit.spatial.vecchia.table import RangeTable, tabulate
 
 _TABULATED_SDS = 5
+# A small survey or a lattice has few short distances, which is no evidence against a short range.
+_LEAST_SPAN = 16
 _NO_TABLE = RangeTable(np.empty((0, 1), np.uint32), np.empty((4, 0), np.float32), 0.0)
 
 
@@ -29,7 +39,10 @@ def specify(survey: Survey, structure: Structure, settings: Settings) -> Model:
     free.flat[:] = 1
     free.items[:, 1:], free.loadings[:] = structure.discrimination, structure.loadings
     means.flat[:] *= free.flat
-    is_exploratory = structure.treats_factors_alike and _is_isotropic(means, sds)
+    centres, spreads = signed_entries(means), signed_entries(sds)
+    is_exploratory = structure.treats_factors_alike and leaves_rotation_free(centres, spreads)
+    # Means that only choose directions leave the prior, and turn the draws afterwards.
+    scale_signed_entries(means, ~(is_exploratory | only_picks_sign(centres, spreads)))
     free.partials[:] = np.tri(m, k=-1) * (not is_exploratory)
     if priors.correlation is not None and not free.partials.any():
         raise ValueError(
@@ -49,8 +62,27 @@ def specify(survey: Survey, structure: Structure, settings: Settings) -> Model:
     standardised = np.ascontiguousarray((survey.rows.covariates / scales).T)
     powers = lkj_powers((priors.correlation or LKJ()).eta, m)
     return Model(
-        signs, standardised, of_rows, table, free, means, precisions, structure.residual_sds, powers
+        signs,
+        standardised,
+        of_rows,
+        table,
+        free,
+        means,
+        precisions,
+        structure.residual_sds,
+        powers,
+        centres / spreads**2,
     )
+
+
+def default_range_prior(sites: Sites) -> LogNormal:
+    """Return a log-normal whose ends, at 2 sds, are a short distance and the median distance.
+
+    On a clustered design it thus allows a range within the clusters and one between them.
+    """
+    longest = sites.median_distance()
+    shortest = min(sites.short_distance(), longest / _LEAST_SPAN)
+    return LogNormal(math.sqrt(shortest) * math.sqrt(longest), math.log(longest / shortest) / 4)
 
 
 def _fill_normal_priors(
@@ -77,9 +109,7 @@ def _fill_normal_priors(
     if sites is not None:
         counts = np.maximum(structure.loadings.sum(axis=1, keepdims=True), 1)
         means.loadings[:], sds.loadings[:] = resolved("loadings", LogNormal(0.8 / counts**0.5, 0.4))
-        means.ranges[:], sds.ranges[:] = resolved(
-            "range", LogNormal(sites.median_distance() / 4, 0.7)
-        )
+        means.ranges[:], sds.ranges[:] = resolved("range", default_range_prior(sites))
 
 
 def _check_anchors(means: Floats, structure: Structure, prior: Normal | None) -> None:
@@ -90,9 +120,3 @@ def _check_anchors(means: Floats, structure: Structure, prior: Normal | None) ->
             f"The prior on discrimination has a mean for item {quoted(item)} on factor "
             f"{quoted(factor)}, which the mask fixes at 0. Change one of them."
         )
-
-
-def _is_isotropic(means: Blocks, sds: Blocks) -> bool:
-    """Tell whether the priors on discrimination and effects are blind to rotating the factors."""
-    centres, spreads = (np.vstack([each.items[:, 1:], each.effects.T]) for each in (means, sds))
-    return not centres.any() and not np.ptp(spreads, axis=1).any()

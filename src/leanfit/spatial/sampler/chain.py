@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from leanfit.spatial.sampler.model import Model
 from leanfit.spatial.sampler.moves.plan import Move
+from leanfit.spatial.sampler.moves.ranges import vague_ranges
 from leanfit.spatial.sampler.state import State
 from leanfit.spatial.sampler.tuning import Window
 from leanfit.spatial.sampler.walker import Transition, Walker
@@ -23,6 +24,8 @@ _FIRST_STEP, _SMALLEST_STEP = 0.1, 1e-12
 _FIRST_DURATION, _SHORT_WINDOWS = 3.0, 2
 # With fewer respondents the ridges are wider and trajectories cheaper, so sweeps are spaced out.
 _SWEEP_ALWAYS_FROM, _LONGEST_PAUSE = 500, 25
+# A vague range depends on the sweeps for most of its effective draws.
+_PAUSE_FOR_VAGUE_RANGE = 2
 
 
 class Chain:
@@ -35,7 +38,8 @@ class Chain:
         n = len(model.sites)
         # With more respondents, parameters must drag more latent values along with them.
         self._duration = 6.5 * max(1, n / 100) ** 0.25
-        self._pause = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), _LONGEST_PAUSE)
+        longest = _PAUSE_FOR_VAGUE_RANGE if vague_ranges(model) else _LONGEST_PAUSE
+        self._pause = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
         self._iterations = count()
 
     def warm_up(self, n_iterations: int) -> Iterator[None]:

@@ -82,6 +82,9 @@ class Model(NamedTuple):
     means, precisions : Blocks
         Of the normal priors. The fields and partials have other priors, and a precision of 0.
     residual_sds, lkj_powers : ndarray of shape (m,)
+    directions : ndarray of shape (q + p, m)
+        The user's prior mean of each discrimination and effect, over its variance. Each factor is
+        reported in the direction that agrees with its column. Sampling does not use them.
     """
 
     signs: Array
@@ -93,6 +96,7 @@ class Model(NamedTuple):
     precisions: Blocks
     residual_sds: Floats
     lkj_powers: Floats
+    directions: Floats
 
 
 def own_process(loading_mask: Array, factor: int) -> int | None:

@@ -48,6 +48,16 @@ def solve(neighbours: Ints, entries: Floats, vector: Floats) -> None:
 
 
 @kernel
+def solve_transposed(neighbours: Ints, entries: Floats, vector: Floats) -> None:
+    """Solve in place by the transpose of a square matrix."""
+    for row in range(len(neighbours) - 1, -1, -1):
+        solved = vector[row] / entries[row, 0]
+        for slot in range(1, neighbours.shape[1]):
+            vector[neighbours[row, slot]] -= entries[row, slot] * solved
+        vector[row] = solved
+
+
+@kernel
 def _multiply(neighbours: Ints, entries: Floats, vector: Floats, product: Floats) -> None:
     for row in range(len(neighbours)):
         product[row] = row_product(neighbours, entries, row, vector)

@@ -11,7 +11,7 @@ from leanfit.spatial.sampler.model import Model
 from leanfit.spatial.sampler.moves.levels import shift
 from leanfit.spatial.sampler.moves.mirrors import reflect, reflectable_sets
 from leanfit.spatial.sampler.moves.mixing import correlate, rotate, tilt, tiltable_pairs
-from leanfit.spatial.sampler.moves.ranges import stretch_range
+from leanfit.spatial.sampler.moves.ranges import jump_range, stretch_range, vague_ranges
 from leanfit.spatial.sampler.state import State
 
 Move: TypeAlias = Callable[[State, Model, Generator], None]
@@ -28,5 +28,6 @@ def plan_moves(model: Model) -> dict[str, list[Move]]:
         "tilt": [partial(tilt, k=k, other=other) for k, other in tiltable_pairs(model)],
         "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
         "range": [partial(stretch_range, g=g) for g in processes],
+        "jump": [partial(jump_range, g=g) for g in vague_ranges(model)],
         "reflect": [partial(reflect, factors=factors) for factors in reflectable_sets(model)],
     }
