@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from benchmarks import surveys
 from benchmarks.data import extra_data
 from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
 from benchmarks.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
@@ -94,6 +95,66 @@ def spatial_defaults():
             "time": duration(seconds),
             "least ESS": f"{least:.0f}",
             "largest R-hat": f"{rhat:.3f}",
+        }
+
+
+def spatial_ranges():
+    """One factor at the defaults, on 10 surveys of 180 households for each design."""
+    designs = {
+        "one town": (surveys.even, 200),
+        "four to a building": (surveys.buildings, 200),
+        "the same, GPS error of 1 m": (lambda rng: surveys.buildings(rng, 1), 200),
+        "a town among farms": (surveys.farms, 200),
+        "six towns": (surveys.towns, 200),
+        "six towns, long range": (surveys.towns, 100_000),
+    }
+    for name, (place, truth) in designs.items():
+        results = []
+        for seed in range(SEED, SEED + 10):
+            data = _planted(place, truth, np.random.default_rng(seed))
+            model, seconds = _fit(SpatialIFA(1, random_state=seed, n_jobs=1), data)
+            low, median, high = np.quantile(model.posterior_["range"], [0.025, 0.5, 0.975])
+            least = model.summary().table["ess_bulk"].min()
+            results.append([low < truth < high, model.converged_, median, least, seconds])
+        covered, converged, medians, least, seconds = np.transpose(results)
+        yield {
+            "design": name,
+            "true range": f"{truth:,}",
+            "medians": f"{medians.min():,.0f} to {medians.max():,.0f}",
+            "covered": f"{covered.sum():.0f}/10",
+            "converged": f"{converged.sum():.0f}/10",
+            "least ESS": f"{np.median(least):.0f}",
+            "CPU time": duration(np.median(seconds)),
+        }
+
+
+def spatial_patterns():
+    """The share of factors in which a short fit finds a pattern, at true and shuffled locations."""
+    designs = {
+        "one town": lambda rng: (_planted(surveys.even, 200, rng), None),
+        "one town, loading 0.4": lambda rng: (_planted(surveys.even, 200, rng, 0.4), None),
+        "four to a building": lambda rng: (_planted(surveys.buildings, 200, rng), None),
+        "six towns": lambda rng: (_planted(surveys.towns, 200, rng), None),
+        "100 households, 3 factors": lambda rng: town(100, rng),
+        "200 households, 3 factors": lambda rng: town(200, rng),
+    }
+    if extra_data() is not None:
+        designs["birds"] = lambda _: (surveys.birds(), None)
+        designs["mites"] = lambda _: (surveys.mites(), None)
+    for name, make in designs.items():
+        true, shuffled = [], []
+        for seed in range(SEED, SEED + 100):
+            rng = np.random.default_rng(seed)
+            data, mask = make(rng)
+            model = SpatialIFA(1 if mask is None else 3, discrimination=mask, random_state=rng)
+            model.set_params(n_chains=1, n_warmup=100, n_draws=100, n_jobs=1)
+            true.append(_fit(model, data)[0].spatial_pattern_["found"].mean())
+            data["coords"] = rng.permutation(np.asarray(data["coords"]))
+            shuffled.append(_fit(model, data)[0].spatial_pattern_["found"].any())
+        yield {
+            "survey": name,
+            "factors found": f"{np.mean(true):.0%}",
+            "shuffled surveys with any found": f"{np.mean(shuffled):.0%}",
         }
 
 
@@ -191,6 +252,11 @@ def spatial_calibration():
         }
 
 
+def _planted(place, range_, rng, loading=0.8):
+    points = place(rng)
+    return {"items": surveys.one_factor_answers(points, range_, rng, loading), "coords": points}
+
+
 def _fit(model, data):
     """Return the fitted model and its CPU seconds."""
     start = time.process_time()
@@ -230,6 +296,8 @@ def _dense_kriging(known, grid):
 TABLES = [
     spatial_peer,
     spatial_defaults,
+    spatial_ranges,
+    spatial_patterns,
     spatial_scaling,
     spatial_prediction,
     spatial_compilation,

@@ -11,6 +11,12 @@ from leanfit import LDA, SpatialIFA, plot
 from leanfit.spatial import buffered_hull, make_grid
 
 
+def test_a_map_names_the_factors_without_a_spatial_pattern(fitted_survey):
+    prediction = fitted_survey.predict(thin=100).assign_attrs(no_pattern=["housing"])
+    titles = [panel.get_title() for panel in plot.factor_map(prediction)]
+    assert titles == ["food", "water", "housing\n(no spatial pattern found)"]
+
+
 def test_an_overview_has_a_trace_and_a_density_for_each_chain(fitted_survey):
     grid = plot.overview(fitted_survey, "c", n_show=5, burnin=100, thin=3)
     assert grid.shape == (5, 2)

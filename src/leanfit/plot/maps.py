@@ -38,6 +38,8 @@ def factor_map(
 ) -> Array:
     """Map a statistic of each factor's draws, in one panel for each factor.
 
+    A panel's title says so if the fit found no spatial pattern in its factor.
+
     Parameters
     ----------
     prediction : xarray.DataArray
@@ -74,11 +76,13 @@ def factor_map(
     grid = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3))
     factors = prediction["factor"].to_numpy()
     titles = literals(each if isinstance(each, str) else f"factor {each}" for each in factors)
-    for panel, title, colours in zip(grid, titles, values, strict=True):
+    no_pattern = prediction.attrs.get("no_pattern", [])
+    for panel, factor, title, colours in zip(grid, factors, titles, values, strict=True):
         drawn = _draw_sites(panel, points, cells, colours, style)
         for ring in [] if outline is None else shapely.get_parts(outline.boundary):
             panel.plot(*ring.xy, color=INK, linewidth=0.8)
-        panel.set_title(title, fontsize="medium")
+        remark = "\n(no spatial pattern found)" if factor in no_pattern else ""
+        panel.set_title(title + remark, fontsize="medium")
         _frame(panel, points[:, 1].mean() if is_geographic(crs) else 0)
     name = label or (statistic if isinstance(statistic, str) else "statistic")
     grid[0].figure.colorbar(drawn, ax=grid.tolist(), label=literal(name, 60), shrink=0.8)

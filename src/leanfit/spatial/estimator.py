@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from leanfit._core.options import Seed, check_flag, make_generator
 from leanfit._core.progress import Progress
+from leanfit.spatial.autocorrelation import find_patterns
 from leanfit.spatial.diagnostics import describe
 from leanfit.spatial.fitting import fit_posterior
 from leanfit.spatial.inference_data import inference_data
@@ -40,6 +41,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         Which items measure which factors. A DataFrame is matched by item, and its columns name
         the factors. With no mask and no prior that tells the factors apart, the analysis is
         exploratory: the residuals are uncorrelated, and the draws are rotated to varimax.
+        Prior means that only choose directions leave it so.
     loadings : array-like of 0 and 1, of shape (n_factors, n_processes), optional
         Which processes drive which factors. By default each factor has its own.
     residual_sd : float or array-like of shape (n_factors,), optional
@@ -70,6 +72,9 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         `correlation`, `theta`, and the processes at each location, `field`.
     sample_stats_ : xarray.Dataset
     converged_ : bool
+    spatial_pattern_ : pandas.DataFrame
+        A permutation test of whether nearby locations answer alike, for each factor that has a
+        process: the `p_value`, adjusted for the number of factors, and `found`, at the 5% level.
 
     References
     ----------
@@ -161,8 +166,13 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
 
     @property
     def converged_(self) -> bool:
-        """Whether R-hat, the effective sample sizes and the divergences all pass."""
+        """Whether R-hat, effective sample sizes and divergences pass, and no factor is mirrored."""
         return warning_about(self._tables, self._posterior) is None
+
+    @property
+    def spatial_pattern_(self) -> pd.DataFrame:
+        """By factor with a process: the `p_value` of a pattern, and whether one is `found`."""
+        return self._patterns.copy()
 
     def summary(self, select: Any = None, burnin: int = 0, thin: int = 1) -> PosteriorSummary:
         """Tabulate the posterior, and say whether the chains can be trusted.
@@ -170,7 +180,8 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         select : str or list of str, optional
-            Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta".
+            Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta",
+            and prints no loadings or range for a factor in which no spatial pattern was found.
         burnin, thin : int
             Drop this many more draws from the start of each chain, and keep every `thin`-th.
         """
@@ -180,7 +191,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         needed = dict.fromkeys(posterior.blocks(None) + shown)
         tables |= _describe(posterior, [block for block in needed if block not in tables])
         is_centred = bool(self._survey.covariates.centres.any())
-        return summarise(posterior, tables, shown, is_centred)
+        return summarise(posterior, tables, select, self._patterns, is_centred)
 
     def predict(
         self,
@@ -209,6 +220,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         xarray.DataArray with dimensions (chain, draw, site, factor)
+            ``attrs["no_pattern"]`` lists any factors in which no spatial pattern was found.
         """
         draws, survey = self._posterior.thinned(burnin, thin).draws, self._survey
         rows = survey.rows_to_predict(coords, covariates)
@@ -223,7 +235,7 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
                 self.n_jobs,
                 self.progress,
             )
-        return label_prediction(values, draws, rows)
+        return label_prediction(values, draws, rows, self._patterns)
 
     def to_arviz(
         self,
@@ -257,7 +269,13 @@ class SpatialIFA(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, posterior: Posterior, survey: Survey, predictor: Predictor) -> None:
         self._fitted_posterior, self._survey, self._predictor = posterior, survey, predictor
-        self.__dict__.pop("_tables", None)
+        for cached in "_tables", "_patterns":
+            self.__dict__.pop(cached, None)
+
+    @cached_property
+    def _patterns(self) -> pd.DataFrame:
+        """The test for spatial patterns, which a loaded model repeats from the same seed."""
+        return find_patterns(self._posterior, self._survey, make_generator(self._predictor.seed))
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import shapely
 import xarray as xr
 from numpy.random import Generator
@@ -70,10 +71,15 @@ def draw_factors(
     return factors
 
 
-def label_prediction(values: Floats, draws: xr.Dataset, rows: Rows) -> xr.DataArray:
+def label_prediction(
+    values: Floats, draws: xr.Dataset, rows: Rows, patterns: pd.DataFrame
+) -> xr.DataArray:
     """Label each site, with its x and y in the user's coordinates and any outline as WKT."""
     labels: dict[str, Any] = {axis: draws[axis] for axis in (*SAMPLE, "factor")}
-    labels["site"], attributes = rows.labels.to_numpy(), {}
+    labels["site"] = rows.labels.to_numpy()
+    attributes: dict[str, Any] = {}
+    if not patterns["found"].all():
+        attributes["no_pattern"] = patterns.index[~patterns["found"]].tolist()
     if (places := rows.places) is not None:
         labels["x"], labels["y"] = (("site", column) for column in places.centres.T)
         if shapely.area(places.shapes).all():
