@@ -135,6 +135,7 @@ def spatial_patterns():
         "one town, loading 0.4": lambda rng: (_planted(surveys.even, 200, rng, 0.4), None),
         "four to a building": lambda rng: (_planted(surveys.buildings, 200, rng), None),
         "six towns": lambda rng: (_planted(surveys.towns, 200, rng), None),
+        "answers by coin toss": lambda rng: (_coin_tosses(rng), None),
         "100 households, 3 factors": lambda rng: town(100, rng),
         "200 households, 3 factors": lambda rng: town(200, rng),
     }
@@ -255,6 +256,10 @@ def spatial_calibration():
 def _planted(place, range_, rng, loading=0.8):
     points = place(rng)
     return {"items": surveys.one_factor_answers(points, range_, rng, loading), "coords": points}
+
+
+def _coin_tosses(rng):
+    return {"items": rng.random((100, 12)) < 0.5, "coords": surveys.even(rng, 100)}
 
 
 def _fit(model, data):

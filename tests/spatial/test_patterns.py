@@ -1,15 +1,18 @@
 """The range is found on any design, and a spatial pattern is reported only where there is one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from scipy.spatial.distance import pdist
 
 from benchmarks import surveys
 from benchmarks.data import extra_data
 from leanfit import SpatialIFA, load, save
-from leanfit.spatial.autocorrelation import permutation_p_values
+from leanfit.spatial.autocorrelation import find_patterns, permutation_p_values
 from leanfit.spatial.sites import Sites
 from leanfit.spatial.specification import default_range_prior
 
@@ -33,13 +36,17 @@ def test_a_range_within_distant_towns_is_found():
 def test_the_range_prior_ignores_units_and_repeated_measurements_of_a_house():
     rng = np.random.default_rng(0)
     points = surveys.even(rng)
+    towns = surveys.towns(rng)
     twice = np.vstack([points, points + rng.normal(0, 0.1, points.shape)])
     plain, tiny, doubled = (
         default_range_prior(Sites.of(each)) for each in (points, points[::-1] * 1e-6, twice)
     )
     assert_allclose([tiny.median * 1e6, tiny.sd], [plain.median, plain.sd])
-    assert plain.sd == pytest.approx(0.7, abs=0.1)
-    assert plain.median / 2 < doubled.median < plain.median
+    assert_allclose([plain.median, plain.sd], [np.median(pdist(points)) / 4, 0.7])
+    assert doubled.median == pytest.approx(plain.median, rel=0.3)
+    wide, scaled = (default_range_prior(Sites.of(points)) for points in towns * [[[1]], [[1e-6]]])
+    assert_allclose([scaled.median * 1e6, scaled.sd], [wide.median, wide.sd])
+    assert wide.median * np.exp(-2 * wide.sd) < 200
 
 
 @pytest.mark.parametrize("place", [surveys.even, surveys.towns, surveys.farms])
@@ -80,6 +87,20 @@ def test_only_the_factor_without_a_pattern_is_named_also_after_loading(tmp_path)
     assert loaded.summary().hidden == {"loadings": ["1, 1"], "range": ["1"]}
     assert "\n1, 1 " in repr(loaded.summary("loadings"))
     assert loaded.predict([[0, 0]]).attrs["no_pattern"] == [1]
+
+
+def test_discriminations_that_follow_chance_patterns_do_not_bias_the_test():
+    rng = np.random.default_rng(0)
+    items, points = rng.random((100, 12)) < 0.5, surveys.even(rng, 100)
+    model = SpatialIFA(1, **SHORT).fit(items, coords=points)
+    posterior, p_values = model._posterior, []
+    for weights in rng.normal(size=(3, 1, 1, 12, 1)):
+        draws = posterior.draws.assign(discrimination=0 * posterior.draws.discrimination + weights)
+        table = find_patterns(
+            replace(posterior, draws=draws), model._survey, np.random.default_rng(0)
+        )
+        p_values.append(table["p_value"].item())
+    assert np.ptp(p_values) < 0.02
 
 
 def test_a_trend_that_a_covariate_explains_is_no_pattern():

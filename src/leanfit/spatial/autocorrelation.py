@@ -6,13 +6,12 @@ residual. The test therefore uses scores that are computed from each location's 
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.random import Generator
 from scipy.sparse import coo_array, csr_array, triu
 from scipy.spatial import KDTree
-from scipy.stats import false_discovery_control, norm
+from scipy.stats import false_discovery_control
 
-from leanfit._core.arrays import Array, Floats
+from leanfit._core.arrays import Array, Bools, Floats
 from leanfit._core.threads import row_slices
 from leanfit.spatial.posterior import SAMPLE, Posterior
 from leanfit.spatial.sites import Sites
@@ -25,6 +24,8 @@ _N_PERMUTATIONS = 999
 _N_NEIGHBOURS = 32
 # Statistics at similar ranges are highly correlated, so a few ranges cover all.
 _N_RANGES = 4
+# Enough to forget the start when the leading eigenvalues differ by 5%.
+_SCORE_PASSES = 100
 _VALUES_PER_RUN = 2**18
 
 
@@ -40,7 +41,10 @@ def find_patterns(posterior: Posterior, survey: Survey, rng: Generator) -> pd.Da
     if (sites := survey.rows.sites) is not None:
         has_process = posterior.estimated["loadings"].any(axis=1)
         residuals = _item_residuals(survey.answers.signs, survey.rows.covariates)
-        scores = _score_weights(posterior.draws)[has_process] @ residuals
+        start = posterior.draws["discrimination"].mean(SAMPLE).to_numpy()
+        scores = _factor_scores(residuals, start, posterior.estimated["discrimination"])[
+            has_process
+        ]
         by_site = np.column_stack([_site_scores(each, sites) for each in scores])
         p_values = false_discovery_control(permutation_p_values(by_site, sites, rng))
         factors = posterior.draws["factor"].to_numpy()[has_process]
@@ -64,31 +68,33 @@ def permutation_p_values(scores: Floats, sites: Sites, rng: Generator) -> Floats
 
 
 def _item_residuals(signs: Array, covariates: Floats) -> Floats:
-    """Return each answer less its regression on the covariates, and 0 where it is missing."""
+    """Return each standardised answer less its regression on the covariates, or 0 if missing."""
     design = np.column_stack([np.ones(len(covariates)), covariates / covariates.std(axis=0)])
     residuals = np.zeros(signs.shape)
     for item, answers in zip(residuals, signs, strict=True):
         if len(np.unique(answers[given := answers != 0])) > 1:
             coefficients = np.linalg.lstsq(design[given], answers[given].astype(float))[0]
             item[given] = answers[given] - design[given] @ coefficients
+            item /= answers[given].std()
     return residuals
 
 
-def _score_weights(draws: xr.Dataset) -> Floats:
-    """Return (factors, items) weights for Bartlett's scores, in a linear version of the model.
+def _factor_scores(residuals: Floats, start: Floats, mask: Bools) -> Floats:
+    """Return (factors, respondents) scores of a linear factor model, by alternating least squares.
 
-    These keep one factor's pattern out of the score of another that shares its items.
+    The posterior's discriminations only start it. They have seen the coordinates, so as weights
+    they would favour whichever items show a pattern by chance. Fitting the factors jointly keeps
+    one factor's pattern out of the score of another that shares its items.
     """
-    easiness, discrimination = (
-        draws[name].mean(SAMPLE).to_numpy() for name in ("easiness", "discrimination")
-    )
-    # The factors have variances near 1, and averaging over them flattens each item's curve.
-    flattening = np.sqrt(1 + (discrimination**2).sum(axis=1))
-    links = easiness / flattening
-    log_sds = (norm.logcdf(links) + norm.logcdf(-links)) / 2
-    slopes = discrimination * (np.exp(norm.logpdf(links) - log_sds) / flattening)[:, None]
-    # Beyond this an item has the same answer from everyone, and its residuals are 0.
-    return np.linalg.pinv(slopes) / np.exp(np.maximum(log_sds, -20))
+    slopes = start.copy()
+    rows, kinds = np.unique(mask, axis=0, return_inverse=True)
+    for _ in range(_SCORE_PASSES):
+        scores = np.linalg.pinv(slopes) @ residuals
+        gram, products = scores @ scores.T, residuals @ scores.T
+        for kind, measured in enumerate(rows):
+            at = np.ix_(kinds.ravel() == kind, measured)
+            slopes[at] = products[at] @ np.linalg.pinv(gram[np.ix_(measured, measured)])
+    return np.asarray(scores)
 
 
 def _site_scores(scores: Floats, sites: Sites) -> Floats:

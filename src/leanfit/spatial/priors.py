@@ -85,8 +85,9 @@ class Priors:
     loadings : LogNormal, for (n_factors, n_processes)
         The default has sd 0.4, and a median of 0.8 over the root of the factor's process count.
     range : LogNormal, for (n_processes,)
-        In the units of the coordinates, or metres if they have a CRS. The default spans, at 2 sds,
-        from the spacing of close locations to the median distance, and at least a factor of 16.
+        In the units of the coordinates, or metres if they have a CRS. The default has sd 0.7, and a
+        median of a quarter of the median distance between locations. Where locations are clustered
+        or many, it widens downwards to take in twice the spacing of the close ones.
     correlation : LKJ
         The default is ``LKJ(2)``.
 

@@ -25,7 +25,7 @@ from leanfit.spatial.vecchia.table import RangeTable, tabulate
 
 _TABULATED_SDS = 5
 # A small survey or a lattice has few short distances, which is no evidence against a short range.
-_LEAST_SPAN = 16
+_LEAST_RANGE_SD = 0.7
 _NO_TABLE = RangeTable(np.empty((0, 1), np.uint32), np.empty((4, 0), np.float32), 0.0)
 
 
@@ -76,13 +76,14 @@ def specify(survey: Survey, structure: Structure, settings: Settings) -> Model:
 
 
 def default_range_prior(sites: Sites) -> LogNormal:
-    """Return a log-normal whose ends, at 2 sds, are a short distance and the median distance.
+    """Return a log-normal that ends, at 2 sds, near the median distance and at a short one.
 
-    On a clustered design it thus allows a range within the clusters and one between them.
+    The short end reaches twice the spacing of close sites, below which few pairs inform the range.
+    A clustered design thus allows a range within the clusters as well as one between them.
     """
     longest = sites.median_distance()
-    shortest = min(sites.short_distance(), longest / _LEAST_SPAN)
-    return LogNormal(math.sqrt(shortest) * math.sqrt(longest), math.log(longest / shortest) / 4)
+    sd = max(math.log(longest / (2 * sites.short_distance())) / 4, _LEAST_RANGE_SD)
+    return LogNormal(longest / 4 * math.exp(-2 * (sd - _LEAST_RANGE_SD)), sd)
 
 
 def _fill_normal_priors(
