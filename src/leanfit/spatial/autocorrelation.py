@@ -24,8 +24,8 @@ _N_PERMUTATIONS = 999
 _N_NEIGHBOURS = 32
 # Statistics at similar ranges are highly correlated, so a few ranges cover all.
 _N_RANGES = 4
-# Enough to forget the start when the leading eigenvalues differ by 5%.
-_SCORE_PASSES = 100
+# Enough to forget the start when the leading eigenvalues differ by 0.5%.
+_MOST_PASSES, _SETTLED = 2000, 1e-6
 _VALUES_PER_RUN = 2**18
 
 
@@ -88,12 +88,14 @@ def _factor_scores(residuals: Floats, start: Floats, mask: Bools) -> Floats:
     """
     slopes = start.copy()
     rows, kinds = np.unique(mask, axis=0, return_inverse=True)
-    for _ in range(_SCORE_PASSES):
-        scores = np.linalg.pinv(slopes) @ residuals
+    for _ in range(_MOST_PASSES):
+        scores, before = np.linalg.pinv(slopes) @ residuals, slopes.copy()
         gram, products = scores @ scores.T, residuals @ scores.T
         for kind, measured in enumerate(rows):
             at = np.ix_(kinds.ravel() == kind, measured)
             slopes[at] = products[at] @ np.linalg.pinv(gram[np.ix_(measured, measured)])
+        if np.abs(slopes - before).max() <= _SETTLED * np.abs(slopes).max():
+            break
     return np.asarray(scores)
 
 
