@@ -18,8 +18,7 @@ from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.targets import check_given
-from leanfit._core.weights import read_weights
-from leanfit.annealing.data import Response, TrainingData, read_offset, row_counts
+from leanfit.annealing.data import Response, TrainingData, read_offset, read_row_weights
 from leanfit.annealing.fitting import count_usable, pose, solve
 from leanfit.annealing.report import summarise_model
 from leanfit.annealing.settings import Settings
@@ -31,6 +30,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A linear model on exactly k of the features."""
 
     k: int
+    weighting: str
     n_jobs: int | None
     _fitted_solution: Solution | None = None
 
@@ -49,7 +49,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             A memory map or a Dask collection is read a few times, and never held whole.
         y : array-like
         sample_weight : array-like of shape (n_rows,), optional
-            How many times each row counts. Weights that average under 1 are scaled to average 1.
+            Counts or relative weights; see the option `weighting`.
         offset : array-like of shape (n_rows,) or (n_rows, n_links), optional
             A known term of the link, such as a log exposure. Predictions then need one too.
         """
@@ -130,6 +130,11 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The model, as a summary calls it."""
 
     @property
+    def _link_notes(self) -> tuple[str, ...]:
+        """What a summary must say for the signs of the coefficients to be read."""
+        return ()
+
+    @property
     def _has_flat_coefs(self) -> bool:
         return self._labels is None
 
@@ -146,15 +151,18 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             table = read_table(X, accept_sparse=True)
             y, sample_weight, offset = compute(y, sample_weight, offset)
         settings = Settings.of(self, table)
-        weights = row_counts(read_weights(sample_weight, table), table.n_rows)
+        weights, weighting = read_row_weights(sample_weight, table, self.weighting)
         response = self._read_response(y, table, weights)
-        return TrainingData.assemble(table, response, weights, offset, self.n_jobs), settings
+        data = TrainingData.assemble(table, response, weights, weighting, offset, self.n_jobs)
+        return data, settings
 
     def _remember(self, data: TrainingData) -> None:
         remember_columns(self, data.table)
         self._labels: Array | None = data.response.labels
         self._needs_offset = data.has_offset
         self._family = data.response.family
+        self._weighting = data.weighting
+        self._time_tolerance = data.response.time_tolerance
 
     def _blank_for(self, data: TrainingData) -> Self:
         """Return an unfitted copy that knows the columns and classes of `data`."""

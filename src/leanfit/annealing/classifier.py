@@ -18,7 +18,7 @@ from leanfit._core.table import Table
 from leanfit._core.targets import read_labels
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.data import Response
-from leanfit.annealing.losses.margins import MARGIN_LOSSES
+from leanfit.annealing.losses.margins import MARGIN_LOSSES, Logistic
 from leanfit.annealing.losses.multinomial import Multinomial
 
 _MOST_CLASSES = 1000
@@ -45,7 +45,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     loss : {"logistic", "lorenz", "svm", "hinge"}, default "logistic"
         Only "logistic" gives probabilities and takes more than two classes. "lorenz" grows so
         slowly that wrong labels do little harm. "svm" is the hinge with a rounded corner.
-    ridge, include, exclude, standardize, fit_intercept
+    ridge, include, exclude, standardize, fit_intercept, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.
@@ -77,6 +77,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         exclude: Any = None,
         standardize: bool = True,
         fit_intercept: bool = True,
+        weighting: str = "auto",
         solver: str = "auto",
         n_iter: int | None = None,
         mu: float | None = None,
@@ -93,6 +94,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         self.exclude = exclude
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.weighting = weighting
         self.solver = solver
         self.n_iter = n_iter
         self.mu = mu
@@ -149,6 +151,15 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     @property
     def _family_name(self) -> str:
         return "multinomial" if self._family is Multinomial else f"{self.loss} loss"
+
+    @property
+    def _link_notes(self) -> tuple[str, ...]:
+        assert self._labels is not None
+        if len(self._labels) > 2:
+            return ()
+        first, second = map(quoted, self._labels)
+        link = "log-odds" if self._family is Logistic else "margin"
+        return (f"The model gives the {link} of the class {second} against {first}.",)
 
     def _by_link(self, values: Floats) -> Floats:
         return values[0] if len(values) == 1 else values

@@ -9,6 +9,7 @@ from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.chunks import is_chunked
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
+from leanfit._core.weights import Weighting, WeightTotals, check_weighting, read_weights
 from leanfit.annealing.designs.chunked import ChunkedMatrix
 from leanfit.annealing.designs.interfaces import Matrix
 from leanfit.annealing.designs.local import local_matrix
@@ -30,6 +31,8 @@ class Response:
         Groups of rows that folds should share out evenly.
     needed : dict of int to str
         The strata that no fit can do without, and what their rows have.
+    time_tolerance : float
+        For survival times, the distance within which a new time is tied with one of these.
     """
 
     family: type[Loss]
@@ -38,28 +41,36 @@ class Response:
     labels: Array | None = None
     strata: Ints | None = None
     needed: dict[int, str] = field(default_factory=dict)
+    time_tolerance: float = 0.0
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """X, and a loss over all its rows whose weights say how many times each row counts."""
+    """X, and a loss over all its rows whose weights add up to the rows that they are worth."""
 
     table: Table
     matrix: Matrix
     response: Response
     loss: Loss
     has_offset: bool
+    weighting: Weighting
 
     @classmethod
     def assemble(
-        cls, table: Table, response: Response, weights: Floats, offset: Any, n_jobs: int | None
+        cls,
+        table: Table,
+        response: Response,
+        weights: Floats,
+        weighting: Weighting,
+        offset: Any,
+        n_jobs: int | None,
     ) -> Self:
         """Read the offset, and put the parts together."""
         offsets = read_offset(offset, table, response.n_links)
         loss = response.family(response.targets, weights, offsets)
         values = table.values
         matrix = ChunkedMatrix(values) if is_chunked(values) else local_matrix(values, n_jobs)
-        return cls(table, matrix, response, loss, offset is not None)
+        return cls(table, matrix, response, loss, offset is not None, weighting)
 
     @property
     def rows(self) -> Ints:
@@ -67,11 +78,17 @@ class TrainingData:
         return self.loss.weights.nonzero()[0]
 
 
-def row_counts(weights: Floats | None, n_rows: int) -> Floats:
-    """Read weights as numbers of copies; those that average under 1 are scaled to average 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    return weights * max(1, float(np.count_nonzero(weights) / weights.sum()))
+def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:
+    """Return weights that add up to the rows that they are worth, and how they were read."""
+    given = read_weights(sample_weight, table)
+    weights = np.ones(table.n_rows) if given is None else given
+    weighting = WeightTotals.of(weights).read_as(check_weighting(option))
+    if weighting.kind != "relative":
+        return weights, weighting
+    # As shares of the largest, equal weights become exactly 1.
+    shares = weights / weights.max()
+    effective_rows = WeightTotals.of(shares).read_as("relative").effective_rows
+    return shares * (effective_rows / shares.sum()), weighting
 
 
 def read_offset(offset: Any, table: Table, n_links: int) -> Floats:

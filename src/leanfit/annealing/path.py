@@ -14,7 +14,7 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
 from leanfit.annealing.base import FSAEstimator, feasible_sizes
 from leanfit.annealing.fitting import pose, solve
-from leanfit.annealing.report import model_title
+from leanfit.annealing.report import model_title, shared_notes
 from leanfit.annealing.solution import Solution, overall
 
 
@@ -71,7 +71,8 @@ class FSAPath:
         deviances = {"deviance": [solution.deviance for solution in self._solutions]}
         sizes = pd.DataFrame(deviances, pd.Index(self.k, name="k")).iloc[::-1]
         tables = {"sizes": sizes, "features": self._features()}
-        return Summary(f"Path of {model_title(self._blank)}", tables)
+        notes = shared_notes(self._blank, self._solutions[0])
+        return Summary(f"Path of {model_title(self._blank)}", tables, notes)
 
     def _features(self) -> pd.DataFrame:
         entries: dict[int, tuple[int, int, float]] = {}

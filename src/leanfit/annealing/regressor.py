@@ -42,6 +42,10 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         Penalise and rank coefficients per standard deviation of their column, and weigh several
         responses equally. False uses the original units.
     fit_intercept : bool, default True
+    weighting : {"auto", "counts", "relative"}, default "auto"
+        How to read `sample_weight`. Counts say how many times each row occurs. Relative weights,
+        such as a survey's, are worth (Σw)²/Σw² rows at any scale. "auto" reads whole numbers whose
+        smallest positive value is 1 as counts, and all others as relative.
     solver : {"auto", "swap", "gradient"}, default "auto"
         "swap" anneals a pool of promising features and refines it by exchanges. "gradient" is the
         published algorithm. "auto" is "swap" unless `n_iter`, `mu` or `eta` is given.
@@ -89,6 +93,7 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         exclude: Any = None,
         standardize: bool = True,
         fit_intercept: bool = True,
+        weighting: str = "auto",
         solver: str = "auto",
         n_iter: int | None = None,
         mu: float | None = None,
@@ -105,6 +110,7 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         self.exclude = exclude
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.weighting = weighting
         self.solver = solver
         self.n_iter = n_iter
         self.mu = mu

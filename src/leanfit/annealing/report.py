@@ -34,12 +34,17 @@ def summarise_model(model: Any, solution: Solution) -> Summary:
         tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], links)
     fit = {"deviance": solution.deviance, "ridge": float(model.ridge), "eta": solution.eta}
     tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
-    notes = [_JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
+    notes = [*shared_notes(model, solution), _JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
     return Summary(
         f"{model_title(model)}: {len(solution.selected)} of {model.n_features_in_:,} features",
         tables,
         tuple(notes if solution.has_minimum else [*notes, _NO_MINIMUM]),
     )
+
+
+def shared_notes(model: Any, solution: Solution) -> tuple[str, ...]:
+    """Return the notes that hold for a model and for any path that `solution` is on."""
+    return (*model._link_notes, *model._weighting.notes)
 
 
 def summarise_search(search: Any, chosen: Summary, scores: pd.DataFrame) -> Summary:

@@ -13,11 +13,11 @@ from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
-from leanfit._core.weights import read_weights
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.concordance import concordance
-from leanfit.annealing.data import Response, row_counts
+from leanfit.annealing.data import Response, read_row_weights
 from leanfit.annealing.losses.cox import Cox
+from leanfit.annealing.ties import snap_times, tie_times
 
 
 class FSACox(FSAEstimator):
@@ -25,10 +25,11 @@ class FSACox(FSAEstimator):
 
     Ties are Breslow's, and there is no intercept. `y` has two columns: the time, and whether it
     ended in the event (1) or in censoring (0). scikit-survival's structured arrays work too.
+    Times that differ only by rounding are tied, as in R's survival package.
 
     Parameters
     ----------
-    k, ridge, include, exclude, standardize
+    k, ridge, include, exclude, standardize, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.
@@ -58,6 +59,7 @@ class FSACox(FSAEstimator):
         include: Any = None,
         exclude: Any = None,
         standardize: bool = True,
+        weighting: str = "auto",
         solver: str = "auto",
         n_iter: int | None = None,
         mu: float | None = None,
@@ -72,6 +74,7 @@ class FSACox(FSAEstimator):
         self.include = include
         self.exclude = exclude
         self.standardize = standardize
+        self.weighting = weighting
         self.solver = solver
         self.n_iter = n_iter
         self.mu = mu
@@ -112,6 +115,7 @@ class FSACox(FSAEstimator):
         asked = event_times if times is None else np.atleast_1d(np.asarray(times, np.float64))
         if asked.ndim != 1 or not (asked >= 0).all():
             raise ValueError("times must be a list of times, none negative or missing.")
+        asked = snap_times(asked, event_times, self._time_tolerance)
         logs = np.append(-np.inf, log_hazards)[event_times.searchsorted(asked, side="right")]
         return np.exp(-np.exp(self.predict(X, offset)[:, None] + logs))
 
@@ -125,8 +129,8 @@ class FSACox(FSAEstimator):
         """Return Harrell's concordance: 1 for a perfect ordering, 0.5 for a random one."""
         risks, y, sample_weight = compute(self.predict(X, offset), y, sample_weight)
         table = Table(risks, index=X.index if isinstance(X, pd.DataFrame) else None)
-        weights = row_counts(read_weights(sample_weight, table), table.n_rows)
-        times, events = read_survival(y, table)
+        weights = read_row_weights(sample_weight, table, "relative")[0]
+        (times, events), _ = read_survival(y, table, weights)
         index = concordance(times, events, risks, weights)
         if np.isnan(index):
             raise ValueError("No row in y outlasts an event, so there is no pair to compare.")
@@ -142,14 +146,17 @@ class FSACox(FSAEstimator):
         return self._solution.baseline
 
     def _read_response(self, y: Any, table: Table, weights: Floats) -> Response:
-        targets = read_survival(y, table)
+        targets, tolerance = read_survival(y, table, weights)
         if not targets[1] @ weights:
             raise ValueError("y has no events: every row is censored. Code an event as 1.")
-        return Response(Cox, targets, strata=targets[1].astype(int), needed={1: "an event"})
+        strata = targets[1].astype(int)
+        return Response(
+            Cox, targets, strata=strata, needed={1: "an event"}, time_tolerance=tolerance
+        )
 
 
-def read_survival(y: Any, table: Table) -> Floats:
-    """Return a row of times and a row of events."""
+def read_survival(y: Any, table: Table, weights: Floats) -> tuple[Floats, float]:
+    """Return a row of times and a row of events, and the tolerance within which times are tied."""
     fields = getattr(getattr(y, "dtype", None), "names", None)
     if fields:
         time_first = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
@@ -175,4 +182,6 @@ def read_survival(y: Any, table: Table) -> Floats:
             f"y has the negative time {times[row]:g} in row {table.row_label(row)}. "
             "Measure time from the start of follow-up."
         )
-    return values.T
+    targets, counted = values.T.copy(), weights > 0
+    targets[0, counted], tolerance = tie_times(times[counted])
+    return targets, tolerance

@@ -56,6 +56,16 @@ class Design:
         levels = {text: each.levels for text, each in self.variables.items() if each.levels}
         return columns_read(text for text in levels if isinstance(levels[text][0], str))
 
+    @property
+    def reference_levels(self) -> dict[str, Any]:
+        """The first level of each factor, by name, if some term has no column for that level."""
+        reduced = {text for term in self.terms for text in term if (term, text) not in self._full}
+        return {
+            name_of(text): each.levels[0]
+            for text, each in self.variables.items()
+            if each.levels and text in reduced
+        }
+
     def predictors(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the columns of all terms. Runs of plain columns are selected, not rebuilt."""
         parts = list(self._parts(frame)) or [frame[[]]]

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.chunks import is_chunked
-from leanfit._core.errors import InputTypeError
+from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.lazy import predict_lazily
 from leanfit._core.summary import Summary
 from leanfit._core.table import blank_row
@@ -158,9 +158,9 @@ class Formula(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """Return the estimator's summary, headed by the formula."""
         check_is_fitted(self)
         summary: Summary = self.estimator_.summary(*arguments, **options)
-        notes = (
-            (*summary.notes, dropped_note(self.n_dropped_)) if self.n_dropped_ else summary.notes
-        )
+        notes = (*summary.notes, *_reference_notes(self._design))
+        if self.n_dropped_:
+            notes = (*notes, dropped_note(self.n_dropped_))
         return replace(summary, title=f"{summary.title}\n{self.formula}", notes=notes)
 
     def __getattr__(self, name: str) -> Any:
@@ -241,6 +241,13 @@ def _fit(estimator: Any, training: Training, accepted: list[str]) -> None:
         for label, column in pd.DataFrame(y).items():
             as_numbers(column, str(label))
     estimator.fit(X, y, **training.extras)
+
+
+def _reference_notes(design: Design) -> tuple[str, ...]:
+    levels = [f"{quoted(level)} for {name}" for name, level in design.reference_levels.items()]
+    if not levels:
+        return ()
+    return (f"The reference level is {', '.join(levels)}.",)
 
 
 def dropped_note(count: int) -> str:

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from leanfit._core.table import set_columns
+from leanfit._core.weights import Weighting
 from leanfit.annealing.cv import FSACV
 from leanfit.annealing.losses.cox import Cox
 from leanfit.annealing.losses.margins import MARGIN_LOSSES
@@ -50,6 +51,8 @@ def describe(model: Any) -> dict[str, Any]:
         "family": _FAMILY_NAMES[estimator._family],
         "labels": estimator._labels,
         "needs_offset": estimator._needs_offset,
+        "weighting": list(estimator._weighting),
+        "time_tolerance": estimator._time_tolerance,
         "models": [{name: getattr(solution, name) for name in _PLAIN} for solution in solutions],
         "trace": trace and [trace.effects.data, trace.effects.indices, trace.effects.indptr],
         "path_ridge": model.ridge if is_path else None,
@@ -68,6 +71,8 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
         return estimator
     estimator._family, estimator._labels = _FAMILIES[state["family"]], state["labels"]
     estimator._needs_offset = state["needs_offset"]
+    estimator._weighting = Weighting(*state["weighting"])
+    estimator._time_tolerance = state["time_tolerance"]
     trace = state["trace"] and _trace(state["trace"], estimator.n_features_in_)
     solutions = [Solution(**saved, trace=trace) for saved in state["models"]]
     if state["path_ridge"] is not None:
@@ -82,4 +87,11 @@ def _trace(parts: list[Any], n_features: int) -> Trace:
     return Trace(effects)
 
 
-MIGRATIONS: Migrations = {}
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 recorded nothing of the weights, and compared times exactly."""
+    if "path" in state:
+        return state | {"path": _from_format_1(state["path"])}
+    return state | {"weighting": ["none", 0, 0.0], "time_tolerance": 0.0}
+
+
+MIGRATIONS: Migrations = {2: _from_format_1}
