@@ -19,8 +19,8 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.targets import check_given
 from leanfit.annealing.data import Response, TrainingData, read_offset, read_row_weights
-from leanfit.annealing.fitting import count_usable, pose, solve
-from leanfit.annealing.report import summarise_model
+from leanfit.annealing.fitting import count_usable, most_determined, pose, solve
+from leanfit.annealing.report import aliasing_notes, summarise_model
 from leanfit.annealing.settings import Settings
 from leanfit.annealing.solution import Solution, Trace
 from leanfit.annealing.solvers.problem import Problem
@@ -61,6 +61,7 @@ class FSAEstimator(SelectorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         [solution] = solve(problem, settings, feasible_sizes(problem, settings, sizes))
         self._remember(data)
         self._fitted_solution = solution
+        warn_of_aliasing(self, solution)
         return self
 
     @lazy_on_chunks
@@ -218,11 +219,16 @@ def feasible_sizes(problem: Problem, settings: Settings, sizes: list[int]) -> li
             stacklevel=3,
         )
         sizes = [usable, *(size for size in sizes if size < usable)]
-    n_rows = len(problem.design.rows)
-    if sizes[0] + settings.fit_intercept > n_rows and not problem.ridge:
+    if sizes[0] > (most := most_determined(problem, settings)) and not problem.ridge:
         warnings.warn(
-            f"{n_rows} rows cannot determine the coefficients of {sizes[0]} features. "
-            "Lower k, or set ridge above 0.",
+            f"{len(problem.design.rows)} rows cannot determine the coefficients of {sizes[0]} "
+            f"features, so at most {most} are kept. Lower k, or set ridge above 0.",
             stacklevel=3,
         )
     return sizes
+
+
+def warn_of_aliasing(model: FSAEstimator, solution: Solution) -> None:
+    """Name the columns that the user asked for, but that are combinations of others."""
+    for note in aliasing_notes(model, solution):
+        warnings.warn(note, stacklevel=3)

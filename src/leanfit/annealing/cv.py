@@ -22,8 +22,8 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
 from leanfit._core.threads import check_n_jobs
 from leanfit.annealing import grid
-from leanfit.annealing.base import FSAEstimator, feasible_sizes
-from leanfit.annealing.fitting import count_usable, pose
+from leanfit.annealing.base import FSAEstimator, feasible_sizes, warn_of_aliasing
+from leanfit.annealing.fitting import count_usable, distinct, pose
 from leanfit.annealing.folds import make_folds
 from leanfit.annealing.path import checked_estimator
 from leanfit.annealing.report import score_curve, summarise_search
@@ -166,11 +166,16 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, BaseEstimator):  # type: ignore[m
         fold_weights = np.array([data.loss.weights[fold.test].sum() for fold in folds])
         results = grid.tabulate(scores, fold_weights, ridges, sizes)
         ridge, k_min, k_1se = grid.choose(results)
+        path = path or trial.path(whole, ridge, settings)
+        warn_of_aliasing(blank, path._solutions[0])
+        rank = int(path.k[0])
 
-        self.path_ = path or trial.path(whole, ridge, settings)
-        self.cv_results_: pd.DataFrame = results
-        self.ridge_min_, self.k_min_, self.k_1se_ = ridge, k_min, k_1se
-        self.best_estimator_ = self.path_.model(k_min if self.select == "min" else k_1se)
+        self.path_ = replace(path, _solutions=distinct(path._solutions))
+        self.cv_results_: pd.DataFrame = grid.capped(results, ridge, rank)
+        self.ridge_min_, self.k_min_, self.k_1se_ = ridge, min(k_min, rank), min(k_1se, rank)
+        self.best_estimator_ = self.path_.model(
+            self.k_min_ if self.select == "min" else self.k_1se_
+        )
         remember_columns(self, data.table)
         return self
 

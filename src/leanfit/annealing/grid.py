@@ -39,14 +39,22 @@ def tabulate(
         )
     by_fold = scores.reshape(len(scores), -1)
     means = np.average(by_fold, axis=0, weights=weights)
-    variances = np.average((by_fold - means) ** 2, axis=0, weights=weights)
+    # A deviance is already a square of y, and squaring it again could underflow or overflow.
+    unit = np.abs(by_fold).max() or 1.0
+    variances = np.average(((by_fold - means) / unit) ** 2, axis=0, weights=weights)
     columns = {
         "ridge": np.repeat(ridges, len(sizes)),
         "k": np.tile(sizes, len(ridges)),
         "mean_test_score": means,
-        "sem_test_score": np.sqrt(variances / max(1, len(scores) - 1)),
+        "sem_test_score": unit * np.sqrt(variances / max(1, len(scores) - 1)),
     }
     return pd.DataFrame(columns | {f"split{n}_test_score": row for n, row in enumerate(by_fold)})
+
+
+def capped(results: pd.DataFrame, ridge: float, rank: int) -> pd.DataFrame:
+    """Merge the sizes from `rank` up at one ridge, which all gave the same models."""
+    sizes = results["k"].mask((results["ridge"] == ridge) & (results["k"] > rank), rank)
+    return results.assign(k=sizes).drop_duplicates(["ridge", "k"], keep="last", ignore_index=True)
 
 
 def choose(results: pd.DataFrame) -> tuple[float, int, int]:

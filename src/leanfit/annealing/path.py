@@ -12,8 +12,8 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
-from leanfit.annealing.base import FSAEstimator, feasible_sizes
-from leanfit.annealing.fitting import pose, solve
+from leanfit.annealing.base import FSAEstimator, feasible_sizes, warn_of_aliasing
+from leanfit.annealing.fitting import distinct, pose, solve
 from leanfit.annealing.report import model_title, shared_notes
 from leanfit.annealing.solution import Solution, overall
 
@@ -125,7 +125,9 @@ def fsa_path(
     sizes = settings.check_sizes(k)
     problem = pose(data, settings, data.rows)
     solutions = solve(problem, settings, feasible_sizes(problem, settings, sizes))
-    return FSAPath(estimator._blank_for(data), solutions, settings.ridge)
+    blank = estimator._blank_for(data)
+    warn_of_aliasing(blank, solutions[0])
+    return FSAPath(blank, distinct(solutions), settings.ridge)
 
 
 def checked_estimator(estimator: object) -> FSAEstimator:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leanfit._core.errors import listed
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
 from leanfit.annealing.solution import Solution, overall
@@ -44,7 +45,19 @@ def summarise_model(model: Any, solution: Solution) -> Summary:
 
 def shared_notes(model: Any, solution: Solution) -> tuple[str, ...]:
     """Return the notes that hold for a model and for any path that `solution` is on."""
-    return (*model._link_notes, *model._weighting.notes)
+    return (*model._link_notes, *model._weighting.notes, *aliasing_notes(model, solution))
+
+
+def aliasing_notes(model: Any, solution: Solution) -> tuple[str, ...]:
+    """Name the columns that were left out as aliased, if any were."""
+    if not len(solution.aliased):
+        return ()
+    names = listed(np.array(column_names(model), dtype=object)[solution.aliased])
+    subject = f"column {names} is" if len(solution.aliased) == 1 else f"columns {names} are each"
+    return (
+        f"The {subject} aliased: a linear combination of other columns, and so left out. "
+        "Exclude or drop such columns, or set ridge above 0 to keep them.",
+    )
 
 
 def summarise_search(search: Any, chosen: Summary, scores: pd.DataFrame) -> Summary:

@@ -60,6 +60,8 @@ class Solution:
         Twice the mean loss of the training rows.
     has_minimum : bool
         False if the loss would go on falling as the coefficients grew, so a prior holds them.
+    aliased : ndarray of int
+        The columns that were included, or needed to reach k, but are combinations of others.
     baseline : pair of ndarray, optional
         For Cox's model, the times of events and the log cumulative hazard there.
     eta : float, optional
@@ -73,6 +75,7 @@ class Solution:
     intercepts: Floats
     deviance: float
     has_minimum: bool
+    aliased: Ints
     baseline: tuple[Floats, Floats] | None
     eta: float | None
     trace: Trace | None
@@ -83,6 +86,7 @@ class Solution:
         objective: Objective,
         fit: Fit,
         has_minimum: bool,
+        aliased: Ints,
         eta: float | None,
         trace: Trace | None,
     ) -> Self:
@@ -104,7 +108,16 @@ class Solution:
             baseline, intercepts = problem.loss.baseline(fit.link - intercepts), np.zeros(1)
         deviance = 2 * fit.point.value * deviance_unit(problem)
         return cls(
-            selected, coefs, effects, intercepts, deviance, has_minimum, baseline, eta, trace
+            selected,
+            coefs,
+            effects,
+            intercepts,
+            deviance,
+            has_minimum,
+            aliased,
+            baseline,
+            eta,
+            trace,
         )
 
     def link(self, columns: Any) -> Floats:
@@ -120,4 +133,4 @@ def overall(coefs: Floats) -> Floats:
 def deviance_unit(problem: Problem) -> float:
     """Return the factor that restores a deviance; responses scaled apart share no unit."""
     scales = problem.link_scales
-    return float(scales[0] ** 2) if (scales == scales[0]).all() else 1.0
+    return problem.loss.unit * float(scales[0] ** 2) if (scales == scales[0]).all() else 1.0

@@ -22,6 +22,7 @@ class ChunkedMatrix:
 
     def __init__(self, values: Any) -> None:
         self.shape: tuple[int, ...] = values.shape
+        self.dtype = values.dtype
         self._blocks = values.to_delayed()
         self._rows, self._columns = map(runs_of, values.chunks)
         self._held: tuple[Ints, Any] = np.empty(0, dtype=np.intp), np.empty((self.shape[0], 0))
@@ -114,8 +115,13 @@ class _Tally(NamedTuple):
         share, gaps = other.weight / (weight or 1), theirs.means - mine.means
         variances = (1 - share) * (mine.variances + share * gaps**2) + share * theirs.variances
         shifts = gaps * (other.total * (1 - share) - self.total * share)
+        counted = theirs if other.weight else mine
         moments = Moments(
-            mine.means + share * gaps, variances, mine.products + theirs.products + shifts
+            mine.means + share * gaps,
+            variances,
+            mine.products + theirs.products + shifts,
+            np.minimum(mine.lowest, counted.lowest),
+            np.maximum(mine.highest, counted.highest),
         )
         return _Tally(moments, weight, self.total + other.total)
 

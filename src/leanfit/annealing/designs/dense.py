@@ -1,6 +1,8 @@
 """Passes over a dense X, along whichever axis is contiguous."""
 
 from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,16 +18,18 @@ _FEWEST_LINES_PER_RUN = 32
 _FEW_VECTORS = 4
 # In row order, a tile of rows stays in cache while its columns are picked out.
 _ROWS_PER_TILE = 128
+_ALL_BUT_SIGN = 2**63 - 1
 
-# Of a column: its weighted deviations, their squares, and their products with a vector.
-Sums = tuple[float, float, float]
+# Of a column: its weighted deviations, their squares, their products with a vector, and the sort
+# keys of the least and the greatest deviation.
+Sums = tuple[float, float, float, int, int]
 
 
 class DenseMatrix:
     """A dense `Matrix`. Its lines are its columns in column order, and otherwise its rows."""
 
     def __init__(self, values: Array, n_jobs: int | None) -> None:
-        self._values, self._n_jobs = values, n_jobs
+        self._values, self._n_jobs, self.dtype = values, n_jobs, values.dtype
         self._by_column = abs(values.strides[0]) < abs(values.strides[1])
         length = max(_FEWEST_LINES_PER_RUN, _VALUES_PER_RUN // self._lines.shape[1])
         self._runs = row_slices(len(self._lines), length)
@@ -44,19 +48,24 @@ class DenseMatrix:
         origin = self._values[weights.argmax()].astype(np.float64)
 
         def scan_columns(run: slice) -> Floats:
-            sums = np.empty((3, len(origin[run])))
-            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums)
-            return sums
+            sums, keys = _blank_sums(len(origin[run]))
+            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums, keys)
+            return _decoded(sums, keys)
 
         def scan_rows(run: slice) -> Floats:
-            sums = np.zeros((3, len(origin)))
-            _scan_rows(_for_kernel(self._lines[run]), origin, weights[run], vector[run], sums)
-            return sums
+            sums, keys = _blank_sums(len(origin))
+            _scan_rows(_for_kernel(self._lines[run]), origin, weights[run], vector[run], sums, keys)
+            return _decoded(sums, keys)
 
-        first, second, products = (
-            self._joined(scan_columns) if self._by_column else self._summed(scan_rows)
+        first, second, products, least, greatest = (
+            self._joined(scan_columns)
+            if self._by_column
+            else reduce(_merge_sums, ordered_map(scan_rows, self._runs, self._n_jobs))
         )
-        return Moments(origin + first, second - first**2, products - vector.sum() * first)
+        products = products - vector.sum() * first
+        return Moments(
+            origin + first, second - first**2, products, origin + least, origin + greatest
+        )
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return ``vectors @ X``."""
@@ -125,32 +134,69 @@ def _for_kernel(values: Array) -> Array:
     return view
 
 
+def _blank_sums(n_columns: int) -> tuple[Floats, Ints]:
+    """Return zeros for all five `Sums`, and the last two of them seen as sort keys."""
+    sums = np.zeros((5, n_columns))
+    return sums, sums[3:].view(np.int64)
+
+
+def _decoded(sums: Floats, keys: Ints) -> Floats:
+    """Turn the sort keys in `sums` back into numbers."""
+    keys[:] = _flip_negatives(keys)
+    return sums
+
+
+def _merge_sums(total: Floats, part: Floats) -> Floats:
+    total[:3] += part[:3]
+    np.minimum(total[3], part[3], out=total[3])
+    np.maximum(total[4], part[4], out=total[4])
+    return total
+
+
+@step
+def _flip_negatives(bits: Any) -> Any:
+    """Turn the bits of doubles into integers that sort as they do, or turn those back."""
+    return bits ^ ((bits >> 63) & _ALL_BUT_SIGN)
+
+
 @step
 def _tally(sums: Sums, deviation: float, weight: float, factor: float) -> Sums:
     weighted = weight * deviation
-    return sums[0] + weighted, sums[1] + weighted * deviation, sums[2] + factor * deviation
+    # The compiler vectorises the extremes of integers, but not those of floats.
+    key = _flip_negatives(np.float64(deviation).view(np.int64)) if weight > 0 else 0
+    first, second = sums[0] + weighted, sums[1] + weighted * deviation
+    return first, second, sums[2] + factor * deviation, min(sums[3], key), max(sums[4], key)
+
+
+@step
+def _store(sums: Floats, keys: Ints, column: int, tally: Sums) -> None:
+    sums[0, column], sums[1, column], sums[2, column], keys[0, column], keys[1, column] = tally
 
 
 @kernel
 def _scan_columns(
-    columns: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats
+    columns: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats, keys: Ints
 ) -> None:
     quarter = (len(columns) + 3) // 4
     for first in range(quarter):
         a, b, c, d = four(first, quarter, len(columns))
-        of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0)
+        of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0, 0, 0)
         for i in range(len(weights)):
             of_a = _tally(of_a, columns[a, i] - origin[a], weights[i], vector[i])
             of_b = _tally(of_b, columns[b, i] - origin[b], weights[i], vector[i])
             of_c = _tally(of_c, columns[c, i] - origin[c], weights[i], vector[i])
             of_d = _tally(of_d, columns[d, i] - origin[d], weights[i], vector[i])
-        for m in range(3):
-            sums[m, a], sums[m, b], sums[m, c], sums[m, d] = of_a[m], of_b[m], of_c[m], of_d[m]
+        _store(sums, keys, a, of_a)
+        _store(sums, keys, b, of_b)
+        _store(sums, keys, c, of_c)
+        _store(sums, keys, d, of_d)
 
 
 @kernel
-def _scan_rows(rows: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats) -> None:
-    firsts, seconds, products = sums[0], sums[1], sums[2]
+def _scan_rows(
+    rows: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats, keys: Ints
+) -> None:
+    firsts, seconds, products, least, greatest = sums[0], sums[1], sums[2], keys[0], keys[1]
     for top in range(0, len(rows), 4):
         a, b, c, d = four(top, 1, len(rows))
         # A repeated row counts once.
@@ -158,12 +204,12 @@ def _scan_rows(rows: Array, origin: Floats, weights: Floats, vector: Floats, sum
         times = vector[a], vector[b] * (b > a), vector[c] * (c > b), vector[d] * (d > c)
         xa, xb, xc, xd = rows[a], rows[b], rows[c], rows[d]
         for j in range(len(origin)):
-            running = firsts[j], seconds[j], products[j]
+            running = firsts[j], seconds[j], products[j], least[j], greatest[j]
             running = _tally(running, xa[j] - origin[j], by[0], times[0])
             running = _tally(running, xb[j] - origin[j], by[1], times[1])
             running = _tally(running, xc[j] - origin[j], by[2], times[2])
             running = _tally(running, xd[j] - origin[j], by[3], times[3])
-            firsts[j], seconds[j], products[j] = running
+            firsts[j], seconds[j], products[j], least[j], greatest[j] = running
 
 
 @kernel

@@ -40,6 +40,10 @@ class DensePool:
             return (block @ self._columns.T).take(others, axis=1).astype(np.float64)
         return (block @ self._columns.take(others, axis=0).T).astype(np.float64)
 
+    def block(self, members: Ints, rows: Ints) -> Floats:
+        """Return some rows of the members as a dense array, with one column for each row."""
+        return self._columns[np.ix_(members, rows)]
+
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
         sums = np.empty(len(self._columns))

@@ -12,11 +12,16 @@ from leanfit._core.arrays import Floats, Ints
 
 
 class Moments(NamedTuple):
-    """Each column's weighted mean and variance, and its centred product with one vector."""
+    """Each column's weighted mean and variance, and its centred product with one vector.
+
+    `lowest` and `highest` are its extremes among the rows of positive weight.
+    """
 
     means: Floats
     variances: Floats
     products: Floats
+    lowest: Floats
+    highest: Floats
 
 
 class Columns(Protocol):
@@ -38,6 +43,9 @@ class Pool(Columns, Protocol):
     def cross(self, members: Ints, others: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the members (rows) with the `others`."""
 
+    def block(self, members: Ints, rows: Ints) -> Floats:
+        """Return some rows of the members as a dense array, with one column for each row."""
+
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
 
@@ -48,6 +56,10 @@ class Matrix(Protocol):
     @property
     def shape(self) -> tuple[int, ...]:
         """The numbers of rows and of columns."""
+
+    @property
+    def dtype(self) -> Any:
+        """The type in which the values are stored."""
 
     def moments(self, weights: Floats, vector: Floats) -> Moments:
         """Summarise the columns under `weights`, which sum to 1."""

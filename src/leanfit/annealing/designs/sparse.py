@@ -21,7 +21,7 @@ class SparseMatrix:
     """A `Matrix` in CSR or CSC format, without duplicate entries."""
 
     def __init__(self, values: Any) -> None:
-        self._values = values
+        self._values, self.dtype = values, values.dtype
         self._lines = Lines(values)
         self._by_column = values.format == "csc"
 
@@ -32,10 +32,14 @@ class SparseMatrix:
 
     def moments(self, weights: Floats, vector: Floats) -> Moments:
         """Summarise the columns under `weights`, which sum to 1."""
-        sums = np.zeros((self.shape[1], 3))
+        sums = np.tile([0, 0, 0, np.inf, -np.inf, 0], (self.shape[1], 1))
         _scan(self._lines.arrays, self._by_column, weights, vector, sums)
-        means, squares, products = sums.T
-        moments = np.array([means, squares - means**2, products - vector.sum() * means])
+        means, squares, products, lowest, highest, n_stored = sums.T
+        has_zeros = n_stored < np.count_nonzero(weights)
+        np.minimum(lowest, 0, out=lowest, where=has_zeros)
+        np.maximum(highest, 0, out=highest, where=has_zeros)
+        products = products - vector.sum() * means
+        moments = np.array([means, squares - means**2, products, lowest, highest])
         full = np.flatnonzero(means**2 > _LARGE_MEAN**2 * moments[1])
         if len(full):
             block = DenseMatrix(self._values[:, full].toarray(), n_jobs=1)
@@ -103,6 +107,10 @@ class SparsePool:
         products += self._constants[members, None] * self.correlate(others, weights[None])
         return products
 
+    def block(self, members: Ints, rows: Ints) -> Floats:
+        """Return some rows of the members as a dense array, with one column for each row."""
+        return self._columns[rows][:, members].toarray().T + self._constants[members, None]
+
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
         sums = weights.sum() * self._constants**power
@@ -112,7 +120,10 @@ class SparsePool:
 
 @kernel
 def _scan(arrays: Arrays, by_column: bool, weights: Floats, vector: Floats, sums: Floats) -> None:
-    """Add up each column's weighted values, weighted squares, and products with `vector`."""
+    """Add up each column's weighted values, weighted squares, and products with `vector`.
+
+    Then come the least, the greatest and the number of its entries that have weight.
+    """
     for line in range(len(arrays[0]) - 1):
         positions, values = entries(arrays, line)
         for entry in range(len(values)):
@@ -122,6 +133,10 @@ def _scan(arrays: Arrays, by_column: bool, weights: Floats, vector: Floats, sums
             sums[column, 0] += weights[row] * value
             sums[column, 1] += weights[row] * value * value
             sums[column, 2] += vector[row] * value
+            if weights[row] > 0:
+                sums[column, 3] = min(sums[column, 3], value)
+                sums[column, 4] = max(sums[column, 4], value)
+                sums[column, 5] += 1
 
 
 @kernel

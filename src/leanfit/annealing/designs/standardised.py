@@ -5,23 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from leanfit._core.arrays import Floats, Ints
-from leanfit.annealing.designs.interfaces import Matrix, Pool
+from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit._core.precision import SINGLE
+from leanfit.annealing.designs.interfaces import Matrix, Moments, Pool
+from leanfit.annealing.rounding import SMALLEST_SPREAD, column_errors, stored_precision
 
 # The position of the column of ones. Arrays over the columns end with an entry for it.
 INTERCEPT = -1
-# A deviation this far below the mean is rounding.
-_CONSTANT = 1e-12
 
 
 @dataclass(frozen=True)
 class Design:
-    """The columns ``(X[rows] - centres) * factors``; a constant column has the factor 0."""
+    """The columns ``(X[rows] - centres) * factors``; a constant column has the factor 0.
+
+    `lowest` and `highest` are the extremes of each feature in these rows, in the units of X.
+    """
 
     matrix: Matrix
     rows: Ints
     centres: Floats
     factors: Floats
+    lowest: Floats
+    highest: Floats
 
     def correlate(self, members: Ints, vectors: Floats) -> Floats:
         """Return the product of each vector with each member, in one pass."""
@@ -53,17 +58,30 @@ def standardise(
     column's moments are not finite, with that column's position.
     """
     padded = _padded(np.array([weights, vectors[0]]), rows, matrix)
-    means, variances, products = matrix.moments(*padded)
+    means, variances, products, lowest, highest = matrix.moments(*padded)
     if not centre:
         variances, products = variances + means**2, products + vectors[0].sum() * means
         means = np.zeros_like(means)
+        lowest, highest = np.minimum(lowest, 0), np.maximum(highest, 0)
     if not np.isfinite(variances).all():
         raise FloatingPointError(int(np.isfinite(variances).argmin()))
-    factors = 1 / np.sqrt(np.where(variances > (_CONSTANT * means) ** 2, variances, np.inf))
-    design = Design(matrix, rows, np.append(means, 0), np.append(factors, 1))
+    varies = _varies(Moments(means, variances, products, lowest, highest), matrix.dtype)
+    factors = 1 / np.sqrt(np.where(varies, variances, np.inf))
+    design = Design(matrix, rows, np.append(means, 0), np.append(factors, 1), lowest, highest)
     if len(vectors) > 1:
         return design, design.correlate(np.arange(len(means)), vectors)
     return design, (products * factors)[None]
+
+
+def _varies(moments: Moments, dtype: DTypeLike) -> Bools:
+    """Tell which columns vary by more than the rounding of the precision they were stored in."""
+    means, variances, _, lowest, highest = moments
+    varies = (highest - lowest >= SMALLEST_SPREAD) & (variances > 0)
+    doubtful = varies & (variances <= column_errors(SINGLE, np.abs(means)) ** 2)
+    for column in doubtful.nonzero()[0]:
+        precision = stored_precision(np.array([lowest[column], highest[column]]), dtype)
+        varies[column] = variances[column] > column_errors(precision, abs(means[column])) ** 2
+    return varies
 
 
 def _padded(vectors: Floats, rows: Ints, matrix: Matrix) -> Floats:

@@ -3,11 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit.annealing.losses.recession import Cone, entrywise_cone
+
+# At this link a hinge has long been flat, and an exponential tail has not yet rounded to 0.
+_TAIL = 30.0
+# A term that has a minimum is rising again by this link.
+_BEYOND_ANY_TARGET = 1e100
 
 
 class Point(NamedTuple):
@@ -62,6 +69,34 @@ class Loss(ABC):
         weights = self.weights[rows]
         targets, offset = self.targets.take(rows, axis=1), self.offset.take(rows, axis=1)
         return replace(self, targets=targets, weights=weights / weights.sum(), offset=offset)
+
+    @property
+    def unit(self) -> float:
+        """The user's loss over this one, if `standardised` scaled the loss but not the link."""
+        return 1.0
+
+    @property
+    def informative_weights(self) -> Floats:
+        """The weights, with 0 for any row whose link the loss does not depend on."""
+        return self.weights
+
+    @cached_property
+    def cone(self) -> Cone | None:
+        """The directions in which the loss falls for ever, or None if it always has a minimum.
+
+        This reads them off the gradient far out, which suits any sum of one term for each entry of
+        the link. A loss that couples entries must override it.
+        """
+        may_rise, may_fall = self._falls_for_ever(1), self._falls_for_ever(-1)
+        return entrywise_cone(may_rise, may_fall) if (may_rise | may_fall).any() else None
+
+    def _falls_for_ever(self, sign: int) -> Bools:
+        with np.errstate(all="ignore"):
+            near, far = (
+                sign * self.evaluate(np.full(self.offset.shape, sign * link)).gradient
+                for link in (_TAIL, _BEYOND_ANY_TARGET)
+            )
+        return (near < 0) & ~(far > 0)
 
     def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
         """Return the mean loss of the `test` rows, as a function of the link of all rows."""

@@ -1,7 +1,7 @@
 """Cox's partial likelihood, with Breslow's treatment of ties."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit.annealing.losses.base import Loss, Point
+from leanfit.annealing.losses.recession import Cone
 
 
 class _Timeline(NamedTuple):
@@ -58,6 +59,32 @@ class Cox(Loss):
         gradient = (expected - line.events).take(line.ranks)[None]
         return Point(float(value), gradient, expected.take(line.ranks), hessian_times)
 
+    @property
+    def informative_weights(self) -> Floats:
+        """The weights, with 0 for rows censored before the first event, which no risk set holds."""
+        times, events = self.targets
+        return self.weights * (times >= times[events > 0].min())
+
+    @cached_property
+    def cone(self) -> Cone | None:
+        """The changes that leave each event's link at least that of every row then at risk.
+
+        One event leads each time. It is paired with the next leader, with the rows censored until
+        then, and both ways with the events tied to it, which implies all other pairs.
+        """
+        times, events = self.targets
+        died = events.nonzero()[0]
+        event_times, firsts = np.unique(times[died], return_index=True)
+        leaders, periods = died[firsts], event_times.searchsorted(times, side="right") - 1
+        censored = np.flatnonzero((events == 0) & (periods >= 0))
+        tied = np.setdiff1d(died, leaders, assume_unique=True)
+        upper = np.concatenate(
+            [leaders[:-1], leaders[periods[censored]], leaders[periods[tied]], tied]
+        )
+        lower = np.concatenate([leaders[1:], censored, tied, leaders[periods[tied]]])
+        multipliers = partial(_multipliers, periods, censored, 2 * len(tied))
+        return Cone(self.offset.shape, upper, lower, multipliers) if len(upper) else None
+
     def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
         """Return the loss that each `test` row adds to the `train` rows.
 
@@ -91,6 +118,12 @@ class Cox(Loss):
         tied = deaths[deaths > 0]
         least = float(tied @ np.log(tied))
         return _Timeline(order, order.argsort(), np.log(weights), events, deaths, least)
+
+
+def _multipliers(periods: Ints, censored: Ints, n_tied: int, gradient: Floats) -> Floats:
+    """Weigh a pair of leaders by the gradient of all rows at risk at the later one's time."""
+    at_risk = np.bincount(periods + 1, gradient[0])[:1:-1].cumsum()[::-1]
+    return np.concatenate([at_risk, gradient[0, censored], np.full(n_tied, np.inf)])
 
 
 def _risk_sets(log_risks: Floats) -> _RiskSets:

@@ -1,9 +1,12 @@
 """The multinomial log loss."""
 
+from functools import cached_property, partial
+
 import numpy as np
 
 from leanfit._core.arrays import Floats
 from leanfit.annealing.losses.base import Loss, Point
+from leanfit.annealing.losses.recession import Cone
 
 
 class Multinomial(Loss):
@@ -36,6 +39,15 @@ class Multinomial(Loss):
         gradient = (wrong - self.targets * misses) * self.weights
         value = float(losses @ self.weights)
         return Point(value, gradient, curvature, hessian_times, lambda: weighted * (1 - shares))
+
+    @cached_property
+    def cone(self) -> Cone:
+        """The changes that leave each row's own class at least level with every other."""
+        others, n_rows = np.flatnonzero(self.targets == 0), len(self.weights)
+        own = self.targets.argmax(axis=0) * n_rows + np.arange(n_rows)
+        return Cone(
+            self.targets.shape, own[others % n_rows], others, partial(np.take, indices=others)
+        )
 
     def first_intercept(self) -> Floats:
         """Return the centred log share of each class, less its mean offset."""

@@ -5,49 +5,91 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.losses.recession import Cone
+from leanfit.annealing.solvers import separation
 from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
 
-_EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, separates_links=True)
-_QUADRATIC = Effort(steps=10, gain=1e-6)
-# This much ridge keeps coefficients finite while we learn whether the loss has a minimum.
-_TETHER = 1e-8
-# Freed from it, such a fit moves some link by about 1 with each Newton step.
-_RUNAWAY, _SETTLED = 0.5, 1e-4
-# The fit is then the mode under this prior deviation of a standardised coefficient.
+_EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_exact=True)
+_ONE_STEP = _EXACT._replace(steps=1)
+_QUADRATIC = Effort(steps=10, gain=1e-6, is_exact=True)
+# Most fits converge within the first of these runs of Newton steps; separated ones only slow down.
+_RUNS = (8, 8, _EXACT.steps)
+# Where a loss is flat at its minimum, this much ridge picks the smallest coefficients.
+_TIE_BREAK = 1e-8
+# If a step without that ridge moves no link by this much, the ridge did nothing else.
+_SETTLED = 1e-4
+# With no minimum, the fit is the mode under this prior deviation of a standardised coefficient.
 PRIOR_SD = 2.5
-# A column that keeps less than this share of its variance repeats the columns before it.
-_REDUNDANT = 1e-9
 
 
-def final_fit(objective: Objective, members: Ints, coefs: Floats) -> tuple[Fit, bool]:
+def final_fit(
+    objective: Objective, members: Ints, coefs: Floats, spreads: Floats
+) -> tuple[Fit, bool]:
     """Return the minimum and True or, if there is none, a fit under a weak prior and False.
 
-    Separable classes have none: ever larger coefficients fit better, and predict worse.
+    Separable classes have none: ever larger coefficients fit better, and predict worse. `spreads`
+    holds the deviation of each pooled column without its outliers, on which the prior acts.
     """
     problem = objective.problem
     if problem.loss.is_quadratic:
         return minimise(objective, objective.at(members, coefs), _QUADRATIC), True
-    tether = problem.penalties(objective.columns, _TETHER * min(1, 4 * problem.curvature))
-    start = coefs
-    for loss in problem.loss.for_final_fit():
-        tethered = replace(objective, loss=loss, penalties=tether)
-        held = minimise(tethered, tethered.at(members, coefs), _EXACT)
-        coefs = held.coefs
-    free = replace(tethered, penalties=objective.penalties)
-    freed = minimise(free, free.at(members, coefs), _EXACT._replace(steps=1))
-    moved = np.abs(freed.link - held.link).max()
-    if moved > _RUNAWAY:
-        prior = problem.penalties(objective.columns, 1 / (problem.n_rows * PRIOR_SD**2))
-        steadied = replace(free, penalties=prior)
-        return minimise(steadied, steadied.at(members, start), _EXACT), False
-    return (freed if moved < _SETTLED else minimise(free, freed, _EXACT)), True
+    coefs = _safe_start(objective, members, coefs)
+    if problem.ridge or not len(members):
+        return _minimise_in_turn(objective, members, coefs), True
+    if problem.loss.cone is None:
+        return _smallest_minimum(objective, members, coefs, spreads), True
+    minimum = _minimum_if_any(objective, members, coefs, problem.loss.cone)
+    if minimum is not None:
+        return minimum, True
+    precision = spreads**2 / (problem.n_rows * PRIOR_SD**2 * problem.loss.unit)
+    prior = replace(objective, penalties=problem.penalties(objective.columns, precision))
+    return _minimise_in_turn(prior, members, coefs), False
 
 
-def redundant_columns(objective: Objective, members: Ints) -> Ints:
-    """Return the removable members that are linear combinations of earlier ones."""
-    gram = objective.pool.gram(members, objective.loss.weights)
-    gram.flat[:: len(gram) + 1] += _REDUNDANT / 100
-    is_redundant = np.linalg.cholesky(gram).diagonal() ** 2 < _REDUNDANT
-    is_redundant[: objective.n_fixed] = False
-    return objective.columns[members[is_redundant]]
+def _safe_start(objective: Objective, members: Ints, coefs: Floats) -> Floats:
+    """Keep the solver's coefficients, unless an outlier that it did not see makes them worse."""
+    problem, empty = objective.problem, np.zeros_like(coefs)
+    empty[:, : objective.n_fixed] = problem.start.coefs
+    return coefs if objective.at(members, coefs).value <= problem.start_point.value else empty
+
+
+def _minimise_in_turn(objective: Objective, members: Ints, coefs: Floats) -> Fit:
+    for loss in objective.problem.loss.for_final_fit():
+        stage = replace(objective, loss=loss)
+        fit = minimise(stage, stage.at(members, coefs), _EXACT)
+        coefs = fit.coefs
+    return fit
+
+
+def _smallest_minimum(objective: Objective, members: Ints, coefs: Floats, spreads: Floats) -> Fit:
+    """Minimise a loss such as the hinge, which has many minima if the classes are separable."""
+    problem = objective.problem
+    ridge = _TIE_BREAK * min(1, 4 * problem.curvature) * spreads**2
+    penalised = replace(objective, penalties=problem.penalties(objective.columns, ridge))
+    smallest = _minimise_in_turn(penalised, members, coefs)
+    free = replace(objective, loss=problem.loss.for_final_fit()[-1])
+    fit = minimise(free, free.at(members, smallest.coefs), _ONE_STEP)
+    if np.abs(fit.link - smallest.link).max() < _SETTLED:
+        return fit
+    return _minimise_in_turn(objective, members, fit.coefs)
+
+
+def _minimum_if_any(objective: Objective, members: Ints, coefs: Floats, cone: Cone) -> Fit | None:
+    """Run Newton's method until there is a certificate that a minimum exists, or that none does."""
+    objective = replace(objective, loss=objective.problem.loss.for_final_fit()[-1])
+    fit = objective.at(members, coefs)
+    for n_steps in _RUNS:
+        for _ in range(n_steps):
+            if separation.separates_completely(objective, fit, cone):
+                return None
+            fit, before = minimise(objective, fit, _ONE_STEP), fit
+            if has_converged := before.value - fit.value <= _EXACT.gain * abs(fit.value):
+                break
+        if has_converged and separation.certifies_minimum(objective, fit, cone):
+            return fit
+        if separation.certifies_separation(objective, fit, cone):
+            return None
+        if has_converged:
+            break
+    return None if separation.is_separated(objective, fit, cone) else fit

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from leanfit._core.arrays import Floats
+from leanfit.annealing.solvers.factor import inverse_factor
 from leanfit.annealing.solvers.objective import Fit, Objective
 
 # A step that gains more than this share of its promise stopped short; a quadratic gains a half.
@@ -26,22 +28,23 @@ class Effort(NamedTuple):
         The most conjugate gradient steps, where the true Hessian is not the working one.
     inner_gain : float
         They stop at this share of the first squared residual.
-    separates_links : bool
-        Precondition each class by itself, which a long solve with rare classes repays.
+    is_exact : bool
+        Solve accurately for nearly collinear columns, and precondition each class by itself,
+        which a long solve with rare classes repays.
     """
 
     steps: int
     gain: float
     inner_steps: int = 4
     inner_gain: float = 1e-2
-    separates_links: bool = False
+    is_exact: bool = False
 
 
 def minimise(objective: Objective, fit: Fit, effort: Effort, to_beat: float = math.inf) -> Fit:
     """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
     for _ in range(effort.steps):
         slope = objective.slope(fit)
-        step = _newton_step(objective, fit, slope, effort)
+        step = newton_step(objective, fit, slope, effort)
         # Twice what a quadratic would gain.
         promise = float(np.vdot(step, slope))
         if not promise > 0 or fit.value - promise > to_beat:
@@ -64,13 +67,15 @@ def _press_on(objective: Objective, fit: Fit, step: Floats, image: Floats) -> Fi
         fit, step, image = further, 2 * step, 2 * image
 
 
-def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) -> Floats:
+def newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) -> Floats:
     """Solve directly or, where the true Hessian is not the working one, by conjugate gradients."""
     hessian_times = fit.point.hessian_times
-    if hessian_times is None:
+    if hessian_times is None and not effort.is_exact:
         return np.ascontiguousarray(np.linalg.solve(objective.hessian(fit), slope.T).T)
     precondition = _preconditioner(objective, fit, effort)
     direction = precondition(slope)
+    if hessian_times is None:
+        return direction
     pool, step, residual = objective.pool, np.zeros_like(slope), slope
     size = first_size = np.vdot(residual, direction)
     for number in range(effort.inner_steps):
@@ -91,15 +96,19 @@ def _newton_step(objective: Objective, fit: Fit, slope: Floats, effort: Effort) 
 
 def _preconditioner(objective: Objective, fit: Fit, effort: Effort) -> Callable[[Floats], Floats]:
     """Invert the working Hessian or, if asked and memory allows, one for each class."""
-    by_link, entries = fit.point.link_curvatures, fit.coefs.size * len(fit.members)
-    if by_link is None or not effort.separates_links or entries > _MOST_ENTRIES:
+    if not effort.is_exact:
         inverse = np.linalg.inv(objective.hessian(fit))
         return lambda slope: slope @ inverse
-    inverses = np.linalg.inv([objective.hessian(fit, curvature) for curvature in by_link()])
+    factor_of = partial(inverse_factor, objective.pool, fit.members, penalties=fit.penalties)
+    by_link, entries = fit.point.link_curvatures, fit.coefs.size * len(fit.members)
+    if by_link is None or entries > _MOST_ENTRIES:
+        factor = factor_of(fit.point.curvature)
+        return lambda slope: slope @ factor @ factor.T
+    factors = np.array([factor_of(curvature) for curvature in by_link()])
 
     def precondition(slope: Floats) -> Floats:
         # The loss is blind to what all classes share, so a step must leave that alone.
-        steps = (inverses @ (slope - slope.mean(axis=0))[..., None])[..., 0]
+        steps = ((slope - slope.mean(axis=0))[:, None] @ factors @ factors.mT)[:, 0]
         return steps - steps.mean(axis=0)
 
     return precondition

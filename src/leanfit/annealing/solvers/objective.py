@@ -76,10 +76,9 @@ class Objective:
         slope += fit.penalties * fit.coefs
         return slope
 
-    def hessian(self, fit: Fit, curvature: Floats | None = None) -> Floats:
-        """Return the Hessian of a curvature: by default the working one, which all links share."""
-        curvature = fit.point.curvature if curvature is None else curvature
-        hessian = self.pool.gram(fit.members, curvature)
+    def hessian(self, fit: Fit) -> Floats:
+        """Return the working Hessian, which all links share."""
+        hessian = self.pool.gram(fit.members, fit.point.curvature)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self.inflation * diagonal + fit.penalties + _TINY
         return hessian

@@ -1,7 +1,7 @@
 """One selection problem on standardised columns, and the form of its answers."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -67,9 +67,32 @@ class Problem:
         """The mean curvature of the loss at the start: the scale of every ridge we add."""
         return float(self.start_point.curvature.sum())
 
-    def penalties(self, columns: Ints, extra: float = 0.0) -> Floats:
+    @property
+    def guide(self) -> Point:
+        """The point whose gradient ranks the features at the start."""
+        return guide_point(self.loss, self.start_link, self.start_point)
+
+    @property
+    def start_link(self) -> Floats:
+        """The link before any fitting."""
+        return self.loss.offset + self.start.coefs.sum(axis=1, keepdims=True)
+
+    def restricted_to(self, columns: Ints) -> Self:
+        """Return the problem with no fixed column or candidate but these."""
+        is_kept = np.isin(self.fixed, columns)
+        start = Support(self.fixed[is_kept], self.start.coefs.compress(is_kept, axis=1))
+        candidates = np.intersect1d(self.candidates, columns)
+        return replace(self, fixed=start.columns, candidates=candidates, start=start)
+
+    def penalties(self, columns: Ints, extra: Floats | float = 0.0) -> Floats:
         """Return the second derivative of each column's penalty, with `extra` added."""
         return (2 * self.ridge / self.units[columns] ** 2 + extra) * (columns != INTERCEPT)
+
+
+def guide_point(loss: Loss, link: Floats, point: Point) -> Point:
+    """Return the loss's own `point` at `link`, or that of its pilot if it has one."""
+    pilot = loss.pilot()
+    return point if pilot is None else pilot.evaluate(link)
 
 
 def strengths(coefs: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
@@ -31,6 +32,7 @@ _PLAIN = (
     "intercepts",
     "deviance",
     "has_minimum",
+    "aliased",
     "baseline",
     "eta",
 )
@@ -88,10 +90,11 @@ def _trace(parts: list[Any], n_features: int) -> Trace:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 recorded nothing of the weights, and compared times exactly."""
+    """Format 1 recorded nothing of weights or aliased columns, and compared times exactly."""
     if "path" in state:
         return state | {"path": _from_format_1(state["path"])}
-    return state | {"weighting": ["none", 0, 0.0], "time_tolerance": 0.0}
+    models = [model | {"aliased": np.empty(0, dtype=int)} for model in state["models"]]
+    return state | {"models": models, "weighting": ["none", 0, 0.0], "time_tolerance": 0.0}
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}

@@ -1,0 +1,61 @@
+"""X with a few of its columns replaced by clipped copies."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.designs.interfaces import Matrix, Moments, Pool
+from leanfit.annealing.designs.local import local_matrix
+
+
+class ClippedMatrix:
+    """A `Matrix` whose sorted `columns` are those of `copies`, a CSC matrix."""
+
+    def __init__(self, matrix: Matrix, columns: Ints, copies: Any) -> None:
+        self.shape, self.dtype = matrix.shape, matrix.dtype
+        self._matrix, self._columns = matrix, columns
+        self._copies = local_matrix(copies, n_jobs=1)
+
+    def moments(self, weights: Floats, vector: Floats) -> Moments:
+        """Summarise the columns under `weights`, which sum to 1."""
+        moments = np.array(self._matrix.moments(weights, vector))
+        moments[:, self._columns] = self._copies.moments(weights, vector)
+        return Moments(*moments)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """Return ``vectors @ X``."""
+        products = self._matrix.correlate(vectors)
+        products[:, self._columns] = self._copies.correlate(vectors)
+        return products
+
+    def combine(self, coefs: Floats) -> Floats:
+        """Return ``coefs @ X.T``."""
+        others = coefs.copy()
+        others[:, self._columns] = 0
+        return self._matrix.combine(others) + self._copies.combine(coefs[:, self._columns])
+
+    def take(self, columns: Ints) -> Any:
+        """Return some columns, clipped."""
+        block, is_clipped = self._matrix.take(columns), np.isin(columns, self._columns)
+        copies = self._copies.take(self._columns.searchsorted(columns[is_clipped]))
+        if sparse.issparse(block):
+            order = np.where(
+                is_clipped, len(columns) + is_clipped.cumsum() - 1, range(len(columns))
+            )
+            return sparse.hstack([block, copies], format="csc")[:, order]
+        block = block.astype(np.result_type(block, np.float32), copy=False)
+        block[:, is_clipped] = copies.toarray()
+        return block
+
+    def gather(
+        self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
+    ) -> Pool:
+        """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
+        if not np.isin(columns, self._columns).any():
+            return self._matrix.gather(rows, columns, centres, factors, dtype)
+        positions = np.where(columns < 0, columns, np.arange(len(columns)))
+        block = local_matrix(self.take(columns % self.shape[1]), n_jobs=1)
+        return block.gather(rows, positions, centres, factors, dtype)

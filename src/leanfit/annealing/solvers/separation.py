@@ -1,0 +1,162 @@
+"""Deciding whether a loss has a minimum on some columns.
+
+It has none exactly if some coefficients are a direction of recession: they leave no margin of the
+loss's cone negative, and some positive. By Stiemke's lemma there are none exactly if positive
+weights make the contrasts of the cone orthogonal to all the columns. A fit nearly always supplies
+one of these two certificates, and a linear programme settles the rest.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit.annealing.losses.base import Point
+from leanfit.annealing.losses.recession import Cone
+from leanfit.annealing.solvers.factor import inverse_factor
+from leanfit.annealing.solvers.newton import Effort, newton_step
+from leanfit.annealing.solvers.objective import Fit, Objective
+from leanfit.annealing.solvers.problem import largest
+
+_SOLVE = Effort(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
+# Every weight of the certificate is raised by this share of their scale: far above rounding, and
+# too little to move a fit that has a minimum.
+_LIFT = 1e-6
+# A margin within this share of the coefficients' total size is 0 but for rounding.
+_ROUNDING = 1e-12
+# One this many times larger is clearly positive.
+_CLEAR = 1e3
+# Newton's method soon takes the margins of separated rows past this, and leaves most others below.
+_SEPARATED_MARGIN = 5.0
+# Each projection gains about six digits, or finds more margins that must be 0.
+_MOST_PROJECTIONS = 8
+# The linear programme meets its constraints to this tolerance.
+_FEASIBILITY = 1e-7
+# It starts with this many constraints for each unknown, and adds as many again while any is broken.
+_CONSTRAINTS_PER_UNKNOWN = 10
+
+
+def separates_completely(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    """Tell whether the coefficients of `fit` make every margin positive."""
+    return bool(_margins(objective, fit, cone, fit.coefs).min() > _zero_margin(fit.coefs))
+
+
+def certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    """Tell whether the gradient near `fit` gives the positive weights of Stiemke's lemma.
+
+    Its own weights can underflow, so all are raised, and a Newton step restores the balance.
+    """
+    pool, members, point = objective.pool, fit.members, fit.point
+    scale, n_pairs = np.abs(point.gradient).sum() + point.curvature.sum(), len(cone.upper)
+    lift = _LIFT * scale / n_pairs
+    lifted = point.gradient - cone.contrast_sum(np.full(n_pairs, lift))
+    change = pool.combine(
+        members, newton_step(objective, fit, pool.correlate(members, lifted), _SOLVE)
+    )
+    lifted -= point.hessian_times(change) if point.hessian_times else point.curvature * change
+    # Where the Hessian is singular that step balances nothing. Least squares always does.
+    weights, factor = _whitening(objective, fit)
+    lifted -= weights * pool.combine(members, pool.correlate(members, lifted) @ factor @ factor.T)
+    # Much larger weights would bring rounding errors as large as the lift.
+    return bool(np.abs(lifted).sum() < 2 * scale and cone.multipliers(lifted).min() > lift / 2)
+
+
+def certifies_separation(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    """Tell whether the part of the coefficients that keeps growing is a direction of recession."""
+    return _projects_to_recession(objective, fit, cone, fit.coefs, _SEPARATED_MARGIN)
+
+
+def is_separated(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    """Decide by the linear programme, whose answer is then checked to rounding error."""
+    coefs = _largest_total_margin(objective, fit, cone)
+    return _projects_to_recession(objective, fit, cone, coefs, 10 * _FEASIBILITY)
+
+
+def _margins(objective: Objective, fit: Fit, cone: Cone, coefs: Floats) -> Floats:
+    return cone.margins(objective.pool.combine(fit.members, coefs))
+
+
+def _zero_margin(coefs: Floats) -> float:
+    return _ROUNDING * float(np.abs(coefs).sum())
+
+
+def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
+    """Return equal weights for the rows that matter, and the columns' inverse factor under them."""
+    counted = objective.loss.informative_weights > 0
+    weights = counted / counted.sum()
+    return weights, inverse_factor(objective.pool, fit.members, weights, 0.0)
+
+
+def _projects_to_recession(
+    objective: Objective, fit: Fit, cone: Cone, coefs: Floats, least: float
+) -> bool:
+    """Bring margins below `least` to 0, and tell whether others remain and none is negative."""
+    margins = _margins(objective, fit, cone, coefs)
+    is_level = margins < least
+    for _ in range(_MOST_PROJECTIONS):
+        if is_level.all() or not margins.max() > least:
+            return False
+        if margins.min() >= -_zero_margin(coefs) and margins.max() > _CLEAR * _zero_margin(coefs):
+            return True
+        coefs = coefs - _levelling_step(objective, fit, cone, margins, is_level)
+        margins = _margins(objective, fit, cone, coefs)
+        is_level |= margins < 0
+    return False
+
+
+def _levelling_step(
+    objective: Objective, fit: Fit, cone: Cone, margins: Floats, is_level: Bools
+) -> Floats:
+    """Return the smallest change of coefficients that accounts for the margins `is_level`."""
+    weights = is_level / is_level.sum()
+    gradient, degrees = cone.contrast_sum(weights * margins), cone.degrees(weights)
+
+    def hessian_times(change: Floats) -> Floats:
+        return cone.contrast_sum(weights * cone.margins(change))
+
+    squares = Point(0.0, gradient, degrees.mean(axis=0), hessian_times)
+    # The system is singular. This ridge exceeds the rounding of its right side, and no more.
+    ridge = _ROUNDING * np.sqrt(weights @ margins**2) / margins.max()
+    levelling = fit._replace(point=squares, penalties=np.full(len(fit.members), ridge))
+    slope = objective.pool.correlate(fit.members, gradient)
+    return newton_step(objective, levelling, slope, _SOLVE)
+
+
+def _largest_total_margin(objective: Objective, fit: Fit, cone: Cone) -> Floats:
+    """Maximise the sum of the margins with none negative, over bounded, whitened coefficients."""
+    factor = _whitening(objective, fit)[1]
+    mean_contrast = cone.contrast_sum(np.full(len(cone.upper), 1 / len(cone.upper)))
+    gains = objective.pool.correlate(fit.members, mean_contrast) @ factor
+    count, rows_of = _CONSTRAINTS_PER_UNKNOWN * gains.size, partial(_rows, objective, fit, factor)
+    pairs = largest(-_margins(objective, fit, cone, fit.coefs), count)
+    while True:
+        shortfalls = rows_of(cone.lower[pairs]) - rows_of(cone.upper[pairs])
+        result = linprog(
+            -gains.ravel() / (np.abs(gains).max() or 1),
+            shortfalls,
+            np.zeros(len(pairs)),
+            bounds=(-1, 1),
+        )
+        if result.x is None:
+            return np.zeros_like(gains)
+        coefs = result.x.reshape(gains.shape) @ factor.T
+        margins = _margins(objective, fit, cone, coefs)
+        broken = np.setdiff1d(np.flatnonzero(margins < -_FEASIBILITY), pairs)
+        if not len(broken):
+            return coefs
+        pairs = np.append(pairs, broken[largest(-margins[broken], count)])
+
+
+def _rows(objective: Objective, fit: Fit, factor: Floats, entries: Ints) -> Any:
+    """Return the sparse matrix that takes whitened coefficients to these entries of the link."""
+    (n_links, n_rows), size = fit.link.shape, len(fit.members)
+    links, rows = np.divmod(entries, n_rows)
+    values = objective.pool.block(fit.members, rows).T @ factor * (links < n_links)[:, None]
+    columns = (links % n_links * size)[:, None] + np.arange(size)
+    starts = size * np.arange(len(entries) + 1)
+    return sparse.csr_array(
+        (values.ravel(), columns.ravel(), starts), (len(entries), n_links * size)
+    )
