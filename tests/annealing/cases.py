@@ -30,7 +30,7 @@ class Case(NamedTuple):
     support: np.ndarray
 
     def model(self, **options):
-        return clone(ESTIMATORS[self.family]).set_params(**options)
+        return make_model(self.family, **options)
 
     def offset(self):
         n_links = {"responses": 2, "multinomial": 3}.get(self.family, 1)
@@ -56,3 +56,34 @@ def make_case(family, n_rows=300, n_columns=150, seed=0):
     if family == "cox":
         y[:, 0] = y[:, 0].round(1)
     return Case(family, X, y, data.support)
+
+
+def make_model(family, **options):
+    return clone(ESTIMATORS[family]).set_params(**options)
+
+
+def draw_response(family, link, rng):
+    """Draw y so that a high link means the last class, an early event or a count of 0."""
+    if family == "gaussian":
+        return link + rng.normal(size=len(link))
+    if family == "poisson":
+        return rng.poisson(np.exp(-link / 2))
+    if family == "multinomial":
+        return (np.outer(link, [-1, 0, 1]) + rng.gumbel(size=(len(link), 3))).argmax(axis=1)
+    if family == "cox":
+        times, ends = rng.exponential(np.exp(-link)), rng.exponential(3, len(link))
+        return np.column_stack([np.minimum(times, ends), times < ends])
+    return (link + rng.logistic(size=len(link)) > 0) * 1
+
+
+def with_harmless_outlier(family, cell, n_columns=120):
+    """Slopes of 2 and 1, and `cell` in a row that a huge link suits. Also mask the other rows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, n_columns))
+    y = draw_response(family, 2 * X[:, 0] + X[:, 1], rng)
+    if family == "cox":
+        y[0] = 0, 1
+    else:
+        y[0] = 0 if family == "poisson" else y.max()
+    X[0, 0] = cell
+    return X, y, np.arange(2000) > 0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from leanfit import FSAClassifier, FSACox, FSARegressor, fsa_path
+from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path
 from tests.annealing.cases import make_case
 
 
@@ -43,6 +43,9 @@ BAD_FITS = [
     (FSARegressor(2), ONES[1:], "X has 40 rows but y has 39 values"),
     (FSARegressor(2), ["x"] * 40, "y must hold real numbers"),
     (FSARegressor(2), CLASSES * 1e300, "y has values too large"),
+    (FSARegressor(2), CLASSES * 1e-170, "y has values too small to square. Multiply it"),
+    (FSARegressor(2), SURVIVAL * [1, 1e-170], "Column 'y1' of y has values too small"),
+    (FSARegressor(2, weighting="survey"), ONES, "weighting must be one of"),
     (FSARegressor(2, family="poisson"), with_cell(ONES, 3, -2), "y is -2 in row 'r3'"),
     (FSARegressor(2, family="poisson"), 0 * ONES, "Every count in y is 0"),
     (FSARegressor(2, family="poisson"), SURVIVAL, "family='poisson' takes one"),
@@ -80,6 +83,43 @@ def test_a_column_too_large_to_square_is_named(table):
         FSARegressor(2).fit(table.assign(c=table["c"] * 1e200), CLASSES)
 
 
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_a_column_too_small_to_square_is_named_unless_excluded(table, form):
+    X = form(table.assign(c=np.sign(table["c"]) * 1e-170).to_numpy())
+    with pytest.raises(ValueError, match="Column 2 of X has values too small"):
+        FSARegressor(2).fit(X, CLASSES)
+    assert_array_equal(FSARegressor(3, exclude=[2]).fit(X, CLASSES).selected_, [0, 1, 3])
+
+
+def test_a_tiny_offset_is_refused_only_if_it_is_all_that_varies(table):
+    offset = 1e-170 * CLASSES
+    with pytest.raises(ValueError, match="y, less the offset, has values too small"):
+        FSARegressor(2).fit(table, 0 * ONES, offset=offset)
+    model = FSARegressor(2).fit(table, CLASSES, offset=offset)
+    assert_allclose(model.coef_, FSARegressor(2).fit(table, CLASSES).coef_)
+
+
+@pytest.mark.parametrize("unit", [1e-135, 1e135])
+def test_magnitudes_within_the_limits_give_the_same_search(unit):
+    case = make_case("gaussian")
+    expected = FSACV(case.model(), k=[8, 3, 1]).fit(case.X, case.y)
+    search = FSACV(case.model(), k=[8, 3, 1]).fit(case.X / unit, case.y * unit)
+    assert_allclose(search.coef_ / unit**2, expected.coef_)
+    assert_allclose(search.cv_results_.iloc[:, 2:] / unit**2, expected.cv_results_.iloc[:, 2:])
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e-170])
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize("has_intercept", [True, False])
+def test_tiny_poisson_rates_only_shift_the_link(unit, ridge, has_intercept, solver):
+    case, options = make_case("poisson"), {"solver": solver, "fit_intercept": has_intercept}
+    expected = case.model(ridge=ridge, **options).fit(case.X, case.y)
+    offset = np.full(300, 0 if has_intercept else np.log(unit))
+    model = case.model(ridge=ridge * unit, **options).fit(case.X, case.y * unit, offset=offset)
+    assert_allclose(model.predict(case.X, offset) / unit, expected.predict(case.X), rtol=1e-6)
+    assert model.deviance_ / unit == pytest.approx(expected.deviance_)
+
+
 def test_a_failed_fit_leaves_the_earlier_model_whole(table):
     model = FSARegressor(2).fit(table, CLASSES)
     before = model.predict(table)
@@ -113,6 +153,7 @@ def test_more_features_than_rows_need_a_ridge(solver):
     X = np.random.default_rng(0).normal(size=(8, 50))
     with pytest.warns(UserWarning, match="8 rows cannot determine"):
         model = FSARegressor(12, solver=solver).fit(X, X[:, 0] + X[:, 1])
+    assert len(model.selected_) == 7
     assert_allclose(model.predict(X), X[:, 0] + X[:, 1], atol=1e-6)
     assert np.count_nonzero(FSARegressor(12, ridge=0.1).fit(X, X[:, 0]).coef_) == 12
 

@@ -53,7 +53,8 @@ def test_columns_are_those_that_r_makes(right, names):
     ("ours", "theirs"),
     [
         ("a * g * h", None),
-        ("a + g:h", None),
+        # As in R, the six cells and the intercept are one column too many.
+        pytest.param("a + g:h", None, marks=pytest.mark.filterwarnings("ignore:.*is aliased")),
         ("g + a:g - 1", None),
         ("C(b) * a", None),
         ("log(a) + sqrt(b):g", "np.log(a) + np.sqrt(b):g"),

@@ -13,7 +13,18 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
-from leanfit import FSACV, LDA, QDA, Formula, FSACox, FSARegressor, GipsCovariance, SpatialIFA, plot
+from leanfit import (
+    FSACV,
+    LDA,
+    QDA,
+    Formula,
+    FSAClassifier,
+    FSACox,
+    FSARegressor,
+    GipsCovariance,
+    SpatialIFA,
+    plot,
+)
 from tests.annealing.cases import make_case
 
 
@@ -202,3 +213,16 @@ def test_plots_take_the_formula_and_its_frame(flowers):
 def test_a_dict_of_scalars_is_one_row(flowers):
     model = Formula(LDA(), "Species ~ .").fit(flowers)
     assert model.predict(flowers.iloc[120].to_dict()).tolist() == ["virginica"]
+
+
+@pytest.mark.parametrize("estimator", [LDA(), FSAClassifier(2)])
+def test_a_summary_names_each_reference_level(flowers, estimator):
+    table = flowers.assign(soil=["sand", "clay"] * 75, bed=[3, 1, 2] * 50)
+    notes = Formula(estimator, "Species ~ Sepal.Width + soil + C(bed)").fit(table).summary().notes
+    assert "The reference level is 'clay' for soil, 1 for C(bed)." in notes
+
+
+def test_a_factor_with_a_column_for_each_level_has_no_reference(flowers):
+    table = flowers.assign(soil=["sand", "clay"] * 75)
+    model = Formula(FSARegressor(2), "Sepal.Width ~ Species + soil - 1").fit(table)
+    assert "The reference level is 'clay' for soil." in model.summary().notes

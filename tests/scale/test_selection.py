@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from leanfit import FSACV, Formula, FSARegressor, fsa_path
+from leanfit import FSACV, Formula, FSAClassifier, FSARegressor, fsa_path
 from leanfit.annealing.designs.chunked import ChunkedMatrix
-from tests.annealing.cases import ESTIMATORS, make_case
+from tests.annealing.cases import ESTIMATORS, make_case, with_harmless_outlier
 from tests.scale.sources import counted_array, counted_frame, killing_its_worker
 
 
@@ -57,7 +57,8 @@ def test_passes_equal_plain_algebra_for_any_chunks(rows, columns):
     weights = rng.dirichlet(np.ones(40)) * (np.arange(40) > 15)
     weights /= weights.sum()
     matrix = ChunkedMatrix(da.from_array(X, (rows, columns)))
-    means, variances, products = matrix.moments(weights, vectors[0])
+    means, variances, products, *extremes = matrix.moments(weights, vectors[0])
+    assert_allclose(extremes, [X[16:].min(axis=0), X[16:].max(axis=0)], rtol=1e-14)
     centred = deviations - weights @ deviations
     assert_allclose(means, weights @ X, rtol=1e-14)
     assert_allclose(variances, weights @ centred**2, rtol=1e-8)
@@ -82,6 +83,18 @@ def test_the_gradient_solver_sparse_blocks_and_float32():
     expected = case.model().fit(case.X, case.y)
     assert_same_fit(case.model().fit(X.map_blocks(sparse.csr_array), case.y), expected)
     assert_same_fit(case.model().fit(X.astype(np.float32), case.y), expected)
+
+
+@pytest.mark.parametrize("block", [np.asarray, sparse.csr_array])
+def test_outliers_and_rounded_columns_are_judged_as_in_memory(block):
+    X, y, _ = with_harmless_outlier("logistic", 99999, n_columns=4)
+    X = X.astype(np.float32)
+    X[:, 2], X[:, 3] = X[:, 0] + X[:, 1], (100 + X[:, 3]) - X[:, 3] * np.float32(0.9999999)
+    chunked = da.from_array(X.astype(float), (700, 3)).map_blocks(block)
+    with pytest.warns(UserWarning, match="'x2' is aliased"):
+        model = FSAClassifier(3).fit(chunked, y)
+    assert_same_fit(model, FSAClassifier(2, exclude=[2, 3]).fit(X, y))
+    assert_array_equal(FSAClassifier(1, exclude=[2]).fit(chunked, y).selected_, [0])
 
 
 def test_a_path(cluster):

@@ -131,6 +131,6 @@ def distinct(solutions: list[Solution]) -> list[Solution]:
 
 
 def _fit(choice: Choice, support: Support, aliased: Ints) -> Solution:
-    objective, members = choice.objective, choice.members(support.columns)
+    objective, members = choice.objective, choice.objective.members(support.columns)
     fit, has_minimum = final_fit(objective, members, support.coefs, choice.spreads)
     return Solution.of(objective, fit, has_minimum, aliased, choice.eta, choice.trace)

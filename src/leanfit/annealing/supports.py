@@ -9,6 +9,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.settings import Settings
 from leanfit.annealing.solution import Trace
 from leanfit.annealing.solvers.aliasing import are_aliased, independent_columns
+from leanfit.annealing.solvers.collinear import reconsider_collinear
 from leanfit.annealing.solvers.gradient import descend_and_cut
 from leanfit.annealing.solvers.nested import nested_supports
 from leanfit.annealing.solvers.objective import Objective
@@ -43,11 +44,6 @@ class Choice(NamedTuple):
     eta: float | None
     trace: Trace | None
 
-    def members(self, columns: Ints) -> Ints:
-        """Return the positions of `columns` in the pool."""
-        order = self.objective.columns.argsort()
-        return order[self.objective.columns.searchsorted(columns, sorter=order)]
-
 
 def choose_supports(problem: Problem, settings: Settings, sizes: list[int]) -> tuple[Choice, Ints]:
     """Return supports of the decreasing `sizes`, and the aliased columns that the user asked for.
@@ -59,7 +55,7 @@ def choose_supports(problem: Problem, settings: Settings, sizes: list[int]) -> t
     if problem.ridge or not len(aliased := _aliased_in(choice)):
         return choice, np.empty(0, dtype=int)
     for _ in range(_MOST_RESTARTS):
-        remaining = np.setdiff1d(_usable(narrowed), aliased)
+        remaining = np.setdiff1d(narrowed.usable, aliased)
         if len(remaining) < sizes[0]:
             break
         narrowed = narrowed.restricted_to(remaining)
@@ -68,7 +64,7 @@ def choose_supports(problem: Problem, settings: Settings, sizes: list[int]) -> t
             return choice, np.setdiff1d(problem.fixed, narrowed.fixed)
     basis = _basis(problem, choice, sizes[0])
     capped = sorted({min(size, len(basis)) for size in sizes}, reverse=True)
-    wanted = _usable(problem) if len(basis) < sizes[0] else problem.fixed
+    wanted = problem.usable if len(basis) < sizes[0] else problem.fixed
     return _run_solver(problem.restricted_to(basis), settings, capped), np.setdiff1d(wanted, basis)
 
 
@@ -79,24 +75,19 @@ def _run_solver(problem: Problem, settings: Settings, sizes: list[int]) -> Choic
         found, eta = descend_and_cut(searched, sizes, settings.gradient)
     else:
         found, eta = nested_supports(searched, sizes), None
-    designs, columns = (searched.design, problem.design), found[0].columns
-    return Choice(
-        Objective.on(problem, problem.loss, columns, np.float64),
-        [Support(each.columns, unclipped_coefs(each, *designs)) for each in found],
-        relative_spreads(*designs, columns),
-        eta,
-        None if searched.steps is None else Trace.of(searched, searched.steps),
-    )
-
-
-def _usable(problem: Problem) -> Ints:
-    return np.append(problem.fixed, problem.candidates)
+    designs = searched.design, problem.design
+    found = [Support(each.columns, unclipped_coefs(each, *designs)) for each in found]
+    supports, trace = reconsider_collinear(problem, found), None
+    if searched.steps is not None:
+        trace = Trace.of(searched, searched.steps + supports * (supports is not found))
+    objective = Objective.on(problem, problem.loss, supports[0].columns, np.float64)
+    return Choice(objective, supports, relative_spreads(*designs, objective.columns), eta, trace)
 
 
 def _by_priority(choice: Choice) -> Ints:
     """Order the chosen columns: the fixed, then by the size at which they enter, then as in X."""
-    fixed = choice.objective.problem.fixed
-    return _firsts(np.sort(fixed), *(np.sort(each.columns) for each in reversed(choice.supports)))
+    groups = (each.columns for each in reversed(choice.supports))
+    return _firsts(*map(np.sort, [choice.objective.problem.fixed, *groups]))
 
 
 def _firsts(*groups: Ints) -> Ints:
@@ -107,7 +98,9 @@ def _firsts(*groups: Ints) -> Ints:
 
 def _aliased_in(choice: Choice) -> Ints:
     objective, columns = choice.objective, _by_priority(choice)
-    return columns[are_aliased(objective.problem, objective.pool, choice.members(columns), columns)]
+    return columns[
+        are_aliased(objective.problem, objective.pool, objective.members(columns), columns)
+    ]
 
 
 def _basis(problem: Problem, choice: Choice, size: int) -> Ints:

@@ -1,5 +1,6 @@
 """X with a few of its columns replaced by clipped copies."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ class ClippedMatrix:
         self.shape, self.dtype = matrix.shape, matrix.dtype
         self._matrix, self._columns = matrix, columns
         self._copies = local_matrix(copies, n_jobs=1)
+
+    @cached_property
+    def _dense_copies(self) -> Floats:
+        return self._copies.take(np.arange(len(self._columns))).toarray()
 
     def moments(self, weights: Floats, vector: Floats) -> Moments:
         """Summarise the columns under `weights`, which sum to 1."""
@@ -40,14 +45,15 @@ class ClippedMatrix:
     def take(self, columns: Ints) -> Any:
         """Return some columns, clipped."""
         block, is_clipped = self._matrix.take(columns), np.isin(columns, self._columns)
-        copies = self._copies.take(self._columns.searchsorted(columns[is_clipped]))
+        at = self._columns.searchsorted(columns[is_clipped])
         if sparse.issparse(block):
+            copies = self._copies.take(at)
             order = np.where(
                 is_clipped, len(columns) + is_clipped.cumsum() - 1, range(len(columns))
             )
             return sparse.hstack([block, copies], format="csc")[:, order]
         block = block.astype(np.result_type(block, np.float32), copy=False)
-        block[:, is_clipped] = copies.toarray()
+        block[:, is_clipped] = self._dense_copies[:, at]
         return block
 
     def gather(

@@ -24,13 +24,19 @@ class _Timeline(NamedTuple):
     log_weights: Floats
     events: Floats
     deaths: Floats
-    # The loss of a perfect ordering, which ties keep above 0.
-    least_loss: float
+    # The position of the last row of each row's time.
+    ends: Ints
+    # It makes the loss of a perfect ordering 0, whatever the ties and weights.
+    constant: float
 
 
 class _RiskSets(NamedTuple):
-    """Each position's total risk as a log, and the shares of it from that row and the earlier."""
+    """Each position's total risk, and the shares of it from that row and the earlier.
 
+    The log of the total is `peaks + log_totals`.
+    """
+
+    peaks: Floats
     log_totals: Floats
     own: Floats
     earlier: Floats
@@ -45,8 +51,8 @@ class Cox(Loss):
     def evaluate(self, link: Floats) -> Point:
         """Return the loss and its derivatives at `link`, in linear time."""
         line = self._timeline
-        ordered_link = link[0].take(line.order)
-        log_totals, own, earlier = _risk_sets(ordered_link + line.log_weights)
+        log_risks = link[0].take(line.order) + line.log_weights
+        peaks, log_totals, own, earlier = _risk_sets(log_risks)
         expected = own * _sums_back(line.deaths, earlier)
 
         def hessian_times(change: Floats) -> Floats:
@@ -55,9 +61,12 @@ class Cox(Loss):
             product = expected * ordered - own * _sums_back(line.deaths * risk_means, earlier)
             return product.take(line.ranks)[None]
 
-        value = line.deaths @ log_totals - line.events @ ordered_link - line.least_loss
+        # Subtracted row by row, an outlier's huge link cancels exactly.
+        value = line.events @ (peaks.take(line.ends) - log_risks) + line.deaths @ log_totals
         gradient = (expected - line.events).take(line.ranks)[None]
-        return Point(float(value), gradient, expected.take(line.ranks), hessian_times)
+        return Point(
+            float(value) + line.constant, gradient, expected.take(line.ranks), hessian_times
+        )
 
     @property
     def informative_weights(self) -> Floats:
@@ -103,9 +112,9 @@ class Cox(Loss):
     def baseline(self, link: Floats) -> tuple[Floats, Floats]:
         """Return the times of events, and Breslow's log cumulative hazard there at a link of 0."""
         line = self._timeline
-        log_totals = _risk_sets(link[0, line.order] + line.log_weights).log_totals
+        peaks, log_totals, _, _ = _risk_sets(link[0, line.order] + line.log_weights)
         died = line.deaths.nonzero()[0][::-1]
-        log_hazards = np.log(line.deaths[died]) - log_totals[died]
+        log_hazards = np.log(line.deaths[died]) - (peaks + log_totals)[died]
         return self.targets[0, line.order[died]], np.logaddexp.accumulate(log_hazards)
 
     @cached_property
@@ -114,10 +123,11 @@ class Cox(Loss):
         order = keys.argsort()
         keys, weights = keys[order], self.weights[order]
         events = self.targets[1, order] * weights
-        deaths: Array = np.bincount(keys.searchsorted(keys, side="right") - 1, events)
+        ends, log_weights = keys.searchsorted(keys, side="right") - 1, np.log(weights)
+        deaths: Array = np.bincount(ends, events)
         tied = deaths[deaths > 0]
-        least = float(tied @ np.log(tied))
-        return _Timeline(order, order.argsort(), np.log(weights), events, deaths, least)
+        constant = float(events @ log_weights - tied @ np.log(tied))
+        return _Timeline(order, order.argsort(), log_weights, events, deaths, ends, constant)
 
 
 def _multipliers(periods: Ints, censored: Ints, n_tied: int, gradient: Floats) -> Floats:
@@ -131,7 +141,7 @@ def _risk_sets(log_risks: Floats) -> _RiskSets:
     peaks = np.maximum.accumulate(log_risks)
     risks, rescale = np.exp(log_risks - peaks), np.exp(peaks[:-1] - peaks[1:])
     totals = _sums_forward(risks, rescale)
-    return _RiskSets(peaks + np.log(totals), risks / totals, rescale * totals[:-1] / totals[1:])
+    return _RiskSets(peaks, np.log(totals), risks / totals, rescale * totals[:-1] / totals[1:])
 
 
 def _sums_forward(values: Floats, shares: Floats) -> Floats:

@@ -85,7 +85,7 @@ class Lorenz(MarginLoss):
         """Work with the curvature of a parabola above the loss, since its own can be negative."""
         shortfalls = np.maximum(1 - margins, 0)
         squares = shortfalls**2
-        curvatures = np.where(margins < 1, 2 / (1 + squares), _FLAT)
+        curvatures = np.where(margins < 1, 2 / (1 + squares), _trace(margins))
         true = None if self.searching else curvatures * (1 - squares) / (1 + squares)
         return Terms(np.log1p(squares), -shortfalls * curvatures, curvatures, true)
 
@@ -110,8 +110,9 @@ class SmoothedHinge(MarginLoss):
         band = 2 * self.width
         shortfalls = np.maximum(1 + self.width - margins, 0)
         bent = np.minimum(shortfalls, band)
-        curvatures = np.where(shortfalls > 0, 1 / np.maximum(shortfalls, band), _FLAT)
-        true = None if self.searching else np.where(shortfalls > band, _FLAT, curvatures)
+        trace = _trace(margins)
+        curvatures = np.where(shortfalls > 0, 1 / np.maximum(shortfalls, band), trace)
+        true = None if self.searching else np.where(shortfalls > band, trace, curvatures)
         return Terms(bent * (shortfalls - bent / 2) / band, -bent / band, curvatures, true)
 
     def curvature_bound(self, start: Point) -> float:
@@ -129,6 +130,11 @@ class Hinge(SmoothedHinge):
     def for_final_fit(self) -> list[Self]:
         """Return ever sharper hinges."""
         return [replace(self, width=width) for width in _HINGE_WIDTHS]
+
+
+def _trace(margins: Floats) -> Floats:
+    """Return a trace of curvature that fades, so that a far outlier cannot hold back a step."""
+    return _FLAT / (1 + margins**2)
 
 
 MARGIN_LOSSES: dict[str, type[MarginLoss]] = {

@@ -12,13 +12,16 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 
 _EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_exact=True)
 _ONE_STEP = _EXACT._replace(steps=1)
+# Conjugate gradients can stop before a direction whose curvature an outlier overstates.
+_POLISH = _ONE_STEP._replace(inner_gain=1e-14)
 _QUADRATIC = Effort(steps=10, gain=1e-6, is_exact=True)
 # Most fits converge within the first of these runs of Newton steps; separated ones only slow down.
 _RUNS = (8, 8, _EXACT.steps)
 # Where a loss is flat at its minimum, this much ridge picks the smallest coefficients.
 _TIE_BREAK = 1e-8
-# If a step without that ridge moves no link by this much, the ridge did nothing else.
-_SETTLED = 1e-4
+# It did nothing else if it or the loss is below the first of these, and a step without it moves no
+# link by the second.
+_NEGLIGIBLE, _SETTLED = 1e-6, 1e-4
 # With no minimum, the fit is the mode under this prior deviation of a standardised coefficient.
 PRIOR_SD = 2.5
 
@@ -70,7 +73,8 @@ def _smallest_minimum(objective: Objective, members: Ints, coefs: Floats, spread
     smallest = _minimise_in_turn(penalised, members, coefs)
     free = replace(objective, loss=problem.loss.for_final_fit()[-1])
     fit = minimise(free, free.at(members, smallest.coefs), _ONE_STEP)
-    if np.abs(fit.link - smallest.link).max() < _SETTLED:
+    is_slight = min(smallest.point.value, smallest.value - smallest.point.value) < _NEGLIGIBLE
+    if is_slight and np.abs(fit.link - smallest.link).max() < _SETTLED:
         return fit
     return _minimise_in_turn(objective, members, fit.coefs)
 
@@ -87,7 +91,7 @@ def _minimum_if_any(objective: Objective, members: Ints, coefs: Floats, cone: Co
             if has_converged := before.value - fit.value <= _EXACT.gain * abs(fit.value):
                 break
         if has_converged and separation.certifies_minimum(objective, fit, cone):
-            return fit
+            return minimise(objective, fit, _POLISH) if fit.point.hessian_times else fit
         if separation.certifies_separation(objective, fit, cone):
             return None
         if has_converged:

@@ -19,7 +19,7 @@ def nested_supports(problem: Problem, sizes: list[int]) -> list[Support]:
     if len(sizes) == 1:
         return [search(problem, sizes[0]).support]
     objective, rough = _descend(problem, rough_search(problem, sizes[0]), sizes, swaps=False)
-    anchor = int(np.argmin([_information(problem, fit) for fit in rough]))
+    anchor = int(np.argmin([information(problem, fit) for fit in rough]))
     larger = [objective.support(fit) for fit in rough[:anchor]]
     found = search(problem, sizes[anchor])
     objective, smaller = _descend(problem, found, sizes[anchor:], swaps=True)
@@ -43,20 +43,20 @@ def _grow(problem: Problem, found: Found, rough: list[Support]) -> list[Support]
     if not rough:
         return []
     anchor = found.support
-    columns = _joined(anchor.columns, rough[0].columns)
+    columns = joined(anchor.columns, rough[0].columns)
     objective = search_objective(problem, columns, found.search_ridge)
     fit = objective.at(objective.everyone[: len(anchor.columns)], anchor.coefs)
     grown = []
     for support in reversed(rough):
-        members = _joined(fit.members, np.flatnonzero(np.isin(columns, support.columns)))
-        wide = objective.at(members, _widened(fit.coefs, len(members)))
+        members = joined(fit.members, np.flatnonzero(np.isin(columns, support.columns)))
+        wide = objective.at(members, widened(fit.coefs, len(members)))
         narrow = eliminate(objective, wide, len(support.columns), n_protected=len(fit.members))
         fit = settle(objective, narrow)
         grown.append(objective.support(fit))
     return grown[::-1]
 
 
-def _information(problem: Problem, fit: Fit) -> float:
+def information(problem: Problem, fit: Fit) -> float:
     """Return the deviance plus what searching for each feature would gain from noise alone."""
     n_responses, loss = len(fit.coefs), fit.point.value
     if problem.loss.is_quadratic:
@@ -65,9 +65,11 @@ def _information(problem: Problem, fit: Fit) -> float:
     return float(problem.n_rows * loss + price * len(fit.members))
 
 
-def _joined(first: Ints, second: Ints) -> Ints:
+def joined(first: Ints, second: Ints) -> Ints:
+    """Append to `first` the columns of `second` that it lacks."""
     return np.concatenate([first, np.setdiff1d(second, first, assume_unique=True)])
 
 
-def _widened(coefs: Floats, size: int) -> Floats:
+def widened(coefs: Floats, size: int) -> Floats:
+    """Pad coefficients with zeros to `size` columns."""
     return np.hstack([coefs, np.zeros((len(coefs), size - coefs.shape[1]))])

@@ -13,7 +13,8 @@ from leanfit.annealing.losses.base import Loss, Point
 from leanfit.annealing.solvers.problem import Problem, Support, strengths
 
 _SHRINK = 0.4
-_MOST_SHRINKS = 30
+# Where a sharp hinge has no row in its bend, a Newton step can be 1e15 times too long.
+_MOST_SHRINKS = 45
 # A rise this small is rounding, which must not block the last steps of Newton's method.
 _ROUNDING = 1e-13
 # Hessian diagonals grow by these shares, which exceed the rounding of single and double precision.
@@ -58,6 +59,11 @@ class Objective:
     def everyone(self) -> Ints:
         """The positions of all the pool's columns."""
         return np.arange(len(self.columns))
+
+    def members(self, columns: Ints) -> Ints:
+        """Return the positions in the pool of some of the design's columns."""
+        order = self.columns.argsort()
+        return order[self.columns.searchsorted(columns, sorter=order)]
 
     def at(self, members: Ints, coefs: Floats) -> Fit:
         """Evaluate the objective afresh."""

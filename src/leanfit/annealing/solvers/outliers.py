@@ -39,11 +39,8 @@ def with_outliers_clipped(problem: Problem, is_standardised: bool) -> Problem:
     clipped = dict(_clipped_columns(problem))
     if not clipped:
         return problem
-    design, columns, copies = (
-        problem.design,
-        np.array(list(clipped)),
-        sparse.hstack(list(clipped.values()), format="csc"),
-    )
+    design, columns = problem.design, np.array(list(clipped))
+    copies = _compressed(list(clipped.values()), design.matrix.shape[0])
     own, products = standardise(
         local_matrix(copies, n_jobs=1),
         design.rows,
@@ -75,8 +72,8 @@ def unclipped_coefs(support: Support, clipped: Design, design: Design) -> Floats
     return restated + np.outer(coefs @ shifts, columns == INTERCEPT)
 
 
-def _clipped_columns(problem: Problem) -> Iterator[tuple[int, Any]]:
-    """Yield each column whose outliers dominate it and do no harm, with a sparse clipped copy."""
+def _clipped_columns(problem: Problem) -> Iterator[tuple[int, tuple[Ints, Floats]]]:
+    """Yield each column whose outliers dominate it and do no harm, with its clipped entries."""
     design, distance = problem.design, max(_LEAST_DISTANCE, (_LEAST_SHARE * problem.n_rows) ** 0.5)
     suspects = _suspects(problem, distance)
     if not len(suspects):
@@ -94,7 +91,15 @@ def _clipped_columns(problem: Problem) -> Iterator[tuple[int, Any]]:
         ).astype(float)
         copy = values.clip(low, high)
         if _are_harmless(problem, values[design.rows], copy[design.rows]):
-            yield column, sparse.csc_array(copy[:, None])
+            rows = copy.nonzero()[0]
+            yield column, (rows, copy[rows])
+
+
+def _compressed(columns: list[tuple[Ints, Floats]], n_rows: int) -> Any:
+    """Join the rows and values of each column's entries into a CSC matrix."""
+    rows, values = map(np.concatenate, zip(*columns, strict=True))
+    starts = np.cumsum([0, *(len(each) for each, _ in columns)])
+    return sparse.csc_array((values, rows, starts), (n_rows, len(columns)))
 
 
 def _suspects(problem: Problem, distance: float) -> Ints:
@@ -107,7 +112,7 @@ def _suspects(problem: Problem, distance: float) -> Ints:
     if INTERCEPT in problem.fixed:
         is_suspect &= _TWO_VALUES * below * above > 1
     suspects = is_suspect.nonzero()[0]
-    suspects = suspects[np.isin(suspects, np.append(problem.fixed, problem.candidates))]
+    suspects = suspects[np.isin(suspects, problem.usable)]
     return suspects[largest(farthest[suspects], _MOST_EXAMINED)]
 
 
@@ -150,10 +155,13 @@ def _are_harmless(problem: Problem, values: Floats, clipped: Floats) -> bool:
     """Tell whether a Newton step on the clipped column keeps half its gain on the real one."""
     loss, point, link = problem.loss, problem.start_point, problem.start_link
     centre = clipped @ loss.weights if INTERCEPT in problem.fixed else 0.0
-    gradient = point.gradient @ (clipped - centre)
-    slopes = -gradient / (point.curvature @ (clipped - centre) ** 2)
-    real, ideal = (
-        loss.evaluate(link + np.outer(slopes, x - centre)).value for x in (values, clipped)
+    values, clipped = values - centre, clipped - centre
+    gradient = point.gradient @ clipped
+    slopes = -gradient[:, None] / (point.curvature @ clipped**2)
+    half_gain = -float(gradient @ slopes[:, 0]) / 4
+    real = loss.evaluate(link + slopes * values).value
+    # A step that overshoots gains less than it predicts on either column.
+    return (
+        real < point.value - half_gain
+        or real < loss.evaluate(link + slopes * clipped).value + half_gain
     )
-    gain = -float(gradient @ slopes) / 2
-    return real - ideal < gain / 2

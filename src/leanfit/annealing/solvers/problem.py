@@ -68,6 +68,11 @@ class Problem:
         return float(self.start_point.curvature.sum())
 
     @property
+    def usable(self) -> Ints:
+        """The fixed columns, and then the candidates."""
+        return np.append(self.fixed, self.candidates)
+
+    @property
     def guide(self) -> Point:
         """The point whose gradient ranks the features at the start."""
         return guide_point(self.loss, self.start_link, self.start_point)
