@@ -77,10 +77,12 @@ def _run_solver(problem: Problem, settings: Settings, sizes: list[int]) -> Choic
         found, eta = nested_supports(searched, sizes), None
     designs = searched.design, problem.design
     found = [Support(each.columns, unclipped_coefs(each, *designs)) for each in found]
-    supports, trace = reconsider_collinear(problem, found), None
-    if searched.steps is not None:
-        trace = Trace.of(searched, searched.steps + supports * (supports is not found))
-    objective = Objective.on(problem, problem.loss, supports[0].columns, np.float64)
+    objective = Objective.on(problem, problem.loss, found[0].columns, np.float64)
+    supports, steps = reconsider_collinear(objective, found), searched.steps
+    if supports is not found:
+        objective = Objective.on(problem, problem.loss, supports[0].columns, np.float64)
+        steps = None if steps is None else steps + supports
+    trace = None if steps is None else Trace.of(searched, steps)
     return Choice(objective, supports, relative_spreads(*designs, objective.columns), eta, trace)
 
 

@@ -18,11 +18,10 @@ _FEWEST_LINES_PER_RUN = 32
 _FEW_VECTORS = 4
 # In row order, a tile of rows stays in cache while its columns are picked out.
 _ROWS_PER_TILE = 128
-_ALL_BUT_SIGN = 2**63 - 1
 
-# Of a column: its weighted deviations, their squares, their products with a vector, and the sort
-# keys of the least and the greatest deviation.
-Sums = tuple[float, float, float, int, int]
+# Of a column: its weighted deviations, their squares, their products with a vector, and the bits
+# of the least and the greatest deviation.
+Sums = tuple[float, float, float, Any, Any]
 
 
 class DenseMatrix:
@@ -48,14 +47,16 @@ class DenseMatrix:
         origin = self._values[weights.argmax()].astype(np.float64)
 
         def scan_columns(run: slice) -> Floats:
-            sums, keys = _blank_sums(len(origin[run]))
-            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums, keys)
-            return _decoded(sums, keys)
+            sums, *bits = _blank_sums(len(origin[run]))
+            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums, *bits)
+            return sums
 
         def scan_rows(run: slice) -> Floats:
-            sums, keys = _blank_sums(len(origin))
-            _scan_rows(_for_kernel(self._lines[run]), origin, weights[run], vector[run], sums, keys)
-            return _decoded(sums, keys)
+            sums, *bits = _blank_sums(len(origin))
+            _scan_rows(
+                _for_kernel(self._lines[run]), origin, weights[run], vector[run], sums, *bits
+            )
+            return sums
 
         first, second, products, least, greatest = (
             self._joined(scan_columns)
@@ -63,9 +64,8 @@ class DenseMatrix:
             else reduce(_merge_sums, ordered_map(scan_rows, self._runs, self._n_jobs))
         )
         products = products - vector.sum() * first
-        return Moments(
-            origin + first, second - first**2, products, origin + least, origin + greatest
-        )
+        lowest, highest = origin + np.minimum(least, 0), origin + greatest
+        return Moments(origin + first, second - first**2, products, lowest, highest)
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return ``vectors @ X``."""
@@ -134,16 +134,10 @@ def _for_kernel(values: Array) -> Array:
     return view
 
 
-def _blank_sums(n_columns: int) -> tuple[Floats, Ints]:
-    """Return zeros for all five `Sums`, and the last two of them seen as sort keys."""
+def _blank_sums(n_columns: int) -> tuple[Floats, Array, Array]:
+    """Return zeros for all five `Sums`, and the last two of them seen as bits."""
     sums = np.zeros((5, n_columns))
-    return sums, sums[3:].view(np.int64)
-
-
-def _decoded(sums: Floats, keys: Ints) -> Floats:
-    """Turn the sort keys in `sums` back into numbers."""
-    keys[:] = _flip_negatives(keys)
-    return sums
+    return sums, sums[3].view(np.uint64), sums[4].view(np.int64)
 
 
 def _merge_sums(total: Floats, part: Floats) -> Floats:
@@ -154,49 +148,57 @@ def _merge_sums(total: Floats, part: Floats) -> Floats:
 
 
 @step
-def _flip_negatives(bits: Any) -> Any:
-    """Turn the bits of doubles into integers that sort as they do, or turn those back."""
-    return bits ^ ((bits >> 63) & _ALL_BUT_SIGN)
-
-
-@step
 def _tally(sums: Sums, deviation: float, weight: float, factor: float) -> Sums:
     weighted = weight * deviation
-    # The compiler vectorises the extremes of integers, but not those of floats.
-    key = _flip_negatives(np.float64(deviation).view(np.int64)) if weight > 0 else 0
     first, second = sums[0] + weighted, sums[1] + weighted * deviation
-    return first, second, sums[2] + factor * deviation, min(sums[3], key), max(sums[4], key)
+    # The compiler vectorises the maxima of integers, but not of floats. Read as unsigned, the bits
+    # of the most negative double are the largest; read as signed, those of the most positive.
+    bits = np.float64(deviation if weight > 0 else 0.0).view(np.int64)
+    least, greatest = max(sums[3], np.uint64(bits)), max(sums[4], bits)
+    return first, second, sums[2] + factor * deviation, least, greatest
 
 
 @step
-def _store(sums: Floats, keys: Ints, column: int, tally: Sums) -> None:
-    sums[0, column], sums[1, column], sums[2, column], keys[0, column], keys[1, column] = tally
+def _store(sums: Floats, least: Array, greatest: Array, j: int, tally: Sums) -> None:
+    sums[0, j], sums[1, j], sums[2, j], least[j], greatest[j] = tally
 
 
 @kernel
 def _scan_columns(
-    columns: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats, keys: Ints
+    columns: Array,
+    origin: Floats,
+    weights: Floats,
+    vector: Floats,
+    sums: Floats,
+    least: Array,
+    greatest: Array,
 ) -> None:
     quarter = (len(columns) + 3) // 4
     for first in range(quarter):
         a, b, c, d = four(first, quarter, len(columns))
-        of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0, 0, 0)
+        of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0, np.uint64(0), np.int64(0))
         for i in range(len(weights)):
             of_a = _tally(of_a, columns[a, i] - origin[a], weights[i], vector[i])
             of_b = _tally(of_b, columns[b, i] - origin[b], weights[i], vector[i])
             of_c = _tally(of_c, columns[c, i] - origin[c], weights[i], vector[i])
             of_d = _tally(of_d, columns[d, i] - origin[d], weights[i], vector[i])
-        _store(sums, keys, a, of_a)
-        _store(sums, keys, b, of_b)
-        _store(sums, keys, c, of_c)
-        _store(sums, keys, d, of_d)
+        _store(sums, least, greatest, a, of_a)
+        _store(sums, least, greatest, b, of_b)
+        _store(sums, least, greatest, c, of_c)
+        _store(sums, least, greatest, d, of_d)
 
 
 @kernel
 def _scan_rows(
-    rows: Array, origin: Floats, weights: Floats, vector: Floats, sums: Floats, keys: Ints
+    rows: Array,
+    origin: Floats,
+    weights: Floats,
+    vector: Floats,
+    sums: Floats,
+    least: Array,
+    greatest: Array,
 ) -> None:
-    firsts, seconds, products, least, greatest = sums[0], sums[1], sums[2], keys[0], keys[1]
+    firsts, seconds, products = sums[0], sums[1], sums[2]
     for top in range(0, len(rows), 4):
         a, b, c, d = four(top, 1, len(rows))
         # A repeated row counts once.

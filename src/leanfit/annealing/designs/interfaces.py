@@ -14,7 +14,8 @@ from leanfit._core.arrays import Floats, Ints
 class Moments(NamedTuple):
     """Each column's weighted mean and variance, and its centred product with one vector.
 
-    `lowest` and `highest` are its extremes among the rows of positive weight.
+    `lowest` and `highest` are its extremes among the rows of positive weight. Those of a sparse
+    column count a 0, unless its mean is far from 0.
     """
 
     means: Floats

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.compile import kernel
+from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.compressed import Arrays, Lines, entries
 from leanfit.annealing.designs.dense import DenseMatrix
 from leanfit.annealing.designs.interfaces import Moments
@@ -32,12 +32,9 @@ class SparseMatrix:
 
     def moments(self, weights: Floats, vector: Floats) -> Moments:
         """Summarise the columns under `weights`, which sum to 1."""
-        sums = np.tile([0, 0, 0, np.inf, -np.inf, 0], (self.shape[1], 1))
+        sums = np.zeros((self.shape[1], 5))
         _scan(self._lines.arrays, self._by_column, weights, vector, sums)
-        means, squares, products, lowest, highest, n_stored = sums.T
-        has_zeros = n_stored < np.count_nonzero(weights)
-        np.minimum(lowest, 0, out=lowest, where=has_zeros)
-        np.maximum(highest, 0, out=highest, where=has_zeros)
+        means, squares, products, lowest, highest = sums.T
         products = products - vector.sum() * means
         moments = np.array([means, squares - means**2, products, lowest, highest])
         full = np.flatnonzero(means**2 > _LARGE_MEAN**2 * moments[1])
@@ -120,23 +117,30 @@ class SparsePool:
 
 @kernel
 def _scan(arrays: Arrays, by_column: bool, weights: Floats, vector: Floats, sums: Floats) -> None:
-    """Add up each column's weighted values, weighted squares, and products with `vector`.
-
-    Then come the least, the greatest and the number of its entries that have weight.
-    """
+    """Tally each column's weighted values and squares, products with `vector`, and extremes."""
     for line in range(len(arrays[0]) - 1):
         positions, values = entries(arrays, line)
+        if by_column:
+            tally = (0.0, 0.0, 0.0, 0.0, 0.0)
+            for entry in range(len(values)):
+                row = np.uintp(positions[entry])
+                tally = _tally(tally, values[entry], weights[row], vector[row])
+            sums[line, 0], sums[line, 1], sums[line, 2], sums[line, 3], sums[line, 4] = tally
+            continue
+        weight, factor = weights[line], vector[line]
         for entry in range(len(values)):
-            here, there = np.uintp(line), np.uintp(positions[entry])
-            row, column = (there, here) if by_column else (here, there)
-            value = np.float64(values[entry])
-            sums[column, 0] += weights[row] * value
-            sums[column, 1] += weights[row] * value * value
-            sums[column, 2] += vector[row] * value
-            if weights[row] > 0:
-                sums[column, 3] = min(sums[column, 3], value)
-                sums[column, 4] = max(sums[column, 4], value)
-                sums[column, 5] += 1
+            own = sums[np.uintp(positions[entry])]
+            own[0], own[1], own[2], own[3], own[4] = _tally(own, values[entry], weight, factor)
+
+
+@step
+def _tally(
+    sums: Any, stored: Any, weight: float, factor: float
+) -> tuple[float, float, float, float, float]:
+    value = np.float64(stored)
+    counted = value if weight > 0 else 0.0
+    first, second = sums[0] + weight * value, sums[1] + weight * value * value
+    return first, second, sums[2] + factor * value, min(sums[3], counted), max(sums[4], counted)
 
 
 @kernel

@@ -81,12 +81,14 @@ class Cox(Loss):
         One event leads each time. It is paired with the next leader, with the rows censored until
         then, and both ways with the events tied to it, which implies all other pairs.
         """
-        times, events = self.targets
-        died = events.nonzero()[0]
-        event_times, firsts = np.unique(times[died], return_index=True)
-        leaders, periods = died[firsts], event_times.searchsorted(times, side="right") - 1
-        censored = np.flatnonzero((events == 0) & (periods >= 0))
-        tied = np.setdiff1d(died, leaders, assume_unique=True)
+        line = self._timeline
+        # Periods count the times of events from the first; earlier rows have -1.
+        periods = ((line.deaths > 0)[::-1].cumsum()[::-1] - 1).take(line.ranks)
+        has_event = self.targets[1] > 0
+        died, censored = has_event.nonzero()[0], np.flatnonzero(~has_event & (periods >= 0))
+        leaders = np.empty(periods.max() + 1, dtype=np.intp)
+        leaders[periods[died]] = died
+        tied = died[leaders[periods[died]] != died]
         upper = np.concatenate(
             [leaders[:-1], leaders[periods[censored]], leaders[periods[tied]], tied]
         )

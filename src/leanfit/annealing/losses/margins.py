@@ -110,7 +110,7 @@ class SmoothedHinge(MarginLoss):
         band = 2 * self.width
         shortfalls = np.maximum(1 + self.width - margins, 0)
         bent = np.minimum(shortfalls, band)
-        trace = _trace(margins)
+        trace = _FLAT if self.searching else _trace(margins)
         curvatures = np.where(shortfalls > 0, 1 / np.maximum(shortfalls, band), trace)
         true = None if self.searching else np.where(shortfalls > band, trace, curvatures)
         return Terms(bent * (shortfalls - bent / 2) / band, -bent / band, curvatures, true)

@@ -10,13 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit.annealing.designs.standardised import INTERCEPT, Design
+from leanfit.annealing.designs.interfaces import Pool
+from leanfit.annealing.designs.standardised import INTERCEPT
 from leanfit.annealing.solvers.aliasing import independent_columns
 from leanfit.annealing.solvers.factor import inverse_factor
 from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.nested import information, joined, widened
 from leanfit.annealing.solvers.objective import Fit, Objective
-from leanfit.annealing.solvers.problem import Problem, Support, largest, strengths
+from leanfit.annealing.solvers.problem import Support, largest, strengths
 
 # Beyond about this variance inflation, the search's ridge hides a column's own contribution.
 _COLLINEAR = 1e3
@@ -28,15 +29,14 @@ _MOST_COLLINEAR = 20
 _ROWS_PER_COLUMN, _SAMPLING_ERROR = 3, 4
 
 
-def reconsider_collinear(problem: Problem, supports: list[Support]) -> list[Support]:
-    """Return nested `supports`, or others of the same sizes that fit clearly better."""
-    chosen, usable = supports[0].columns, problem.usable
+def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Support]:
+    """Return nested `supports`, of which `current` pools the largest, or clearly better ones."""
+    problem, chosen, usable = current.problem, current.columns, current.problem.usable
     if problem.ridge or len(supports[-1].columns) == len(usable):
         return supports
-    collinear = _collinear_columns(problem, usable if len(usable) <= _MOST_EXAMINED + 1 else chosen)
+    collinear = _collinear_columns(current)
     if not 0 < len(collinear) <= _MOST_COLLINEAR:
         return supports
-    current = Objective.on(problem, problem.loss, chosen, np.float64)
     before = [_fit(current, current.members(each.columns), each.coefs) for each in supports]
     # If some collinear columns add nothing, their places go to the most promising others.
     others = np.setdiff1d(problem.candidates, chosen)
@@ -55,24 +55,30 @@ def reconsider_collinear(problem: Problem, supports: list[Support]) -> list[Supp
     return [objective.support(fit) for fit in fits] if gain > np.log(len(usable)) else supports
 
 
-def _collinear_columns(problem: Problem, columns: Ints) -> Ints:
-    """Return the features that the other columns nearly determine; a few rows mostly show none."""
+def _collinear_columns(current: Objective) -> Ints:
+    """Return the features that other columns nearly determine, after a quick test for any."""
+    problem, usable = current.problem, current.problem.usable
     design, weights = problem.design, problem.loss.informative_weights
+    examines_all = len(usable) <= _MOST_EXAMINED + 1
+    columns = usable if examines_all else current.columns
     stride = len(design.rows) // max(1, _ROWS_PER_COLUMN * len(columns))
     if not stride or len(columns) < 2:
         return columns[:0]
-    rows = design.rows[::stride]
-    sampled = _inflations(replace(design, rows=rows), columns, np.full(len(rows), 1 / len(rows)))
-    if sampled.max() < _COLLINEAR / _SAMPLING_ERROR:
+    pool, shares = current.pool, weights
+    if examines_all:
+        rows = design.rows[::stride]
+        pool = replace(design, rows=rows).pool(columns, np.float64)
+        shares = np.full(len(rows), 1 / len(rows))
+    if _inflations(pool, len(columns), shares).max() < _COLLINEAR / _SAMPLING_ERROR:
         return columns[:0]
     columns = independent_columns(problem, columns, len(columns))
-    return columns[(_inflations(design, columns, weights) > _COLLINEAR) & (columns != INTERCEPT)]
+    inflations = _inflations(design.pool(columns, np.float64), len(columns), weights)
+    return columns[(inflations > _COLLINEAR) & (columns != INTERCEPT)]
 
 
-def _inflations(design: Design, columns: Ints, weights: Floats) -> Floats:
-    """Return the variance inflation factors of standardised columns."""
-    factor = inverse_factor(design.pool(columns, np.float64), np.arange(len(columns)), weights, 0.0)
-    return strengths(factor.T)
+def _inflations(pool: Pool, size: int, weights: Floats) -> Floats:
+    """Return the variance inflation factors of all `size` columns of a pool."""
+    return strengths(inverse_factor(pool, np.arange(size), weights, 0.0).T)
 
 
 def _eliminate(objective: Objective, coefs: Floats, size: int) -> Iterator[Fit]:

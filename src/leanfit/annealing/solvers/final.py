@@ -13,6 +13,8 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 _EXACT = Effort(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_exact=True)
 _ONE_STEP = _EXACT._replace(steps=1)
 # Conjugate gradients can stop before a direction whose curvature an outlier overstates.
+# Only a standardised coefficient above `_HUGE` can hide one, and gets this further step.
+_HUGE = 1e3
 _POLISH = _ONE_STEP._replace(inner_gain=1e-14)
 _QUADRATIC = Effort(steps=10, gain=1e-6, is_exact=True)
 # Most fits converge within the first of these runs of Newton steps; separated ones only slow down.
@@ -91,7 +93,7 @@ def _minimum_if_any(objective: Objective, members: Ints, coefs: Floats, cone: Co
             if has_converged := before.value - fit.value <= _EXACT.gain * abs(fit.value):
                 break
         if has_converged and separation.certifies_minimum(objective, fit, cone):
-            return minimise(objective, fit, _POLISH) if fit.point.hessian_times else fit
+            return minimise(objective, fit, _POLISH) if np.abs(fit.coefs).max() > _HUGE else fit
         if separation.certifies_separation(objective, fit, cone):
             return None
         if has_converged:

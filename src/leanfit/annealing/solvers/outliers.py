@@ -83,8 +83,12 @@ def _clipped_columns(problem: Problem) -> Iterator[tuple[int, tuple[Ints, Floats
     block = design.matrix.take(suspects)
     block = sparse.csc_array(block) if sparse.issparse(block) else block
     for at, column in enumerate(suspects):
-        low, high, variance = _trim(*_weighted_values(block, at, weights), distance)
-        if not (low < high and _LEAST_INFLATION * variance * design.factors[column] ** 2 < 1):
+        stored, shares = _weighted_values(block, at, weights, len(design.rows))
+        low, high, variance = _trim(stored, shares, distance)
+        if not _LEAST_INFLATION * variance * design.factors[column] ** 2 < 1:
+            continue
+        rest = stored[(low <= stored) & (stored <= high) & (shares > 0)]
+        if not len(rest) or (low := rest.min()) == (high := rest.max()):
             continue
         values = (
             block[:, [at]].toarray()[:, 0] if sparse.issparse(block) else block[:, at]
@@ -112,17 +116,18 @@ def _suspects(problem: Problem, distance: float) -> Ints:
     if INTERCEPT in problem.fixed:
         is_suspect &= _TWO_VALUES * below * above > 1
     suspects = is_suspect.nonzero()[0]
-    suspects = suspects[np.isin(suspects, problem.usable)]
+    if len(suspects):
+        suspects = suspects[np.isin(suspects, problem.usable)]
     return suspects[largest(farthest[suspects], _MOST_EXAMINED)]
 
 
-def _weighted_values(block: Any, at: int, weights: Floats) -> tuple[Floats, Floats]:
+def _weighted_values(block: Any, at: int, weights: Floats, n_counted: int) -> tuple[Floats, Floats]:
     """Return a column's values with their weights; a sparse column's zeros come as one value."""
     if not sparse.issparse(block):
         return block[:, at].astype(float), weights
     stored = slice(block.indptr[at], block.indptr[at + 1])
     own = weights[block.indices[stored]]
-    has_zeros = np.count_nonzero(own) < np.count_nonzero(weights)
+    has_zeros = np.count_nonzero(own) < n_counted
     return np.append(block.data[stored], 0).astype(float), np.append(
         own, has_zeros * (1 - own.sum())
     )
@@ -130,24 +135,22 @@ def _weighted_values(block: Any, at: int, weights: Floats) -> tuple[Floats, Floa
 
 @kernel
 def _trim(values: Floats, weights: Floats, distance: float) -> tuple[float, float, float]:
-    """Drop outliers until none is left, and return the extremes and the variance of the rest."""
-    floor, ceiling = -np.inf, np.inf
-    low = high = variance = 0.0
+    """Drop outliers until none is left, and return the rest's bounds and variance."""
+    low, high, variance, previous = -np.inf, np.inf, 0.0, -1
     for _ in range(_MOST_ROUNDS):
-        total, first, second, low, high = 0.0, 0.0, 0.0, np.inf, -np.inf
+        count, total, first, second = 0, 0.0, 0.0, 0.0
         for i in range(len(values)):
-            if weights[i] > 0 and floor <= values[i] <= ceiling:
-                total, first = total + weights[i], first + weights[i] * values[i]
-                low, high = min(low, values[i]), max(high, values[i])
-        mean = first / total
+            weight = weights[i] * ((low <= values[i]) & (values[i] <= high))
+            count, total, first = count + (weight > 0), total + weight, first + weight * values[i]
+        if count == previous:
+            break
+        previous, mean = count, first / total
         for i in range(len(values)):
-            if low <= values[i] <= high:
-                second += weights[i] * (values[i] - mean) ** 2
+            weight = weights[i] * ((low <= values[i]) & (values[i] <= high))
+            second += weight * (values[i] - mean) ** 2
         variance = second / total
         reach = distance * np.sqrt(variance)
-        floor, ceiling = max(low, mean - reach), min(high, mean + reach)
-        if floor == low and ceiling == high:
-            break
+        low, high = max(low, mean - reach), min(high, mean + reach)
     return low, high, variance
 
 

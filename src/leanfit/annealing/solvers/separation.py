@@ -22,7 +22,7 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import largest
 
 _SOLVE = Effort(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
-# Every weight of the certificate is raised by this share of their scale: far above rounding, and
+# Every weight of the certificate is raised to this share of their scale: far above rounding, and
 # too little to move a fit that has a minimum.
 _LIFT = 1e-6
 # A margin within this share of the coefficients' total size is 0 but for rounding.
@@ -47,21 +47,30 @@ def separates_completely(objective: Objective, fit: Fit, cone: Cone) -> bool:
 def certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
     """Tell whether the gradient near `fit` gives the positive weights of Stiemke's lemma.
 
-    Its own weights can underflow, so all are raised, and a Newton step restores the balance.
+    Its own weights can underflow, so the smallest are raised and the balance is restored.
     """
     pool, members, point = objective.pool, fit.members, fit.point
-    scale, n_pairs = np.abs(point.gradient).sum() + point.curvature.sum(), len(cone.upper)
-    lift = _LIFT * scale / n_pairs
-    lifted = point.gradient - cone.contrast_sum(np.full(n_pairs, lift))
+    scale = np.abs(point.gradient).sum() + point.curvature.sum()
+    lift, (weights, factor) = _LIFT * scale / len(cone.upper), _whitening(objective, fit)
+
+    def is_positive_once_balanced(gradient: Floats) -> bool:
+        coefs = pool.correlate(members, gradient) @ factor @ factor.T
+        balanced = gradient - weights * pool.combine(members, coefs)
+        # Much larger weights would bring rounding errors as large as the lift.
+        return bool(
+            np.abs(balanced).sum() < 2 * scale and cone.multipliers(balanced).min() > lift / 2
+        )
+
+    shortfalls = np.maximum(lift - cone.multipliers(point.gradient), 0)
+    lifted = point.gradient - cone.contrast_sum(shortfalls)
+    if is_positive_once_balanced(lifted):
+        return True
+    # Least squares changes all weights alike. A Newton step changes each in proportion to itself.
     change = pool.combine(
         members, newton_step(objective, fit, pool.correlate(members, lifted), _SOLVE)
     )
     lifted -= point.hessian_times(change) if point.hessian_times else point.curvature * change
-    # Where the Hessian is singular that step balances nothing. Least squares always does.
-    weights, factor = _whitening(objective, fit)
-    lifted -= weights * pool.combine(members, pool.correlate(members, lifted) @ factor @ factor.T)
-    # Much larger weights would bring rounding errors as large as the lift.
-    return bool(np.abs(lifted).sum() < 2 * scale and cone.multipliers(lifted).min() > lift / 2)
+    return is_positive_once_balanced(lifted)
 
 
 def certifies_separation(objective: Objective, fit: Fit, cone: Cone) -> bool:
