@@ -174,6 +174,17 @@ def test_powers_of_a_year_are_chosen_and_fitted_like_centred_ones(family, degree
     )
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_prior_on_the_square_of_a_year_is_on_its_residual(form, solver):
+    year = np.random.default_rng(0).integers(1990, 2021, 500)
+    X, y = np.column_stack([year, year**2]), np.abs(year - 2003) > 7
+    model = FSAClassifier(2, solver=solver).fit(form(X), y)
+    Z = np.linalg.qr(X - X.mean(axis=0))[0] * 500**0.5
+    peer = LogisticRegression(C=2.5**2, solver="newton-cholesky", tol=1e-12).fit(Z, y)
+    assert has_prior(model)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(Z), atol=1e-7)
+
+
 def test_the_slightest_ridge_replaces_the_prior():
     X = np.random.default_rng(0).normal(size=(100, 2))
     model = FSAClassifier(2, ridge=1e-10, standardize=False).fit(X, X[:, 0] > 0)

@@ -13,14 +13,12 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.interfaces import Pool
 from leanfit.annealing.designs.standardised import INTERCEPT
 from leanfit.annealing.solvers.aliasing import independent_columns
-from leanfit.annealing.solvers.factor import inverse_factor
+from leanfit.annealing.solvers.factor import COLLINEAR, inverse_factor
 from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.nested import information, joined, widened
 from leanfit.annealing.solvers.objective import Fit, Objective
 from leanfit.annealing.solvers.problem import Support, largest, strengths
 
-# Beyond about this variance inflation, the search's ridge hides a column's own contribution.
-_COLLINEAR = 1e3
 # Of more columns than the smallest pool holds, only the chosen ones are examined.
 _MOST_EXAMINED = 100
 # Where more are collinear, as in spectra, a search without a ridge would mostly fit noise.
@@ -69,11 +67,11 @@ def _collinear_columns(current: Objective) -> Ints:
         rows = design.rows[::stride]
         pool = replace(design, rows=rows).pool(columns, np.float64)
         shares = np.full(len(rows), 1 / len(rows))
-    if _inflations(pool, len(columns), shares).max() < _COLLINEAR / _SAMPLING_ERROR:
+    if _inflations(pool, len(columns), shares).max() < COLLINEAR / _SAMPLING_ERROR:
         return columns[:0]
     columns = independent_columns(problem, columns, len(columns))
     inflations = _inflations(design.pool(columns, np.float64), len(columns), weights)
-    return columns[(inflations > _COLLINEAR) & (columns != INTERCEPT)]
+    return columns[(inflations > COLLINEAR) & (columns != INTERCEPT)]
 
 
 def _inflations(pool: Pool, size: int, weights: Floats) -> Floats:

@@ -8,6 +8,8 @@ from scipy.linalg import lapack
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.interfaces import Pool
 
+# Beyond about this variance inflation, a slight ridge hides a column's own contribution.
+COLLINEAR = 1e3
 # Up to this variance inflation, the Gram matrix in double precision keeps six digits.
 _MOST_INFLATION = 1e9
 # This share of each column's norm, about its rounding, keeps the factor invertible.

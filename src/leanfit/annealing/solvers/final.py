@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.designs.dense_pool import DensePool
 from leanfit.annealing.losses.recession import Cone
 from leanfit.annealing.solvers import separation
+from leanfit.annealing.solvers.factor import COLLINEAR, inverse_factor
 from leanfit.annealing.solvers.newton import Effort, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective
 
@@ -47,9 +49,32 @@ def final_fit(
     minimum = _minimum_if_any(objective, members, coefs, problem.loss.cone)
     if minimum is not None:
         return minimum, True
+    return _posterior_mode(objective, members, coefs, spreads), False
+
+
+def _posterior_mode(objective: Objective, members: Ints, coefs: Floats, spreads: Floats) -> Fit:
+    """Fit under the weak prior, which acts on a nearly collinear column through its residual."""
+    problem = objective.problem
     precision = spreads**2 / (problem.n_rows * PRIOR_SD**2 * problem.loss.unit)
     prior = replace(objective, penalties=problem.penalties(objective.columns, precision))
-    return _minimise_in_turn(prior, members, coefs), False
+    basis = _residual_basis(objective, members)
+    if basis is None:
+        return _minimise_in_turn(prior, members, coefs)
+    pool, columns = DensePool(objective.pool.combine(members, basis.T)), objective.columns[members]
+    rotated = replace(prior, columns=columns, pool=pool, penalties=prior.penalties[members])
+    fit = _minimise_in_turn(rotated, rotated.everyone, np.linalg.solve(basis, coefs.T).T)
+    return fit._replace(members=members, coefs=fit.coefs @ basis.T, penalties=0 * fit.penalties)
+
+
+def _residual_basis(objective: Objective, members: Ints) -> Floats | None:
+    """Map each column that those before it in X nearly determine to its standardised residual."""
+    order = objective.columns[members].argsort()
+    factor = inverse_factor(objective.pool, members[order], objective.loss.weights, 0.0)
+    is_collinear = factor.diagonal() ** 2 > COLLINEAR
+    if not is_collinear.any():
+        return None
+    ranks = order.argsort()
+    return np.where(is_collinear, factor, np.eye(len(members)))[np.ix_(ranks, ranks)]
 
 
 def _safe_start(objective: Objective, members: Ints, coefs: Floats) -> Floats:
