@@ -1,7 +1,7 @@
 """Cox's partial likelihood, with Breslow's treatment of ties."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit.annealing.losses.base import Loss, Point
+from leanfit.annealing.losses.recession import Cone
 
 
 class _Timeline(NamedTuple):
@@ -23,13 +24,19 @@ class _Timeline(NamedTuple):
     log_weights: Floats
     events: Floats
     deaths: Floats
-    # The loss of a perfect ordering, which ties keep above 0.
-    least_loss: float
+    # The position of the last row of each row's time.
+    ends: Ints
+    # It makes the loss of a perfect ordering 0, whatever the ties and weights.
+    constant: float
 
 
 class _RiskSets(NamedTuple):
-    """Each position's total risk as a log, and the shares of it from that row and the earlier."""
+    """Each position's total risk, and the shares of it from that row and the earlier.
 
+    The log of the total is `peaks + log_totals`.
+    """
+
+    peaks: Floats
     log_totals: Floats
     own: Floats
     earlier: Floats
@@ -44,8 +51,8 @@ class Cox(Loss):
     def evaluate(self, link: Floats) -> Point:
         """Return the loss and its derivatives at `link`, in linear time."""
         line = self._timeline
-        ordered_link = link[0].take(line.order)
-        log_totals, own, earlier = _risk_sets(ordered_link + line.log_weights)
+        log_risks = link[0].take(line.order) + line.log_weights
+        peaks, log_totals, own, earlier = _risk_sets(log_risks)
         expected = own * _sums_back(line.deaths, earlier)
 
         def hessian_times(change: Floats) -> Floats:
@@ -54,9 +61,40 @@ class Cox(Loss):
             product = expected * ordered - own * _sums_back(line.deaths * risk_means, earlier)
             return product.take(line.ranks)[None]
 
-        value = line.deaths @ log_totals - line.events @ ordered_link - line.least_loss
+        # Subtracted row by row, an outlier's huge link cancels exactly.
+        value = line.events @ (peaks.take(line.ends) - log_risks) + line.deaths @ log_totals
         gradient = (expected - line.events).take(line.ranks)[None]
-        return Point(float(value), gradient, expected.take(line.ranks), hessian_times)
+        return Point(
+            float(value) + line.constant, gradient, expected.take(line.ranks), hessian_times
+        )
+
+    @property
+    def informative_weights(self) -> Floats:
+        """The weights, with 0 for rows censored before the first event, which no risk set holds."""
+        times, events = self.targets
+        return self.weights * (times >= times[events > 0].min())
+
+    @cached_property
+    def cone(self) -> Cone | None:
+        """The changes that leave each event's link at least that of every row then at risk.
+
+        One event leads each time. It is paired with the next leader, with the rows censored until
+        then, and both ways with the events tied to it, which implies all other pairs.
+        """
+        line = self._timeline
+        # Periods count the times of events from the first; earlier rows have -1.
+        periods = ((line.deaths > 0)[::-1].cumsum()[::-1] - 1).take(line.ranks)
+        has_event = self.targets[1] > 0
+        died, censored = has_event.nonzero()[0], np.flatnonzero(~has_event & (periods >= 0))
+        leaders = np.empty(periods.max() + 1, dtype=np.intp)
+        leaders[periods[died]] = died
+        tied = died[leaders[periods[died]] != died]
+        upper = np.concatenate(
+            [leaders[:-1], leaders[periods[censored]], leaders[periods[tied]], tied]
+        )
+        lower = np.concatenate([leaders[1:], censored, tied, leaders[periods[tied]]])
+        multipliers = partial(_multipliers, periods, censored, 2 * len(tied))
+        return Cone(self.offset.shape, upper, lower, multipliers) if len(upper) else None
 
     def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
         """Return the loss that each `test` row adds to the `train` rows.
@@ -76,9 +114,9 @@ class Cox(Loss):
     def baseline(self, link: Floats) -> tuple[Floats, Floats]:
         """Return the times of events, and Breslow's log cumulative hazard there at a link of 0."""
         line = self._timeline
-        log_totals = _risk_sets(link[0, line.order] + line.log_weights).log_totals
+        peaks, log_totals, _, _ = _risk_sets(link[0, line.order] + line.log_weights)
         died = line.deaths.nonzero()[0][::-1]
-        log_hazards = np.log(line.deaths[died]) - log_totals[died]
+        log_hazards = np.log(line.deaths[died]) - (peaks + log_totals)[died]
         return self.targets[0, line.order[died]], np.logaddexp.accumulate(log_hazards)
 
     @cached_property
@@ -87,10 +125,17 @@ class Cox(Loss):
         order = keys.argsort()
         keys, weights = keys[order], self.weights[order]
         events = self.targets[1, order] * weights
-        deaths: Array = np.bincount(keys.searchsorted(keys, side="right") - 1, events)
+        ends, log_weights = keys.searchsorted(keys, side="right") - 1, np.log(weights)
+        deaths: Array = np.bincount(ends, events)
         tied = deaths[deaths > 0]
-        least = float(tied @ np.log(tied))
-        return _Timeline(order, order.argsort(), np.log(weights), events, deaths, least)
+        constant = float(events @ log_weights - tied @ np.log(tied))
+        return _Timeline(order, order.argsort(), log_weights, events, deaths, ends, constant)
+
+
+def _multipliers(periods: Ints, censored: Ints, n_tied: int, gradient: Floats) -> Floats:
+    """Weigh a pair of leaders by the gradient of all rows at risk at the later one's time."""
+    at_risk = np.bincount(periods + 1, gradient[0])[:1:-1].cumsum()[::-1]
+    return np.concatenate([at_risk, gradient[0, censored], np.full(n_tied, np.inf)])
 
 
 def _risk_sets(log_risks: Floats) -> _RiskSets:
@@ -98,7 +143,7 @@ def _risk_sets(log_risks: Floats) -> _RiskSets:
     peaks = np.maximum.accumulate(log_risks)
     risks, rescale = np.exp(log_risks - peaks), np.exp(peaks[:-1] - peaks[1:])
     totals = _sums_forward(risks, rescale)
-    return _RiskSets(peaks + np.log(totals), risks / totals, rescale * totals[:-1] / totals[1:])
+    return _RiskSets(peaks, np.log(totals), risks / totals, rescale * totals[:-1] / totals[1:])
 
 
 def _sums_forward(values: Floats, shares: Floats) -> Floats:

@@ -13,7 +13,8 @@ from leanfit.annealing.losses.base import Loss, Point
 from leanfit.annealing.solvers.problem import Problem, Support, strengths
 
 _SHRINK = 0.4
-_MOST_SHRINKS = 30
+# Where a sharp hinge has no row in its bend, a Newton step can be 1e15 times too long.
+_MOST_SHRINKS = 45
 # A rise this small is rounding, which must not block the last steps of Newton's method.
 _ROUNDING = 1e-13
 # Hessian diagonals grow by these shares, which exceed the rounding of single and double precision.
@@ -59,6 +60,11 @@ class Objective:
         """The positions of all the pool's columns."""
         return np.arange(len(self.columns))
 
+    def members(self, columns: Ints) -> Ints:
+        """Return the positions in the pool of some of the design's columns."""
+        order = self.columns.argsort()
+        return order[self.columns.searchsorted(columns, sorter=order)]
+
     def at(self, members: Ints, coefs: Floats) -> Fit:
         """Evaluate the objective afresh."""
         link = self.loss.offset + self.pool.combine(members, coefs)
@@ -76,10 +82,9 @@ class Objective:
         slope += fit.penalties * fit.coefs
         return slope
 
-    def hessian(self, fit: Fit, curvature: Floats | None = None) -> Floats:
-        """Return the Hessian of a curvature: by default the working one, which all links share."""
-        curvature = fit.point.curvature if curvature is None else curvature
-        hessian = self.pool.gram(fit.members, curvature)
+    def hessian(self, fit: Fit) -> Floats:
+        """Return the working Hessian, which all links share."""
+        hessian = self.pool.gram(fit.members, fit.point.curvature)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self.inflation * diagonal + fit.penalties + _TINY
         return hessian
