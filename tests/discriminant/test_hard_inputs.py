@@ -320,6 +320,12 @@ def test_a_covariance_keeps_a_small_difference_of_two_columns():
     assert stay @ GipsCovariance().fit(X).covariance_ @ stay == pytest.approx(np.var(X @ stay), 0.1)
 
 
+def test_a_spherical_covariance_is_still_shrunk_by_the_evidence():
+    X = np.random.default_rng(0).normal(size=(300, 10))
+    by_evidence = GipsCovariance(shrinkage="evidence", permutation="()").fit(X).shrinkage_
+    assert GipsCovariance(permutation="()").fit(X).shrinkage_ == by_evidence > 0.5
+
+
 @pytest.mark.parametrize("kind", [LDA, QDA])
 def test_pixels_that_are_nearly_always_blank_are_still_shrunk(kind):
     X, y = load_digits(return_X_y=True)

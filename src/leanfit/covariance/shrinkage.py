@@ -104,7 +104,8 @@ def harmless_prior_rows(spectrum: Spectrum, prior_rows: float) -> float:
         return prior_rows
     floor = max(dof * rounding, _NEGLIGIBLE * spectrum.values.max())
     least = float(spectrum.values.min(where=spectrum.values > floor, initial=np.inf))
-    return _HARMLESS * least / target if prior_rows * target > least else prior_rows
+    shrunk = (least + prior_rows * target) / (dof + prior_rows)
+    return _HARMLESS * least / target if shrunk > 2 * least / dof else prior_rows
 
 
 def log_evidence(spectrum: Spectrum, prior_rows: Floats) -> Floats:

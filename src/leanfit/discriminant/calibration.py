@@ -68,7 +68,7 @@ class Calibration:
     tail: float = _TAIL
 
     def inverse_temperatures(self, rule: str) -> Floats:
-        """Return a rule's t, or the plug-in rule's if a removal leaves it too few rows."""
+        """Return a rule's t, or the plug-in rule's if it has no calibration of its own."""
         return self.temperatures.get(rule, self.temperatures["plug-in"])
 
     def scores(self, scores: Floats, rule: str) -> Floats:
@@ -96,9 +96,9 @@ class LeftOutScores(NamedTuple):
     codes: Ints
     weights: Floats
 
-    def loses_to(self, frequencies: Floats, rule: str) -> bool:
-        """Tell whether a rule's softmax is clearly worse than the class frequencies alone."""
-        scores = self.scores[self.rules.index(rule)]
+    def loses_to(self, frequencies: Floats) -> bool:
+        """Tell whether the softmax is clearly worse than the class frequencies alone."""
+        scores = self.scores[self.rules.index("predictive") if "predictive" in self.rules else 0]
         scores = scores - scores.max(axis=0)
         own = scores[self.codes, np.arange(len(self.codes))] - np.log(np.exp(scores).sum(axis=0))
         return bool((np.log(frequencies)[self.codes] - own) @ self.weights > _CLEAR_GAIN)

@@ -19,6 +19,9 @@ from leanfit.discriminant.moments import ClassMoments
 from leanfit.discriminant.scaled import ClassifierOptions, ScaledMoments
 from leanfit.discriminant.tuning import Increase, choose_prior_rows
 
+# With this many rows a column, the rules differ so little that one calibration serves them all.
+_ALIKE_ROWS_PER_COLUMN = 50
+
 
 class Choices(NamedTuple):
     """What leave-one-out chose on rows that are gone, as after `fit` or loading."""
@@ -85,7 +88,7 @@ def fit_model(
         model, left_out = fitted("any")
     else:
         model, left_out = fitted("doubling" if is_whole and is_scarce else "none")
-        if is_checked and left_out and left_out.loses_to(pooling.frequencies, "predictive"):
+        if is_checked and left_out and left_out.loses_to(pooling.frequencies):
             model, left_out = fitted("any")
 
     calibration = before.calibration if options.calibrates else None
@@ -102,7 +105,8 @@ def fit_model(
 def _left_out(model: DiscriminantModel, rows: ValidationRows) -> LeftOutScores | None:
     """Score under every rule, since a prediction may ask for any and the model keeps no rows."""
     sizes = model.densities.sizes.without_a_row(of_the_mean=True)
-    rules = [rule for rule in RULES if can_follow(rule, sizes)]
+    are_alike = sizes.dofs.min() >= _ALIKE_ROWS_PER_COLUMN * sizes.n_columns
+    rules = ["plug-in"] if are_alike else [rule for rule in RULES if can_follow(rule, sizes)]
     scores, is_singular = left_out_densities(model, rules, rows.values, rows.removal, n_jobs=1)
     if is_singular.all():
         return None

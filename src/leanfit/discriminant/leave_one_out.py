@@ -166,9 +166,10 @@ def downdate_shared(
         before = gaps + _outer(along.real, inflations) + _outer(inflations, gaps_along.real)
         after = before + _outer(gain * along, along.conj()).real
         return Downdated(after * shrink[..., None], det_ratios)
-    gaps = np.diagonal(gram, axis1=2, axis2=3)[..., None] - 2 * with_own + own_own
-    after = gaps + inflations * (along + gaps_along).real + gain * (along * along.conj()).real
-    return Downdated(np.maximum(after, 0) * shrink, det_ratios)
+    after = np.diagonal(gram, axis1=2, axis2=3)[..., None] - 2 * with_own + own_own
+    after += inflations * (along + gaps_along).real
+    after += gain * (along * along.conj()).real
+    return Downdated(np.maximum(after, 0, out=after) * shrink, det_ratios)
 
 
 def refactorise(
