@@ -1,4 +1,4 @@
-"""Threads, progress bars, lazy imports and the compilation cache."""
+"""Threads, progress bars, lazy imports and the package's own kernels."""
 
 import os
 import shutil
@@ -97,19 +97,6 @@ print(len(compilations.buffer))
     assert run_python(code) == ["0"]
 
 
-def test_the_cache_notices_a_change_to_a_step_in_another_file(tmp_path):
-    package = tmp_path / "mini"
-    (package / "_core").mkdir(parents=True)
-    (package / "_core" / "compile.py").write_text(Path(decorators.__file__).read_text())
-    header = "from mini._core.compile import kernel, step\n"
-    (package / "outer.py").write_text(
-        f"{header}from mini.inner import f\n@kernel\ndef g(): return f()"
-    )
-    for value in ("1", "22"):
-        (package / "inner.py").write_text(f"{header}@step\ndef f(): return {value}")
-        assert run_python("from mini.outer import g; print(g())", tmp_path) == [value]
-
-
 def test_compilation_is_announced_only_when_it_happens(capsys):
     doubled = numba.njit(lambda number: 2 * number)
     for is_first in True, False:
@@ -139,4 +126,4 @@ print(leanfit.__file__, *leanfit.FSARegressor(1).fit(X, X[:, 7]).selected_)
 """
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run_python(code, tmp_path, **homes) == [str(package / "__init__.py"), "7"]
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("kernels"))

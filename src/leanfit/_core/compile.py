@@ -6,40 +6,50 @@ never allocate: callers pass every buffer, which spares Numba's reference counti
 
 import contextlib
 import functools
-import hashlib
+import pkgutil
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from leanfit._core.cache import attach_cache
 from leanfit._core.progress import Progress, is_shown, notice
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+def _if_supported(**options: object) -> dict[str, object]:
+    """Keep those of Numba's undocumented options that it still has. They only save time."""
+    try:
+        known = pkgutil.resolve_name("numba.core.cpu:CPUTargetOptions")
+    except (ImportError, AttributeError):
+        return {}
+    return {name: value for name, value in options.items() if hasattr(known, name)}
+
+
+_OPTIONS = {
+    "error_model": "numpy",
+    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    **_if_supported(_nrt=False, no_cfunc_wrapper=True),
+}
+_KERNEL_OPTIONS = {"nogil": True, **_OPTIONS}
+_STEP_OPTIONS = {"forceinline": True, **_OPTIONS}
 _COMPILING = "Compiling, which takes some seconds on first use"
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    # With no writable folder Numba raises, and each process compiles for itself.
-    with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)
+    dispatcher = numba.njit(**_KERNEL_OPTIONS)(function)
+    attach_cache(dispatcher, [_KERNEL_OPTIONS, _STEP_OPTIONS])
     return cast(Function, dispatcher)
 
 
 def step(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(
-        Function, register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    return cast(Function, register_jitable(**_STEP_OPTIONS)(function))
 
 
 @contextlib.contextmanager
@@ -50,21 +60,6 @@ def announced_compilation(progress: Progress) -> Iterator[None]:
             announcer = _Announcer(lambda: stack.enter_context(notice(_COMPILING)))
             stack.enter_context(event.install_listener("numba:compile", announcer))
         yield
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, keyed on the whole package and quicker to load."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # Numba watches only the kernel's own file, and would miss a change to a step elsewhere.
-        self._cache_file._source_stamp = _source_digest()
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler, but loaded code needs only the runtime.
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -78,9 +73,3 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_end(self, _: object) -> None:
         pass
-
-
-@functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
