@@ -13,7 +13,7 @@ from leanfit.symmetry import (
     project,
     structure_constants,
 )
-from leanfit.symmetry.search.averaging import average_projections
+from leanfit.symmetry.projection import average_projections
 from tests.oracles import reference
 
 GIPS = reference("gips")

@@ -19,8 +19,9 @@ from leanfit.covariance.shrinkage import (
 )
 from leanfit.symmetry.blocks import Blocks
 from leanfit.symmetry.permutation import Permutation, as_permutation
-from leanfit.symmetry.projection import project
+from leanfit.symmetry.projection import average_projections, project
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
+from leanfit.symmetry.samples import PriorAndData
 from leanfit.symmetry.search.options import SearchOptions
 
 # A projected covariance is dense, and takes 200 MB at this size.
@@ -79,8 +80,6 @@ class Structure:
         """Apply the part of the projection that the blocks do not: the average, if any."""
         if self.average is None:
             return matrices
-        from leanfit.symmetry.search.averaging import average_projections
-
         return average_projections(matrices, self.average, self.n_jobs)
 
     def project(self, matrix: Floats) -> Floats:
@@ -155,8 +154,7 @@ def searched_structure(
     size = len(scaling.used)
     options.optimizer_for(size)
     # Imported here so that a model that does not search never loads Numba.
-    from leanfit.symmetry.search.driver import search
-    from leanfit.symmetry.search.objective import PriorAndData
+    from leanfit.symmetry.inference import search
 
     problem = []
     for sample in samples:

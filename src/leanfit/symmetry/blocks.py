@@ -1,9 +1,9 @@
 """The blocks into which a symmetry splits every matrix that it leaves unchanged.
 
 A Fourier transform along each cycle does the splitting. There is one block for each frequency
-j/q in [0, 1/2] that some cycle carries, and a cycle carries it when q divides its length. Blocks
-at 0 and 1/2 are real; the others are complex Hermitian (Graczyk, Ishi, Kołodziejek and Massam,
-2022, Annals of Statistics 50(3)).
+j/q in [0, 1/2], with a row for each cycle whose length q divides. Blocks at 0 and 1/2 are real; the
+others are complex Hermitian (Graczyk, Ishi, Kołodziejek and Massam, 2022, Annals of Statistics
+50(3)).
 """
 
 from __future__ import annotations
@@ -60,10 +60,10 @@ def structure_constants(permutation: Permutation) -> StructureConstants:
     >>> constants.r.tolist(), constants.d.tolist(), constants.n_parameters
     ([2, 1], [1, 2], 4)
     """
-    carriers = _carriers(permutation)
+    by_frequency = _cycles_by_frequency(permutation)
     return StructureConstants(
-        r=np.array([len(cycles) for cycles in carriers.values()]),
-        d=np.array([1 if frequency.denominator <= 2 else 2 for frequency in carriers]),
+        r=np.array([len(cycles) for cycles in by_frequency.values()]),
+        d=np.array([1 if frequency.denominator <= 2 else 2 for frequency in by_frequency]),
     )
 
 
@@ -74,7 +74,7 @@ class Blocks:
     Attributes
     ----------
     sizes, fields : ndarray of int
-        The structure constants r and d.
+        The structure constants r and d; d is the real dimension of the block's number field.
     spans : tuple of slice
         Each block's r·d real coordinates: for a complex block, real parts then imaginary parts.
     basis : ndarray of shape (p, p), or None
@@ -99,22 +99,23 @@ class Blocks:
             return Blocks.whole(permutation.size)
         constants = structure_constants(permutation)
         ends = np.cumsum(constants.r * constants.d).tolist()
-        waves = [_waves(*carried, permutation.size) for carried in _carriers(permutation).items()]
+        by_frequency = _cycles_by_frequency(permutation).items()
+        vectors = [_fourier_vectors(*each, permutation.size) for each in by_frequency]
         spans = tuple(map(slice, [0, *ends], ends))
-        return Blocks(constants.r, constants.d, spans, np.concatenate(waves))
+        return Blocks(constants.r, constants.d, spans, np.concatenate(vectors))
 
     def split(self, matrix: Floats) -> list[Array]:
         """Return the blocks of a symmetric matrix, which are also those of its projection."""
         if self.basis is None:
             return [matrix]
-        turned = self.basis @ matrix
-        parts = (turned[span] @ self.basis[span].T for span in self.spans)
+        rotated = self.basis @ matrix
+        parts = (rotated[span] @ self.basis[span].T for span in self.spans)
         return [
             part if d == 1 else _hermitian(part) for part, d in zip(parts, self.fields, strict=True)
         ]
 
     def join(self, maps: Sequence[Array]) -> Floats:
-        """Return the real matrix that takes a point to the basis and then applies a map a block."""
+        """Return the real matrix that changes to this basis, then applies each block's map."""
         if self.basis is None:
             return maps[0]
         pairs = zip(maps, self.spans, strict=True)
@@ -126,22 +127,23 @@ class Blocks:
         return np.concatenate([part for part, d in pairs for _ in range(d)])
 
 
-def _carriers(permutation: Permutation) -> dict[Fraction, list[list[int]]]:
-    """Map each frequency, in increasing order, to the cycles that carry it."""
-    carriers = defaultdict(list)
+def _cycles_by_frequency(permutation: Permutation) -> dict[Fraction, list[list[int]]]:
+    """Map each frequency, in increasing order, to the cycles that have it."""
+    by_frequency = defaultdict(list)
     for cycle in permutation.cycles:
         for j in range(len(cycle) // 2 + 1):
-            carriers[Fraction(j, len(cycle))].append(cycle)
-    return dict(sorted(carriers.items()))
+            by_frequency[Fraction(j, len(cycle))].append(cycle)
+    return dict(sorted(by_frequency.items()))
 
 
-def _waves(frequency: Fraction, cycles: list[list[int]], size: int) -> Floats:
+def _fourier_vectors(frequency: Fraction, cycles: list[list[int]], size: int) -> Floats:
+    """Return one block's rows of the basis."""
     j, q = frequency.as_integer_ratio()
-    waves = np.zeros((len(cycles), size), dtype=np.complex128)
-    for wave, cycle in zip(waves, cycles, strict=True):
-        turns = j * np.arange(len(cycle)) % q / q
-        wave[cycle] = np.exp(2j * np.pi * turns) / np.sqrt(len(cycle))
-    return waves.real if q <= 2 else np.concatenate([waves.real, waves.imag]) * 2**0.5
+    vectors = np.zeros((len(cycles), size), dtype=np.complex128)
+    for vector, cycle in zip(vectors, cycles, strict=True):
+        phases = j * np.arange(len(cycle)) % q / q
+        vector[cycle] = np.exp(2j * np.pi * phases) / np.sqrt(len(cycle))
+    return vectors.real if q <= 2 else np.concatenate([vectors.real, vectors.imag]) * 2**0.5
 
 
 def _hermitian(part: Floats) -> Array:

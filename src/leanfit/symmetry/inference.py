@@ -1,19 +1,22 @@
-"""The public functions that score a symmetry and search for the best."""
+"""The evidence for a symmetry, and the search for the most probable one."""
 
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from leanfit._core.arrays import Floats
+from leanfit._core.compile import announced_compilation
 from leanfit._core.options import Seed
 from leanfit._core.progress import Progress
 from leanfit.symmetry.permutation import PermutationLike, as_permutation
 from leanfit.symmetry.results import SearchResult
-from leanfit.symmetry.samples import read_matrices, read_numbers, read_samples, unit_diagonal
-from leanfit.symmetry.search.driver import search
-from leanfit.symmetry.search.objective import Objective, PriorAndData
+from leanfit.symmetry.samples import PriorAndData, read_priors_and_data
+from leanfit.symmetry.search.anneal import anneal_search
+from leanfit.symmetry.search.exact import exact_search
+from leanfit.symmetry.search.metropolis import metropolis_search
 from leanfit.symmetry.search.options import SearchOptions
+from leanfit.symmetry.search.posterior import SubgroupPosterior
+
+_SEARCHES = {"exact": exact_search, "anneal": anneal_search, "mh": metropolis_search}
 
 
 def log_posterior(
@@ -53,9 +56,9 @@ def log_posterior(
     >>> log_posterior(S, 30, "(1,2)") > log_posterior(S, 30, "()")
     True
     """
-    samples = _read_priors_and_data(S, n, delta, D, mean_estimated)
+    samples = read_priors_and_data(S, n, delta, D, mean_estimated)
     symmetry = as_permutation(permutation, len(samples[0].scatter))
-    return Objective(samples, "uniform").log_evidence(symmetry.image)
+    return SubgroupPosterior(samples, "uniform").log_evidence(symmetry.image)
 
 
 def find_symmetry(
@@ -82,9 +85,9 @@ def find_symmetry(
     S, n, delta, D, mean_estimated
         As in `log_posterior`.
     optimizer : {"auto", "exact", "anneal", "mh"}, default "auto"
-        "exact" scores every subgroup, for up to 12 columns. "anneal" polishes many informed
-        starts, for up to 256. "mh" is the published walk by random transpositions. "auto" is
-        "exact" up to 10 columns and "anneal" above.
+        "exact" scores every subgroup, for up to 12 columns. "anneal" is simulated annealing from
+        many informed starts, for up to 256. "mh" is the published Metropolis-Hastings chain of
+        random transpositions. "auto" is "exact" up to 10 columns and "anneal" above.
     max_iter : int, optional
         Rounds of "anneal" or steps of "mh". The defaults are 32 rounds, or up to 96 with fewer
         than 3 rows a column, and 100,000 steps.
@@ -115,35 +118,12 @@ def find_symmetry(
         n_jobs=n_jobs,
         progress=progress,
     )
-    return search(_read_priors_and_data(S, n, delta, D, mean_estimated), options)
+    return search(read_priors_and_data(S, n, delta, D, mean_estimated), options)
 
 
-def _read_priors_and_data(
-    S: Any, n: Any, delta: Any, D: Any, mean_estimated: bool
-) -> list[PriorAndData]:
-    covariances, _, dofs = read_samples(S, n, mean_estimated)
-    deltas = read_numbers("delta", delta, len(covariances))
-    if (deltas <= 1).any():
-        raise ValueError(f"delta must be above 1; got {delta!r}.")
-    scales = _read_prior_scales(D, covariances)
-    return list(map(PriorAndData, covariances * dofs[:, None, None], dofs, deltas, scales))
-
-
-def _read_prior_scales(D: Any, covariances: Floats) -> Floats:
-    n_samples, p, _ = covariances.shape
-    if D is None:
-        variances: Floats = np.trace(covariances, axis1=1, axis2=2) / p
-        if not variances.all():
-            raise ValueError("S is all zeros, so it gives the prior no scale. Pass D.")
-        return variances
-    if np.ndim(D) < 2:
-        multiples = read_numbers("D", D, n_samples)
-        if (multiples <= 0).any():
-            raise ValueError(f"D must be positive; got {D!r}.")
-        return multiples
-    matrices = read_matrices("D", D)
-    if matrices.shape not in ((1, p, p), covariances.shape):
-        raise ValueError(f"D must be {p} x {p}, once or for each sample; got {np.shape(D)}.")
-    if (np.linalg.matrix_rank(unit_diagonal(matrices)) < p).any():
-        raise ValueError("D is singular. Pass a positive definite matrix.")
-    return np.broadcast_to(matrices, covariances.shape)
+def search(samples: Sequence[PriorAndData], options: SearchOptions) -> SearchResult:
+    """Find the most probable symmetry that `samples` share."""
+    optimizer = options.optimizer_for(len(samples[0].scatter))
+    options.warn_if_unused(optimizer)
+    with announced_compilation(options.progress):
+        return _SEARCHES[optimizer](SubgroupPosterior(samples, options.permutation_prior), options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -74,7 +74,7 @@ class Permutation:
             if count > 1:
                 raise ValueError(f"{text!r} names column {member} twice. Cycles must be disjoint.")
         for cycle in cycles:
-            image[np.subtract(cycle, 1)] = np.roll(cycle, -1) - 1
+            write_cycle(image, [member - 1 for member in cycle], 1)
         return cls(image)
 
     @property
@@ -89,8 +89,14 @@ class Permutation:
 
     @property
     def cycles(self) -> list[list[int]]:
-        """The cycles, fixed points included, counting from 0 and led by their least member."""
-        return list(_cycles_of(self._image.tolist()))
+        """The cycles, fixed points included, counting from 0 and each from its least member."""
+        image, scratch = self._image.tolist(), [0] * self.size
+        cycles, seen = [], set()
+        for first in range(self.size):
+            if first not in seen:
+                cycles.append(scratch[: read_cycle(image, first, scratch)])
+                seen.update(cycles[-1])
+        return cycles
 
     @property
     def order(self) -> int:
@@ -120,8 +126,7 @@ class Permutation:
     def __pow__(self, exponent: int) -> Permutation:
         image = np.empty_like(self._image)
         for cycle in self.cycles:
-            shift = exponent % len(cycle)
-            image[cycle] = cycle[shift:] + cycle[:shift]
+            write_cycle(image, cycle, exponent % len(cycle))
         return Permutation(image)
 
     def __eq__(self, other: object) -> bool:
@@ -158,39 +163,40 @@ def ring_image(order: Ints) -> Ints:
     return np.roll(order, -1)[order.argsort()]
 
 
+# The searches also compile the next three functions, which therefore allocate nothing.
+def read_cycle(image: Any, first: int, cycle: Any) -> int:
+    """Put the cycle that starts at column `first` into `cycle`, and return its length."""
+    cycle[0], length = first, 1
+    while image[cycle[length - 1]] != first:
+        cycle[length] = image[cycle[length - 1]]
+        length += 1
+    return length
+
+
+def write_cycle(image: Any, cycle: Any, power: int) -> None:
+    """Set the images of a cycle's members to those under a power of the cycle."""
+    for t in range(len(cycle)):
+        image[cycle[t]] = cycle[(t + power) % len(cycle)]
+
+
 def write_canonical(image: Any, result: Any, cycle: Any) -> None:
     """Write the generator of the same subgroup whose cycles, in turn, step to the least column.
 
-    Generators are powers. Each cycle fixes the exponent modulo its length, and so modulo every
+    Generators are powers. Each cycle fixes the power modulo its length, and so modulo every
     divisor of its length, which later cycles must respect. `result` starts as all -1 and `cycle`
-    is scratch: the search compiles this function, so it cannot allocate.
+    is scratch space.
     """
-    exponent, modulus = 0, 1
-    for leader in range(len(image)):
-        if result[leader] >= 0:
+    power, modulus = 0, 1
+    for first in range(len(image)):
+        if result[first] >= 0:
             continue
-        cycle[0], length = leader, 1
-        while image[cycle[length - 1]] != leader:
-            cycle[length], length = image[cycle[length - 1]], length + 1
+        length = read_cycle(image, first, cycle)
         extended, least = modulus * (length // math.gcd(modulus, length)), len(image)
-        for k in range(exponent, extended, modulus):
+        for k in range(power, extended, modulus):
             if cycle[k % length] < least and math.gcd(k, length) == 1:
-                least, exponent = cycle[k % length], k
+                least, power = cycle[k % length], k
         modulus = extended
-        for position in range(length):
-            result[cycle[position]] = cycle[(position + exponent) % length]
-
-
-def _cycles_of(image: list[int]) -> Iterator[list[int]]:
-    seen = [False] * len(image)
-    for member in range(len(image)):
-        cycle = []
-        while not seen[member]:
-            seen[member] = True
-            cycle.append(member)
-            member = image[member]
-        if cycle:
-            yield cycle
+        write_cycle(result, cycle[:length], power)
 
 
 def _parse_cycles(text: str) -> list[list[int]]:

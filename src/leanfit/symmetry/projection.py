@@ -1,17 +1,29 @@
-"""Projection of a matrix onto those that a permutation leaves unchanged."""
+"""Projection of a matrix onto those that a permutation leaves unchanged, and its posterior mean.
+
+A permutation of the columns also permutes the entries, (i, j) to (σi, σj). The cycles of entries
+are the orbits, and the projection is the mean over each.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit.symmetry.permutation import Permutation, PermutationLike, as_permutation
+from leanfit._core.threads import ordered_map, row_slices
+from leanfit.symmetry.permutation import PermutationLike, as_permutation
+from leanfit.symmetry.results import SubgroupProbabilities
+
+# Subgroups less probable than this, beside the best, cannot change the sum in double precision.
+_NEGLIGIBLE = 1e-22
+# Few enough to stay in the processor's cache.
+_ENTRIES_PER_TASK = 2**15
 
 
 def project(S: ArrayLike, permutation: PermutationLike) -> Floats:
     """Replace each entry of `S` by its mean over the entries that `permutation` maps it to.
 
     For a sample covariance this is the maximum-likelihood estimate under the symmetry. It costs
-    O(p²) whatever the order of the permutation.
+    O(p² log p) whatever the order of the permutation.
 
     Parameters
     ----------
@@ -31,19 +43,57 @@ def project(S: ArrayLike, permutation: PermutationLike) -> Floats:
     matrix = np.asarray(S, dtype=np.float64)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"S must be a square matrix; got shape {matrix.shape}.")
-    orbits = _orbits(as_permutation(permutation, len(matrix))).ravel()
-    totals = np.bincount(orbits, weights=matrix.ravel())
-    return (totals[orbits] / np.bincount(orbits)[orbits]).reshape(matrix.shape)
+    image = as_permutation(permutation, len(matrix)).image
+    orbits = _orbits(np.add.outer(image * len(image), image).reshape(1, -1))
+    return _orbit_means(matrix.reshape(-1, 1), orbits, np.ones(1)).reshape(matrix.shape)
 
 
-def _orbits(permutation: Permutation) -> Ints:
-    """Label each pair (i, j) by the least pair in its orbit, doubling the stretch walked."""
-    size = permutation.size
-    labels = np.arange(size * size).reshape(size, size)
-    lengths = np.unique([len(cycle) for cycle in permutation.cycles])
-    longest_orbit = int(np.lcm.outer(lengths, lengths).max())
-    image = permutation.image
-    for _ in range((longest_orbit - 1).bit_length()):
-        labels = np.minimum(labels, labels[image][:, image])
-        image = image[image]
-    return labels
+def average_projections(
+    matrices: Floats, probabilities: SubgroupProbabilities, n_jobs: int | None = 1
+) -> Floats:
+    """Return Σ P(G)·Π_G(M) for a symmetric matrix M, or for a stack of shape (p, p, count)."""
+    relevant = probabilities.weights > _NEGLIGIBLE * probabilities.weights.max()
+    images, weights = probabilities.images[relevant], probabilities.weights[relevant]
+    size = len(matrices)
+    # An entry and its mirror image count as one, which halves the work.
+    rows, columns = np.tril_indices(size)
+    numbers = np.empty((size, size), dtype=np.intp)
+    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
+    entries = matrices[rows, columns].reshape(len(rows), -1)
+    # The average is linear, so for very many matrices it is cheaper to apply it to a basis.
+    by_basis = entries.shape[1] > len(entries)
+    values = np.eye(len(entries)) if by_basis else entries
+
+    def add_up(subgroups: slice) -> Floats:
+        batch = images[subgroups].astype(np.intp)
+        successors = numbers.take((batch * size).take(rows, 1) + batch.take(columns, 1))
+        return _orbit_means(values, _orbits(successors), weights[subgroups])
+
+    tasks = row_slices(len(weights), max(1, _ENTRIES_PER_TASK // len(entries)))
+    mean = sum(ordered_map(add_up, tasks, n_jobs), np.zeros_like(values)) / weights.sum()
+    return (mean @ entries if by_basis else mean)[numbers].reshape(matrices.shape)
+
+
+def _orbits(successors: Ints) -> Ints:
+    """Give a number to each cycle of some permutations, the rows of `successors`, in order.
+
+    Each pass doubles the length of the path over which an entry knows the least index.
+    """
+    count, size = successors.shape
+    ahead = (successors + size * np.arange(count)[:, None]).ravel()
+    least = indices = np.arange(count * size, dtype=np.int32)
+    while ((least_ahead := least.take(ahead)) < least).any():
+        least, ahead = np.minimum(least, least_ahead), ahead.take(ahead)
+    numbers = np.cumsum(least == indices, dtype=np.int32) - 1
+    return numbers.take(least).reshape(count, size)
+
+
+def _orbit_means(values: Floats, orbits: Ints, weights: Floats) -> Floats:
+    """Replace each row of `values` by its orbit's mean; add up the permutations by `weights`."""
+    starts = np.arange(0, orbits.size + 1, len(orbits), dtype=np.int32)
+    membership = csr_array((np.ones(orbits.size), orbits.T.ravel(), starts))
+    sizes = np.bincount(orbits.ravel())
+    orbit_weights = weights.repeat(np.diff(orbits[:, 0], append=len(sizes)))
+    means = membership.T @ values
+    means /= (sizes / orbit_weights)[:, None]
+    return membership @ means

@@ -84,7 +84,7 @@ class SearchResult:
         Its `log_posterior`, which leaves out the prior over subgroups.
     probabilities : SubgroupProbabilities or None
         From the exact search, exact probabilities of the 20,000 most probable subgroups (all of
-        them up to 8 columns). Otherwise the shares of a Markov chain's visits, which describe
+        them up to 8 columns). Otherwise frequencies among a Markov chain's draws, which describe
         the neighbourhood of `permutation`. None where a model was told not to store them.
     optimizer : {"exact", "anneal", "mh"}
     evaluations : int
@@ -92,8 +92,8 @@ class SearchResult:
     n_iter : int
         Rounds of "anneal" or steps of "mh"; 1 for the exact search.
     best_scores : ndarray
-        The best score, prior included, after each round: one start of "anneal", a hundredth of
-        the steps of "mh", or one batch of the exact search.
+        The best score (log evidence plus log prior) after each round: one start of "anneal", a
+        hundredth of the steps of "mh", or one batch of the exact search.
     """
 
     permutation: Permutation

@@ -1,6 +1,6 @@
-"""Reading the covariance matrices and sample sizes that the public functions take."""
+"""Samples and their priors, and how the public functions read them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,17 +11,65 @@ from leanfit._core.options import check_flag
 _TOLERANCE = 1e-6
 
 
+class PriorAndData(NamedTuple):
+    """One sample's scatter U on `dof` degrees of freedom, and its prior's δ and D."""
+
+    scatter: Floats
+    dof: float
+    delta: float
+    prior_scale: float | Floats
+
+    @property
+    def posterior_scale(self) -> Floats:
+        """D + U."""
+        if np.ndim(self.prior_scale):
+            return self.scatter + self.prior_scale
+        return self.scatter + self.prior_scale * np.eye(len(self.scatter))
+
+
 def read_samples(S: Any, n: Any, mean_estimated: bool) -> tuple[Floats, Floats, Floats]:
     """Return the covariances as a stack, the sample sizes and the degrees of freedom."""
-    covariances = read_matrices("S", S)
-    sizes = read_numbers("n", n, len(covariances))
+    covariances = _read_matrices("S", S)
+    sizes = _read_numbers("n", n, len(covariances))
     dofs = sizes - check_flag("mean_estimated", mean_estimated)
     if (dofs <= 0).any():
         raise ValueError(f"n must be above {int(mean_estimated)} for every sample; got {n!r}.")
     return covariances, sizes, dofs
 
 
-def read_numbers(name: str, value: Any, n_samples: int) -> Floats:
+def read_priors_and_data(
+    S: Any, n: Any, delta: Any, D: Any, mean_estimated: bool
+) -> list[PriorAndData]:
+    """Return each sample with its prior, from the arguments of `log_posterior`."""
+    covariances, _, dofs = read_samples(S, n, mean_estimated)
+    deltas = _read_numbers("delta", delta, len(covariances))
+    if (deltas <= 1).any():
+        raise ValueError(f"delta must be above 1; got {delta!r}.")
+    scales = _read_prior_scales(D, covariances)
+    return list(map(PriorAndData, covariances * dofs[:, None, None], dofs, deltas, scales))
+
+
+def _read_prior_scales(D: Any, covariances: Floats) -> Floats:
+    n_samples, p, _ = covariances.shape
+    if D is None:
+        variances: Floats = np.trace(covariances, axis1=1, axis2=2) / p
+        if not variances.all():
+            raise ValueError("S is all zeros, so it gives the prior no scale. Pass D.")
+        return variances
+    if np.ndim(D) < 2:
+        multiples = _read_numbers("D", D, n_samples)
+        if (multiples <= 0).any():
+            raise ValueError(f"D must be positive; got {D!r}.")
+        return multiples
+    matrices = _read_matrices("D", D)
+    if matrices.shape not in ((1, p, p), covariances.shape):
+        raise ValueError(f"D must be {p} x {p}, once or for each sample; got {np.shape(D)}.")
+    if (np.linalg.matrix_rank(unit_diagonal(matrices)) < p).any():
+        raise ValueError("D is singular. Pass a positive definite matrix.")
+    return np.broadcast_to(matrices, covariances.shape)
+
+
+def _read_numbers(name: str, value: Any, n_samples: int) -> Floats:
     """Return one finite number for each sample, from a number or a list."""
     numbers = _as_floats(name, value)
     if numbers.shape not in ((), (n_samples,)) or not np.isfinite(numbers).all():
@@ -32,7 +80,7 @@ def read_numbers(name: str, value: Any, n_samples: int) -> Floats:
     return np.broadcast_to(numbers, n_samples)
 
 
-def read_matrices(name: str, value: Any) -> Floats:
+def _read_matrices(name: str, value: Any) -> Floats:
     """Return a stack of symmetric positive semidefinite matrices, from one or from a list."""
     stack = _as_floats(name, value)
     if stack.ndim not in (2, 3) or stack.shape[-1] != stack.shape[-2] or not stack.size:

@@ -6,8 +6,9 @@ from scipy.special import softmax
 
 from leanfit.datasets import make_symmetric
 from leanfit.symmetry import Permutation, find_symmetry, log_posterior
-from leanfit.symmetry.search.enumeration import SUBGROUP_COUNTS, subgroup_batches
-from leanfit.symmetry.search.objective import Objective, PriorAndData
+from leanfit.symmetry.samples import PriorAndData
+from leanfit.symmetry.search.exact import SUBGROUP_COUNTS, subgroup_batches
+from leanfit.symmetry.search.posterior import SubgroupPosterior
 from tests import oracles
 
 # OEIS A051625, the number of cyclic subgroups of the symmetric group.
@@ -51,8 +52,8 @@ def test_the_subgroups_kept_are_the_most_probable_with_exact_probabilities():
     S = np.cov(np.random.default_rng(1).normal(size=(9, 12)))
     found = find_symmetry(S, 12, permutation_prior="uniform")
 
-    objective = Objective([PriorAndData(11 * S, 11, 3, S.trace() / 9)], "uniform")
-    everything = softmax(objective.scores(np.concatenate(list(subgroup_batches(9)))))
+    posterior = SubgroupPosterior([PriorAndData(11 * S, 11, 3, S.trace() / 9)], "uniform")
+    everything = softmax(posterior.scores(np.concatenate(list(subgroup_batches(9)))))
     np.testing.assert_allclose(
         found.probabilities.weights, np.sort(everything)[::-1][:20_000], rtol=1e-7
     )

@@ -1,4 +1,4 @@
-"""Compiled random changes to a permutation, made in place on its image."""
+"""Proposals: compiled random moves from one permutation to another, made in place on its image."""
 
 import math
 from collections.abc import Mapping
@@ -8,78 +8,89 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import step
+from leanfit.symmetry.permutation import read_cycle, write_cycle
 
-# Each of the first four is as likely as the move that undoes it, which a Metropolis chain needs.
-TRANSPOSE, ROTATE_THREE, SWAP_LABELS, REGENERATE_CYCLE = range(4)
-MOVE_COLUMN, MOVE_SEGMENT, REVERSE_SEGMENT, RAISE_CYCLE, INTERLEAVE = range(4, 9)
+# Symmetric moves: with columns drawn uniformly, each is as likely as the move that undoes it.
+TRANSPOSITION, THREE_CYCLE, SWAP_LABELS, COPRIME_POWER = range(4)
+# Moves for annealing only.
+MOVE_COLUMN, MOVE_SEGMENT, REVERSE_SEGMENT, ANY_POWER, INTERLEAVE = range(4, 9)
+_SIMILAR_PROBABILITY = 0.5
+_REINSERT_PROBABILITY = 0.7
+
+step(read_cycle)
+step(write_cycle)
 
 
-class Moves(NamedTuple):
-    """How proposals are drawn.
+class Proposal(NamedTuple):
+    """A proposal distribution: a mixture of moves, each on a random pair of columns.
 
-    `thresholds` are the cumulative probabilities of the kinds of move. Row i of `partners` lists
-    columns that resemble column i; half of all moves pair i with one of them, if there are any.
+    `cumulative` holds the moves' cumulative probabilities. Row i of `similar` lists the columns,
+    if any, that are paired with column i more often than the others.
     """
 
-    thresholds: Floats
-    partners: Ints
+    cumulative: Floats
+    similar: Ints
 
 
-def moves_from(shares: Mapping[int, float], partners: Ints) -> Moves:
-    """Build proposals from the relative frequency of each kind of move."""
-    cumulative = np.cumsum([shares.get(kind, 0.0) for kind in range(INTERLEAVE + 1)])
-    return Moves(cumulative / cumulative[-1], np.ascontiguousarray(partners, dtype=np.int64))
-
-
-@step
-def below(limit: int, rng: np.random.Generator) -> int:
-    """Draw a whole number from 0 to ``limit - 1``."""
-    return int(rng.random() * limit)
+def mixture(weights: Mapping[int, float], similar: Ints | None = None) -> Proposal:
+    """Return the proposal that makes each move in proportion to its weight."""
+    cumulative = np.cumsum([weights.get(move, 0.0) for move in range(INTERLEAVE + 1)])
+    columns = np.empty((0, 0)) if similar is None else similar
+    return Proposal(cumulative / cumulative[-1], np.ascontiguousarray(columns, dtype=np.int64))
 
 
 @step
-def propose(image: Ints, moves: Moves, cycle: Ints, rng: np.random.Generator) -> None:
-    """Make one random move; `cycle` is scratch space."""
-    size = len(image)
-    i, j = below(size, rng), below(size, rng)
-    if moves.partners.shape[1] and rng.random() < 0.5:
-        j = moves.partners[i, below(moves.partners.shape[1], rng)]
-    draw, kind = rng.random(), 0
-    while draw >= moves.thresholds[kind]:
-        kind += 1
+def propose(image: Ints, proposal: Proposal, scratch: Ints, rng: np.random.Generator) -> None:
+    """Make one random move."""
+    size, n_similar = len(image), proposal.similar.shape[1]
+    i, j = _random_index(size, rng), _random_index(size, rng)
+    if n_similar and rng.random() < _SIMILAR_PROBABILITY:
+        j = proposal.similar[i, _random_index(n_similar, rng)]
+    uniform, move = rng.random(), 0
+    while uniform >= proposal.cumulative[move]:
+        move += 1
 
-    if kind == TRANSPOSE:
+    if move == TRANSPOSITION:
         _swap(image, i, j)
-    elif kind == ROTATE_THREE:
+    elif move == THREE_CYCLE:
         _swap(image, i, j)
-        _swap(image, j, below(size, rng))
-    elif kind == SWAP_LABELS:
+        _swap(image, j, _random_index(size, rng))
+    elif move == SWAP_LABELS:
         _swap_labels(image, i, j)
     else:
-        length = _read_cycle(image, i, cycle)
-        _change_cycle(image, kind, cycle[:length], j, rng)
+        length = read_cycle(image, i, scratch)
+        _change_cycle(image, move, scratch[:length], j, rng)
 
 
 @step
-def _change_cycle(image: Ints, kind: int, cycle: Ints, j: int, rng: np.random.Generator) -> None:
-    """Make a move that needs the whole cycle through a column, `cycle[0]`."""
+def _change_cycle(image: Ints, move: int, cycle: Ints, j: int, rng: np.random.Generator) -> None:
+    """Make a move on the cycle of column i, which is `cycle[0]`.
+
+    Swapping the images of two columns splits their cycle, or joins their two cycles.
+    """
     length = len(cycle)
-    reach = below(length, rng)
-    if kind == MOVE_COLUMN:
+    k = _random_index(length, rng)
+    if move == MOVE_COLUMN:
         _swap(image, cycle[length - 1], cycle[0])
-        if rng.random() < 0.7:
+        if rng.random() < _REINSERT_PROBABILITY:
             _swap(image, cycle[0], j)
-    elif kind == MOVE_SEGMENT:
-        _swap(image, cycle[length - 1], cycle[reach])
-        _swap(image, cycle[reach], j)
-    elif kind == REVERSE_SEGMENT:
-        for t in range((reach + 1) // 2):
-            _swap(cycle, t, reach - t)
-        _write_cycle(image, cycle, length > 1)
-    elif kind == INTERLEAVE:
+    elif move == MOVE_SEGMENT:
+        _swap(image, cycle[length - 1], cycle[k])
+        _swap(image, cycle[k], j)
+    elif move == REVERSE_SEGMENT:
+        for t in range((k + 1) // 2):
+            _swap(cycle, t, k - t)
+        # The power is 1, but Numba would compile the function again for a literal.
+        write_cycle(image, cycle, min(length, 1))
+    elif move == INTERLEAVE:
         _interleave(image, cycle, j)
-    elif kind == RAISE_CYCLE or math.gcd(reach, length) == 1:
-        _write_cycle(image, cycle, reach)
+    elif move == ANY_POWER or math.gcd(k, length) == 1:
+        write_cycle(image, cycle, k)
+
+
+@step
+def _random_index(size: int, rng: np.random.Generator) -> int:
+    return int(rng.random() * size)
 
 
 @step
@@ -89,7 +100,7 @@ def _swap(values: Ints, i: int, j: int) -> None:
 
 @step
 def _swap_labels(image: Ints, i: int, j: int) -> None:
-    """Let two columns trade places in their cycles."""
+    """Conjugate by (i j), so that the two columns exchange places in their cycles."""
     _swap(image, i, j)
     for column in range(len(image)):
         target = image[column]
@@ -97,23 +108,8 @@ def _swap_labels(image: Ints, i: int, j: int) -> None:
 
 
 @step
-def _read_cycle(image: Ints, first: int, cycle: Ints) -> int:
-    cycle[0], length = first, 1
-    while image[cycle[length - 1]] != first:
-        cycle[length] = image[cycle[length - 1]]
-        length += 1
-    return length
-
-
-@step
-def _write_cycle(image: Ints, cycle: Ints, power: int) -> None:
-    for t in range(len(cycle)):
-        image[cycle[t]] = cycle[(t + power) % len(cycle)]
-
-
-@step
 def _interleave(image: Ints, cycle: Ints, other: int) -> None:
-    """Weave in the cycle through `other`, if it is as long, so that the square restores both."""
+    """Merge with the cycle of `other`, if it is as long, into one cycle whose square is the two."""
     column = other
     for t in range(len(cycle)):
         column = image[column]

@@ -7,9 +7,9 @@ from leanfit._core.options import Seed, check_choice, check_count, check_flag, m
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.threads import check_n_jobs
 
-MOST_COLUMNS_AUTO_EXACT = 10
-MOST_COLUMNS_EXACT = 12
-MOST_COLUMNS_SEARCHED = 256
+_MOST_COLUMNS_AUTO_EXACT = 10
+_MOST_COLUMNS_EXACT = 12
+_MOST_COLUMNS_SEARCHED = 256
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,19 @@ class SearchOptions:
 
     def optimizer_for(self, n_columns: int) -> str:
         """Name the optimizer to run on `n_columns`, or refuse so many."""
-        if n_columns > MOST_COLUMNS_SEARCHED:
+        if n_columns > _MOST_COLUMNS_SEARCHED:
             raise ValueError(
-                f"The search for a symmetry takes at most {MOST_COLUMNS_SEARCHED} columns; got "
+                f"The search for a symmetry takes at most {_MOST_COLUMNS_SEARCHED} columns; got "
                 f"{n_columns}. Pass a known symmetry as permutation=, or select features first."
             )
-        if self.optimizer == "exact" and n_columns > MOST_COLUMNS_EXACT:
+        if self.optimizer == "exact" and n_columns > _MOST_COLUMNS_EXACT:
             raise ValueError(
-                f"optimizer='exact' takes at most {MOST_COLUMNS_EXACT} columns, as each one "
+                f"optimizer='exact' takes at most {_MOST_COLUMNS_EXACT} columns, as each one "
                 f"multiplies its work by ten; got {n_columns}. Use optimizer='anneal'."
             )
         if self.optimizer != "auto":
             return self.optimizer
-        return "exact" if n_columns <= MOST_COLUMNS_AUTO_EXACT else "anneal"
+        return "exact" if n_columns <= _MOST_COLUMNS_AUTO_EXACT else "anneal"
 
     def warn_if_unused(self, optimizer: str) -> None:
         """Say so when `max_iter` cannot take effect."""
