@@ -232,6 +232,17 @@ def test_code_that_mixes_old_and_new_values_of_a_constant_is_not_saved(project):
     assert module.total(module.mini_steps.Pair(3, 10.0)) == TOTAL + 3
 
 
+def test_a_global_is_found_in_an_inner_function_and_among_hundreds_of_names(project):
+    names = [f"N{number}" for number in range(300)]
+    project.edit("import mini_steps", f"import mini_steps\n{' = '.join(names)} = 1\nINNER = 1")
+    project.edit("return 2 * x", f"return (lambda y: y * INNER)(x) + {' + '.join(names)}")
+    assert [project.double(3), project.double(3)] == [(303, True), (303, False)]
+    project.edit("INNER = 1", "INNER = 2")
+    assert project.double(3) == (306, True)
+    project.edit("INNER = 2", "INNER = 2; N299 = 0")
+    assert project.double(3) == (305, True)
+
+
 def test_a_kernel_with_a_global_of_unknown_kind_is_not_cached(project):
     project.edit("import mini_steps", "import enum, mini_steps\nKind = enum.IntEnum('Kind', 'A B')")
     project.edit("2 * x", "Kind.B.value * x")

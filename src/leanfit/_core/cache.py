@@ -10,7 +10,6 @@ rejects a file that is stale, truncated or corrupt, and the new code then takes 
 
 import contextlib
 import copy
-import functools
 import hashlib
 import inspect
 import logging
@@ -38,6 +37,8 @@ _SETTINGS = [
     "SLP_VECTORIZE",
     "USING_SVML",
 ]
+
+_folders: dict[Path, Path] = {}
 
 
 def attach_cache(dispatcher: Any, options: object) -> None:
@@ -104,20 +105,23 @@ class _KernelCache:
         """Return a digest of all that decides the machine code."""
         versions = [sys.version, numba.__version__, np.__version__]
         settings = [getattr(numba.config, name, None) for name in _SETTINGS]
-        compiler = [versions, settings, self._options, context.codegen().magic_tuple()]
-        return fingerprint([self._function, signature, compiler]).encode()
+        compiler = repr([versions, settings, context.codegen().magic_tuple()])
+        return fingerprint([self._function, signature, self._options, compiler]).encode()
 
     def _path(self, signature: Any, context: Any) -> Path:
         """Name a file by what may exist side by side. An edit or an upgrade keeps the name."""
         platform = sys.implementation.cache_tag, context.codegen().magic_tuple()
-        variant = fingerprint([str(signature), platform])[:16]
+        variant = fingerprint(f"{signature} {platform}")[:16]
         module = self._function.__module__.rpartition(".")[2]
-        return self._folder / f"{module}.{self._function.__name__}.{variant}"
+        return _folder_for(self._function) / f"{module}.{self._function.__name__}.{variant}"
 
-    @functools.cached_property
-    def _folder(self) -> Path:
-        # Numba knows where it may write, and raises if that is nowhere.
-        return Path(numba.njit(cache=True)(self._function).stats.cache_path, "kernels")
+
+def _folder_for(function: Callable[..., Any]) -> Path:
+    """Ask Numba where it may write, once for each folder of sources. It raises if nowhere."""
+    sources = Path(function.__code__.co_filename).parent
+    if sources not in _folders:
+        _folders[sources] = Path(numba.njit(cache=True)(function).stats.cache_path, "kernels")
+    return _folders[sources]
 
 
 def _remove_oldest(folder: Path) -> None:

@@ -43,7 +43,7 @@ _COMPILING = "Compiling, which takes some seconds on first use"
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     dispatcher = numba.njit(**_KERNEL_OPTIONS)(function)
-    attach_cache(dispatcher, [_KERNEL_OPTIONS, _STEP_OPTIONS])
+    attach_cache(dispatcher, [list(each.items()) for each in (_KERNEL_OPTIONS, _STEP_OPTIONS)])
     return cast(Function, dispatcher)
 
 
