@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leanfit.symmetry import Permutation, project
+from leanfit.symmetry import Permutation, SubgroupProbabilities, project
+from leanfit.symmetry.projection import average_projections
 from tests import oracles
 from tests.strategies import images
 
@@ -74,6 +75,21 @@ def test_projection_is_the_mean_over_the_group(image):
     np.testing.assert_allclose(
         project(matrix, image), oracles.group_mean(matrix, image), atol=1e-13
     )
+
+
+@pytest.mark.parametrize("count", [1, 5, 40], ids=["one", "a few", "more than there are entries"])
+def test_the_average_of_a_stack_is_the_weighted_mean_over_the_groups(count):
+    rng = np.random.default_rng(0)
+    generators, weights = np.array([rng.permutation(7) for _ in range(2500)]), rng.random(2500)
+    stack = rng.normal(size=(7, 7, count))
+    stack = stack + stack.swapaxes(0, 1)
+    means = [oracles.group_mean(stack[..., -1], image) for image in generators]
+    one, two = (
+        average_projections(stack, SubgroupProbabilities(generators, weights), n_jobs)
+        for n_jobs in (1, 2)
+    )
+    np.testing.assert_allclose(one[..., -1], np.average(means, 0, weights), atol=1e-13)
+    np.testing.assert_array_equal(one, two)
 
 
 def test_projection_copes_with_an_order_in_the_billions():

@@ -81,18 +81,20 @@ def _orbits(successors: Ints) -> Ints:
     """
     count, size = successors.shape
     ahead = (successors + size * np.arange(count)[:, None]).ravel()
-    least = indices = np.arange(count * size, dtype=np.int32)
+    least = indices = np.arange(ahead.size, dtype=np.int32 if ahead.size < 2**31 else np.int64)
     while ((least_ahead := least.take(ahead)) < least).any():
         least, ahead = np.minimum(least, least_ahead), ahead.take(ahead)
-    numbers = np.cumsum(least == indices, dtype=np.int32) - 1
+    numbers = np.cumsum(least == indices, dtype=indices.dtype) - 1
     return numbers.take(least).reshape(count, size)
 
 
 def _orbit_means(values: Floats, orbits: Ints, weights: Floats) -> Floats:
     """Replace each row of `values` by its orbit's mean; add up the permutations by `weights`."""
-    starts = np.arange(0, orbits.size + 1, len(orbits), dtype=np.int32)
-    membership = csr_array((np.ones(orbits.size), orbits.T.ravel(), starts))
     sizes = np.bincount(orbits.ravel())
+    starts = np.arange(0, orbits.size + 1, len(orbits), dtype=orbits.dtype)
+    membership = csr_array(
+        (np.ones(orbits.size), orbits.T.ravel(), starts), (len(values), len(sizes))
+    )
     orbit_weights = weights.repeat(np.diff(orbits[:, 0], append=len(sizes)))
     means = membership.T @ values
     means /= (sizes / orbit_weights)[:, None]

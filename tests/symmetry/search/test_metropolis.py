@@ -1,9 +1,14 @@
+from collections import Counter
+from itertools import permutations
+
 import numpy as np
 import pytest
 
 from leanfit import GipsCovariance
 from leanfit.datasets import make_symmetric
 from leanfit.symmetry import find_symmetry
+from leanfit.symmetry.search.anneal import _SAMPLING_MOVES
+from leanfit.symmetry.search.moves import mixture, propose
 from tests.oracles import total_variation
 
 
@@ -18,14 +23,27 @@ def test_the_chain_after_annealing_follows_the_posterior(prior):
 
 
 @pytest.mark.parametrize("prior", ["cycle-type", "uniform"])
-def test_the_published_walk_follows_the_posterior(prior):
+def test_the_published_search_follows_the_posterior(prior):
     S = np.cov(make_symmetric(8, 5, n_classes=1).X.T)
-    exact, walked = (
+    exact, sampled = (
         find_symmetry(S, 8, optimizer=optimizer, permutation_prior=prior)
         for optimizer in ("exact", "mh")
     )
-    assert walked.permutation == exact.permutation
-    assert total_variation(exact.probabilities, walked.probabilities) < 0.05
+    assert sampled.permutation == exact.permutation
+    assert total_variation(exact.probabilities, sampled.probabilities) < 0.05
+
+
+@pytest.mark.parametrize("move", _SAMPLING_MOVES)
+def test_the_moves_for_sampling_are_symmetric(move):
+    rng, proposal, counts = np.random.default_rng(0), mixture({move: 1}), Counter()
+    for start in permutations(range(4)):
+        for _ in range(500):
+            image = list(start)
+            propose(image, proposal, [0] * 4, rng)
+            counts[start, tuple(image)] += 1
+    for (start, end), forward in counts.items():
+        backward = counts[end, start]
+        assert abs(forward - backward) < 5 * np.sqrt(forward + backward)
 
 
 def test_the_average_over_a_chain_is_far_nearer_the_exact_average_than_the_mode_is():

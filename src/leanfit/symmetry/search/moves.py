@@ -17,6 +17,7 @@ MOVE_COLUMN, MOVE_SEGMENT, REVERSE_SEGMENT, ANY_POWER, INTERLEAVE = range(4, 9)
 _SIMILAR_PROBABILITY = 0.5
 _REINSERT_PROBABILITY = 0.7
 
+# `permutation` must not import Numba, so its functions become steps here.
 step(read_cycle)
 step(write_cycle)
 
