@@ -6,7 +6,6 @@ never allocate: callers pass every buffer, which spares Numba's reference counti
 
 import contextlib
 import functools
-import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -23,10 +22,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _if_supported(**options: object) -> dict[str, object]:
     """Keep those of Numba's undocumented options that it still has. They only save time."""
     try:
-        known = pkgutil.resolve_name("numba.core.cpu:CPUTargetOptions")
-    except (ImportError, AttributeError):
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
         return {}
-    return {name: value for name, value in options.items() if hasattr(known, name)}
+    return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
 
 
 _OPTIONS = {

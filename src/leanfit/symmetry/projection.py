@@ -80,10 +80,11 @@ def _orbits(successors: Ints) -> Ints:
     Each pass doubles the length of the path over which an entry knows the least index.
     """
     count, size = successors.shape
-    ahead = (successors + size * np.arange(count)[:, None]).ravel()
-    least = indices = np.arange(ahead.size, dtype=np.int32 if ahead.size < 2**31 else np.int64)
-    while ((least_ahead := least.take(ahead)) < least).any():
-        least, ahead = np.minimum(least, least_ahead), ahead.take(ahead)
+    successors = (successors + size * np.arange(count)[:, None]).ravel()
+    least = indices = np.arange(count * size, dtype=np.int32 if count * size < 2**31 else np.int64)
+    while ((least_ahead := least.take(successors)) < least).any():
+        least = np.minimum(least, least_ahead)
+        successors = successors.take(successors)
     numbers = np.cumsum(least == indices, dtype=indices.dtype) - 1
     return numbers.take(least).reshape(count, size)
 
