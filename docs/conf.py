@@ -12,7 +12,8 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator, _MetadataRequester, _SetOutputMixin, object, tuple",
-    "exclude-members": "of, among, "
+    "exclude-members": "of, among, inputs, fitted_state, restore_state, predictor, response_names, "
+    "checked_rule, covariance_estimates, training_rows, "
     + ", ".join(
         f"set_{method}_request"
         for method in (
