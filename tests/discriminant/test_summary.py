@@ -54,5 +54,6 @@ def test_a_wide_summary_is_short_to_read_and_whole_to_use():
     X[:, :1000] = 0
     summary = LDA().fit(X, y).summary()
     assert len(str(summary)) < 5000
+    assert 'summary()["means"] has them all' in str(summary)
     assert summary["means"].shape == (3000, 2)
     assert len(summary["constant columns"]) == 1000

@@ -35,7 +35,8 @@ class Summary:
 
     def __repr__(self) -> str:
         sections = [
-            f"{name.capitalize()}\n{_as_text(table)}" for name, table in self.tables.items()
+            f"{name.capitalize()}\n{_as_text(table)}{_hint(name, table)}"
+            for name, table in self.tables.items()
         ]
         return "\n\n".join([self.title, *sections, *self.notes])
 
@@ -49,6 +50,10 @@ class Summary:
                 )
             )
         return "\n".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
+
+
+def _hint(name: str, table: pd.DataFrame) -> str:
+    return f'; summary()["{name}"] has them all' if len(table) > _MOST_ROWS else ""
 
 
 def _as_text(table: pd.DataFrame) -> str:

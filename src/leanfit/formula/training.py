@@ -96,4 +96,7 @@ def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
     # A misspelt name after a minus would leave the real column in.
     select(table[:0], columns_read(parsed.written))
     if both := sorted(set(parsed.inputs) & set(columns_read(parsed.responses))):
-        raise ValueError(f"{both[0]!r} is on both sides of the formula. Take it off the right.")
+        raise ValueError(
+            f"{both[0]!r} is on both sides of the formula. Take it off the right or, if it belongs "
+            "there, compute the response as a column of its own."
+        )
