@@ -1,5 +1,6 @@
 """How far the classifiers' probabilities can be believed."""
 
+import time
 from functools import partial
 from itertools import product
 
@@ -9,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from threadpoolctl import threadpool_limits
 
 from benchmarks.data import wide_sets
-from benchmarks.measure import duration, timed
+from benchmarks.measure import duration
 from benchmarks.peers import external
 from leanfit import LDA, QDA
 
@@ -40,14 +41,16 @@ def wide_data():
         yield {"data": f"{name}, {len(X)} x {X.shape[1]:,}"} | _cells(tables[-1])
     means = sum(tables) / len(tables)
     yield {"data": "**mean**"} | _cells(means)
-    yield {"data": "mean time of a fit"} | (means.loc["seconds"] / 5).map(duration).to_dict()
+    yield {"data": "mean CPU time of a fit"} | (means.loc["seconds"] / 5).map(duration).to_dict()
 
 
 def _cross_validate(kind, X, y, folds):
     probabilities, total = np.empty((len(y), y.max() + 1)), 0
     for test in (folds == fold for fold in np.unique(folds)):
-        model, seconds = timed(partial(kind().fit, X[~test], y[~test]))
-        probabilities[test], total = model.predict_proba(X[test]), total + seconds
+        train, start = (X[~test], y[~test]), time.process_time()
+        model = kind().fit(*train)
+        total += time.process_time() - start
+        probabilities[test] = model.predict_proba(X[test])
     return total, probabilities
 
 

@@ -1,4 +1,4 @@
-# Held-out class probabilities from cv.glmnet at lambda.min, and the seconds that its fits took.
+# Held-out class probabilities from cv.glmnet at lambda.min, and the CPU seconds that its fits took.
 suppressMessages(library(glmnet))
 arguments <- commandArgs(trailingOnly = TRUE)
 path <- function(name) file.path(arguments[1], name)
@@ -15,9 +15,9 @@ for (fold in unique(labels[, 2])) {
   train <- labels[, 2] != fold
   # Inner folds are dealt out by class, so that none lacks a small class.
   inner <- (rank(y[train], ties.method = "random") - 1) %% 5 + 1
-  seconds <- seconds + system.time(model <- suppressWarnings(cv.glmnet(
+  seconds <- seconds + sum(system.time(model <- suppressWarnings(cv.glmnet(
     x[train, ], y[train], family = family, alpha = as.numeric(arguments[2]), foldid = inner
-  )))[["elapsed"]]
+  )))[c("user.self", "sys.self")])
   predicted <- drop(predict(model, x[!train, ], s = "lambda.min", type = "response"))
   probabilities[!train, ] <- if (nlevels(y) == 2) cbind(1 - predicted, predicted) else predicted
 }
