@@ -14,9 +14,9 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import duration, median_seconds, timed
-from benchmarks.surveys import town
 from leanfit import FSACV, LDA, FSAClassifier, FSARegressor, GipsLDA, SpatialIFA, compare
 from leanfit.datasets import make_sparse, make_symmetric
+from tests.spatial.surveys import town
 
 SEED = 9200
 _N_CHUNKS = 100

@@ -15,17 +15,15 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from benchmarks import surveys
 from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
-from benchmarks.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
 from leanfit import SpatialIFA
 from leanfit.spatial import make_grid
-from leanfit.spatial.diagnostics import describe
-from leanfit.spatial.sampler import run
-from leanfit.spatial.sampler.chain import Chain
-from leanfit.spatial.sampler.moves.plan import plan_moves
+from leanfit.spatial.results.summary import describe
+from leanfit.spatial.sampler import chains
+from leanfit.spatial.sampler.moves import plan_moves
 from tests.outside import extra_data
-from tests.spatial import oracles
+from tests.spatial import oracles, surveys
+from tests.spatial.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
 
 # The sampler was tuned on seeds below 100.
 SEED = 500
@@ -219,9 +217,9 @@ def spatial_moves():
         ("shift", "1000 households", "easiness", plain, mask),
         ("range", "3000 households", "range", town(3000, SEED)[0], mask),
         ("correlate", "1000, no coordinates", "correlation", plain | {"coords": None}, mask),
-        ("tilt", "1000, nested", "correlation", nested, NESTED_MASK),
+        ("shear", "1000, nested", "correlation", nested, NESTED_MASK),
         (
-            "tilt",
+            "shear",
             "1000, nested, no coordinates",
             "correlation",
             nested | {"coords": None},
@@ -232,7 +230,7 @@ def spatial_moves():
     for kind, design, block, data, mask in trials:
         row = {"move": kind, "survey": design, "block": block}
         for column, dropped in {"with": {}, "without": {kind: []}}.items():
-            with mock.patch.object(run, "plan_moves", lambda m, d=dropped: plan_moves(m) | d):
+            with mock.patch.object(chains, "plan_moves", lambda m, d=dropped: plan_moves(m) | d):
                 model = SpatialIFA(3, discrimination=mask, n_chains=2, random_state=SEED)
                 seconds = _fit(model, data)[1]
             row[column] = f"{model.summary(block).table['ess_bulk'].min():.0f}, {duration(seconds)}"
@@ -271,14 +269,14 @@ def _fit(model, data):
 
 def _last_iterations(model, data):
     """Return the seconds and the steps of the iterations after warm-up."""
-    advance, times = Chain.advance, []
+    advance, times = chains.Chain.advance, []
 
     def timed_advance(*arguments):
         transition, seconds = timed(lambda: advance(*arguments))
         times.append(seconds)
         return transition
 
-    with mock.patch.object(Chain, "advance", timed_advance):
+    with mock.patch.object(chains.Chain, "advance", timed_advance):
         _fit(model, data)
     return sum(times[model.n_warmup :]), model.sample_stats_["n_steps"].sum().item()
 

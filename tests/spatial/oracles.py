@@ -107,18 +107,22 @@ class Setting:
         return total + (self.eta - 1) * np.linalg.slogdet(values["correlation"])[1]
 
 
-def links(values):
+def linear_predictors(values):
     return values["easiness"][..., None, :] + values["theta"] @ values["discrimination"].mT
 
 
 def answer(truth, rng):
     """Draw the items, 15% of them missing."""
-    link = links(truth)
-    return np.where(rng.random(link.shape) < 0.15, np.nan, link > rng.standard_normal(link.shape))
+    predictors = linear_predictors(truth)
+    return np.where(
+        rng.random(predictors.shape) < 0.15,
+        np.nan,
+        predictors > rng.standard_normal(predictors.shape),
+    )
 
 
 def log_likelihood(values, items):
-    return np.nansum(stats.norm.logcdf((2 * items - 1) * links(values)), axis=(-2, -1))
+    return np.nansum(stats.norm.logcdf((2 * items - 1) * linear_predictors(values)), axis=(-2, -1))
 
 
 SETTINGS = {
@@ -148,7 +152,7 @@ def quantities(setting, values, items):
         values["easiness"],
         A @ values["effects"],
         np.vecdot(A @ values["correlation"], A),
-        links(values)[..., :2, :],
+        linear_predictors(values)[..., :2, :],
         log_likelihood(values, items),
     ]
     if setting.is_spatial:

@@ -1,4 +1,4 @@
-"""Prior means choose the direction of a factor, and no fit mixes mirror images."""
+"""Prior means choose the direction of a factor, and no fit's draws switch sign."""
 
 from dataclasses import replace
 from functools import cache
@@ -9,11 +9,12 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.surveys import birds
 from leanfit import SpatialIFA
 from leanfit.datasets import make_survey
 from leanfit.spatial import LogNormal, Normal, Priors
+from leanfit.spatial.results.identification import principal_axis
 from tests.outside import extra_data
+from tests.spatial.surveys import birds
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SAMPLE = ("chain", "draw")
@@ -94,7 +95,7 @@ def test_strong_means_tell_factors_apart_without_a_mask():
     assert_allclose(mean(model, "discrimination"), SURVEY.truth["discrimination"], atol=0.3)
 
 
-def test_means_that_stay_in_the_prior_leave_one_mirror_image():
+def test_means_that_stay_in_the_prior_leave_one_sign():
     items = SURVEY.items.iloc[:, :4].assign(unasked=np.nan)
     prior = Normal([-0.1, -0.1, 0, 0, 0.05], [1, 1, 1, 1, 0.5])
     draws = SpatialIFA(1, priors=Priors(discrimination=prior), **SHORT).fit(items).posterior_
@@ -105,7 +106,7 @@ def test_a_narrow_prior_on_an_effect_keeps_its_sign_where_the_answers_say_nothin
     model = SpatialIFA(1, priors=Priors(effects=Normal(-0.5, 0.05)), **SHORT)
     model.fit(np.full((150, 3), np.nan), covariates=SURVEY.covariates)
     assert_allclose(model.posterior_["effects"], -0.5, atol=0.25)
-    assert "mirror" not in repr(model.summary())
+    assert "switch sign" not in repr(model.summary())
 
 
 def fit_opposed(**priors):
@@ -140,16 +141,20 @@ def test_narrow_means_and_a_prior_on_the_loadings_hold_the_directions():
     assert (model.posterior_["loadings"] > 0).all()
 
 
-def test_draws_that_mix_mirror_images_have_not_converged(fitted_survey):
-    posterior, rng = fitted_survey._posterior, np.random.default_rng(0)
+def test_draws_that_switch_sign_have_not_converged(fitted_survey):
+    state = fitted_survey.fitted_state()
+    posterior, rng = state.posterior, np.random.default_rng(0)
     signs = np.ones((4, 1000, 3))
     signs[..., 1] = rng.choice([1, -1], (4, 1000), p=[0.7, 0.3])
     mixed = posterior.draws["discrimination"] * xr.DataArray(signs, dims=(*SAMPLE, "factor"))
-    model = SpatialIFA(3)
-    model._adopt(
-        replace(posterior, draws=posterior.draws.assign(discrimination=mixed)),
-        fitted_survey._survey,
-        fitted_survey._predictor,
-    )
+    posterior = replace(posterior, draws=posterior.draws.assign(discrimination=mixed))
+    model = SpatialIFA(3).restore_state(replace(state, posterior=posterior))
     assert_array_equal([fitted_survey.converged_, model.converged_], [True, False])
-    assert "factor 'water' mix two mirror images" in repr(model.summary())
+    assert "factor 'water' switch sign" in repr(model.summary())
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (4, 30), (1, 3), (3, 1)])
+def test_the_principal_axis_is_the_first_right_singular_vector(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    axis = principal_axis(rows)
+    assert abs(axis @ np.linalg.svd(rows)[2][0]) == pytest.approx(np.linalg.norm(axis))

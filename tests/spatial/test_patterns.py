@@ -9,12 +9,12 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 from scipy.spatial.distance import pdist
 
-from benchmarks import surveys
 from leanfit import SpatialIFA, load, save
-from leanfit.spatial.autocorrelation import find_patterns, permutation_p_values
-from leanfit.spatial.sites import Sites
-from leanfit.spatial.specification import default_range_prior
+from leanfit.spatial.data.locations import Locations
+from leanfit.spatial.model.specification import default_range_prior
+from leanfit.spatial.results.autocorrelation import find_patterns, permutation_p_values
 from tests.outside import extra_data
+from tests.spatial import surveys
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHORT = {"n_chains": 1, "n_warmup": 100, "n_draws": 100}
@@ -39,12 +39,14 @@ def test_the_range_prior_ignores_units_and_repeated_measurements_of_a_house():
     towns = surveys.towns(rng)
     twice = np.vstack([points, points + rng.normal(0, 0.1, points.shape)])
     plain, tiny, doubled = (
-        default_range_prior(Sites.of(each)) for each in (points, points[::-1] * 1e-6, twice)
+        default_range_prior(Locations.of(each)) for each in (points, points[::-1] * 1e-6, twice)
     )
     assert_allclose([tiny.median * 1e6, tiny.sd], [plain.median, plain.sd])
     assert_allclose([plain.median, plain.sd], [np.median(pdist(points)) / 4, 0.7])
     assert doubled.median == pytest.approx(plain.median, rel=0.3)
-    wide, scaled = (default_range_prior(Sites.of(points)) for points in towns * [[[1]], [[1e-6]]])
+    wide, scaled = (
+        default_range_prior(Locations.of(points)) for points in towns * [[[1]], [[1e-6]]]
+    )
     assert_allclose([scaled.median * 1e6, scaled.sd], [wide.median, wide.sd])
     assert wide.median * np.exp(-2 * wide.sd) < 200
 
@@ -52,7 +54,7 @@ def test_the_range_prior_ignores_units_and_repeated_measurements_of_a_house():
 @pytest.mark.parametrize("place", [surveys.even, surveys.towns, surveys.farms])
 def test_p_values_are_uniform_without_a_pattern(place):
     rng = np.random.default_rng(0)
-    sites = Sites.of(place(rng))
+    sites = Locations.of(place(rng))
     # The east varies more than the west, which is no pattern in the factor.
     sds = np.where(sites.points[:, :1] > np.median(sites.points[:, 0]), 3, 1)
     p_values = permutation_p_values(sds * rng.normal(size=(180, 100)), sites, rng)
@@ -93,11 +95,12 @@ def test_discriminations_that_follow_chance_patterns_do_not_bias_the_test():
     rng = np.random.default_rng(0)
     items, points = rng.random((100, 12)) < 0.5, surveys.even(rng, 100)
     model = SpatialIFA(1, **SHORT).fit(items, coords=points)
-    posterior, p_values = model._posterior, []
+    state = model.fitted_state()
+    posterior, p_values = state.posterior, []
     for weights in rng.normal(size=(3, 1, 1, 12, 1)):
         draws = posterior.draws.assign(discrimination=0 * posterior.draws.discrimination + weights)
         table = find_patterns(
-            replace(posterior, draws=draws), model._survey, np.random.default_rng(0)
+            replace(posterior, draws=draws), state.survey, np.random.default_rng(0)
         )
         p_values.append(table["p_value"].item())
     assert np.ptp(p_values) < 0.02

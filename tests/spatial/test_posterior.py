@@ -10,12 +10,12 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from benchmarks.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
 from leanfit import SpatialIFA
 from leanfit.datasets import make_survey
 from leanfit.spatial import LKJ, LogNormal, Normal, Priors
 from tests.outside import extra_data
 from tests.spatial.oracles import SETTINGS, calibration_ranks, uniformity
+from tests.spatial.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
 
 needs_ipixuna = pytest.mark.skipif(
     extra_data() is None, reason="LEANFIT_EXTRA_DATA names no folder with ipixuna.csv"

@@ -1,5 +1,8 @@
 """Predictions against exact kriging, and grids and coordinate systems."""
 
+from copy import copy
+from dataclasses import replace
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -9,9 +12,10 @@ import shapely
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
 
-from leanfit import SpatialIFA
+from leanfit import SpatialIFA, load, save
 from leanfit.spatial import buffered_hull, make_grid
-from leanfit.spatial.geometry import Plane, read_places
+from leanfit.spatial.data.geometry import Plane, read_places
+from leanfit.spatial.model.vecchia import VecchiaOptions
 from tests.spatial.oracles import correlations
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -82,7 +86,7 @@ def test_named_axes_are_matched_and_threads_change_nothing(fitted_survey, survey
     coords = survey.coords[:9] + 3
     expected = fitted_survey.predict(coords, AVERAGE)
     assert_array_equal(fitted_survey.predict(coords[["y", "x"]], AVERAGE), expected)
-    assert_array_equal(fitted_survey.set_params(n_jobs=1).predict(coords, AVERAGE), expected)
+    assert_array_equal(copy(fitted_survey).set_params(n_jobs=1).predict(coords, AVERAGE), expected)
 
 
 def test_a_model_without_coordinates_predicts_for_profiles(survey):
@@ -92,6 +96,26 @@ def test_a_model_without_coordinates_predicts_for_profiles(survey):
     prediction = model.predict(covariates=profiles, residual=False)
     assert_allclose(prediction.sel(site="young"), 0, atol=1e-6)
     assert_allclose(prediction.sel(site="old"), 10 * model.posterior_["effects"][..., 1], 1e-5)
+
+
+def test_a_file_predicts_with_its_own_constants_and_not_the_defaults(survey, tmp_path):
+    model = SpatialIFA(1, n_warmup=30, n_draws=20).fit(survey.items, coords=survey.coords)
+    state, grid = model.fitted_state(), make_grid(survey.coords, 8)
+    rows = state.survey.rows
+    coarse = replace(rows, locations=replace(rows.locations, resolution=0.02))
+    vecchia = VecchiaOptions(4, spacing=0.7, shortest=0.1, longest=0.1)
+    other = replace(
+        state,
+        survey=replace(state.survey, rows=coarse),
+        prediction=state.prediction._replace(vecchia=vecchia, values_per_batch=500),
+        saved_patterns=state.patterns.assign(p_value=0.5, found=False),
+    )
+    changed = copy(model).restore_state(other)
+    save(changed, tmp_path / "model.leanfit")
+    loaded = load(tmp_path / "model.leanfit")
+    assert loaded.predict(grid).identical(changed.predict(grid))
+    assert not loaded.predict(grid).equals(model.predict(grid))
+    pd.testing.assert_frame_equal(loaded.spatial_pattern_, other.patterns)
 
 
 def on_earth(coords, longitude, latitude):

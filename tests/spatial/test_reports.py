@@ -12,8 +12,8 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from leanfit import SpatialIFA
-from leanfit.spatial.diagnostics import describe, find_troubles
-from tests.spatial.oracles import links
+from leanfit.spatial.results.summary import describe, failed_checks
+from tests.spatial.oracles import linear_predictors
 
 
 def test_a_summary_describes_the_chosen_draws(fitted_survey):
@@ -50,20 +50,20 @@ def test_a_short_run_warns_and_says_so_in_its_summary(survey, n_draws):
 def test_each_kind_of_trouble_is_named():
     rng, calm = np.random.default_rng(0), np.zeros(4000, bool)
     noise = rng.normal(size=(1, 4, 1000))
-    assert find_troubles(describe(["a"], noise), calm) == []
+    assert failed_checks(describe(["a"], noise), calm) == []
     assert describe(["a"], noise.repeat(4, axis=2))["ess_bulk"].item() == pytest.approx(4000, 0.1)
     apart, drifting = noise + np.arange(4)[:, None], noise[:, :1] + np.linspace(0, 3, 1000)
     for values in apart, drifting:
-        assert "the chains disagree" in find_troubles(describe(["a"], values), calm)[0]
-    assert "effective draws" in find_troubles(describe(["a"], noise[..., :50]), calm)[-1]
-    assert "divergence" in find_troubles(describe(["a"], noise), np.arange(4000) < 50)[0]
+        assert "the chains disagree" in failed_checks(describe(["a"], values), calm)[0]
+    assert "effective draws" in failed_checks(describe(["a"], noise[..., :50]), calm)[-1]
+    assert "divergence" in failed_checks(describe(["a"], noise), np.arange(4000) < 50)[0]
 
 
 def test_arviz_gets_the_likelihood_and_replicates_of_each_given_answer(fitted_survey, survey):
     tree = fitted_survey.to_arviz(log_likelihood=True, posterior_predictive=True, thin=4)
     items = survey.items.to_numpy(float, na_value=np.nan)
     is_given = ~np.isnan(items)
-    link = links({name: each.to_numpy() for name, each in tree["posterior"].items()})[
+    link = linear_predictors({name: each.to_numpy() for name, each in tree["posterior"].items()})[
         :, :, is_given
     ]
     assert_array_equal(tree["observed_data"]["answers"], items[is_given])
@@ -95,4 +95,4 @@ def test_a_model_survives_pickling_and_an_unfitted_one_says_so(fitted_survey):
 )
 def test_only_one_r_hat_in_a_hundred_may_be_slightly_high(rhats, is_trusted):
     table = pd.DataFrame({"rhat": rhats, "ess_bulk": 500, "ess_tail": 500})
-    assert (find_troubles(table, np.zeros(1, bool)) == []) == is_trusted
+    assert (failed_checks(table, np.zeros(1, bool)) == []) == is_trusted

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
-from leanfit.spatial.sampler.fields import fit_whitening
-from leanfit.spatial.vecchia.ordering import max_min_order, nearest_earlier
-from leanfit.spatial.vecchia.table import factor_at, tabulate
-from leanfit.spatial.vecchia.triangular import add_to_diagonal, multiply, solve
+from leanfit.spatial.data.locations import Locations, max_min_order, nearest_earlier
+from leanfit.spatial.model.vecchia import VecchiaOptions, add_to_diagonal, multiply, solve, tabulate
+from leanfit.spatial.sampler.whitening import fit_whitening
 from tests.spatial.oracles import correlations
 
 lattice = st.tuples(st.integers(0, 12), st.integers(0, 12))
@@ -45,21 +44,21 @@ def dense(neighbours, entries):
 
 @pytest.fixture
 def complete():
-    points = np.random.default_rng(0).random((25, 2))
-    return points, tabulate(points, nearest_earlier(points, 24), -3, 1, n_jobs=1)
+    locations = Locations(np.random.default_rng(0).random((25, 2)), np.arange(25), 0)
+    return locations.points, tabulate(locations, np.array([-3, 1]), VecchiaOptions(24), n_jobs=1)
 
 
 @pytest.mark.parametrize(("log_range", "error"), [(-3, 1e-6), (1, 1e-5), (-1.8, 1e-2), (0.7, 1e-2)])
 def test_with_all_neighbours_the_factor_whitens_the_process(complete, log_range, error):
     points, table = complete
-    U = dense(table.neighbours, factor_at(table, log_range))
+    U = dense(table.neighbours, table.at(log_range))
     assert_allclose(
         U @ correlations(points, points, np.exp(log_range)) @ U.T, np.eye(25), atol=error
     )
 
 
 def test_adding_a_diagonal_is_exact_on_a_full_pattern_and_solving_undoes_multiplying(complete):
-    neighbours, U = complete[1].neighbours, factor_at(complete[1], -1)
+    neighbours, U = complete[1].neighbours, complete[1].at(-1)
     added = np.linspace(0, 9, 25)
     entries = add_to_diagonal(neighbours, U, added)
     S, U = dense(neighbours, entries), dense(neighbours, U)
@@ -70,6 +69,8 @@ def test_adding_a_diagonal_is_exact_on_a_full_pattern_and_solving_undoes_multipl
 
 
 def test_the_whitening_follows_the_range_only_where_the_prior_dominates(complete):
-    shares = fit_whitening(complete[1], np.zeros(2), np.outer([0, 1e4], np.ones(25))).shares
-    assert np.median(shares[0]) > 0.9
-    assert shares[1].max() < 0.05
+    elasticities = fit_whitening(
+        complete[1], np.zeros(2), np.outer([0, 1e4], np.ones(25))
+    ).elasticities
+    assert np.median(elasticities[0]) > 0.9
+    assert elasticities[1].max() < 0.05

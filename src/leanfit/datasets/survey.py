@@ -81,9 +81,9 @@ def make_survey(
     points = (1 + np.column_stack([disc.real, disc.imag])) * _RADII
     wealth = rng.standard_normal((n, 1))
     wealth = (wealth - wealth.mean()) / wealth.std()
-    fields = np.column_stack([_exponential_field(points / each, rng) for each in _RANGES])
+    processes = np.column_stack([_exponential_process(points / each, rng) for each in _RANGES])
     residuals = _RESIDUAL_SD * rng.standard_normal((n, 3)) @ np.linalg.cholesky(_CORRELATION).T
-    theta = wealth @ _EFFECTS.T + fields @ _LOADINGS.T + residuals
+    theta = wealth @ _EFFECTS.T + processes @ _LOADINGS.T + residuals
     easiness, discrimination = np.split(np.array(list(_ITEMS.values())), [1], axis=1)
     answers = easiness.T + theta @ discrimination.T > rng.standard_normal((n, len(_ITEMS)))
     truth = {
@@ -107,10 +107,10 @@ def make_survey(
     )
 
 
-def _exponential_field(points: Floats, rng: np.random.Generator) -> Floats:
-    """Add up random waves, at linear cost. The spectrum of exp(-distance) is Cauchy's."""
+def _exponential_process(points: Floats, rng: np.random.Generator) -> Floats:
+    """Sum random Fourier features, at linear cost. The spectrum of exp(-distance) is Cauchy."""
     frequencies = rng.standard_normal((_N_WAVES, 2)) / np.abs(rng.standard_normal((_N_WAVES, 1)))
-    field = np.zeros(len(points))
+    process = np.zeros(len(points))
     for frequency, phase in zip(frequencies, rng.uniform(0, 2 * np.pi, _N_WAVES), strict=True):
-        field += np.cos(points @ frequency + phase)
-    return field * np.sqrt(2 / _N_WAVES)
+        process += np.cos(points @ frequency + phase)
+    return process * np.sqrt(2 / _N_WAVES)

@@ -16,7 +16,7 @@ from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice
 from leanfit.plot.labels import literal, literals
 from leanfit.plot.style import INK, panels
-from leanfit.spatial.geometry import is_geographic, read_boundary
+from leanfit.spatial.data.geometry import is_geographic, read_boundary
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "sd": np.std}
 _MOST_COLUMNS = 3

@@ -181,7 +181,7 @@ def _parameters(
     """Return the numbers of the draws, and the (chain, draw) values of the parameters to show."""
     if not isinstance(model, spatial.SpatialIFA):
         raise InputTypeError(f"This plot needs a fitted SpatialIFA; got {model!r}.")
-    posterior = model._posterior.thinned(burnin, thin)
+    posterior = model.fitted_state().posterior.thinned(burnin, thin)
     blocks = posterior.blocks(select)
     axes = {axis for block in blocks for axis in posterior.draws[block].dims[2:]}
     short = {axis: literals(posterior.draws[axis].to_numpy(), 22) for axis in axes}

@@ -2,32 +2,31 @@
 
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.options import Seed, check_flag, make_generator
 from leanfit._core.progress import Progress
-from leanfit.spatial.autocorrelation import find_patterns
-from leanfit.spatial.diagnostics import describe
-from leanfit.spatial.fitting import fit_posterior
-from leanfit.spatial.inference_data import inference_data
-from leanfit.spatial.parameters import AXES
-from leanfit.spatial.posterior import Posterior
-from leanfit.spatial.prediction import Predictor, draw_factors, label_prediction
-from leanfit.spatial.priors import Priors
-from leanfit.spatial.report import PosteriorSummary, summarise, warning_about
-from leanfit.spatial.settings import N_NEIGHBORS, Settings
-from leanfit.spatial.structure import Structure
-from leanfit.spatial.survey import Survey
+from leanfit.spatial.data.survey import Survey
+from leanfit.spatial.fitting import SpatialState, fit_survey
+from leanfit.spatial.model.options import N_NEIGHBORS, FactorStructure, SpatialOptions
+from leanfit.spatial.model.priors import Priors
+from leanfit.spatial.results.posterior import inference_data
+from leanfit.spatial.results.prediction import draw_factors, label_prediction
+from leanfit.spatial.results.summary import (
+    PosteriorSummary,
+    convergence_warning,
+    describe_blocks,
+    summarise,
+)
 
 
-class SpatialIFA(Estimator[Any]):
+class SpatialIFA(Estimator[SpatialState]):
     """Bayesian factor analysis of yes-or-no items, with factors that may vary over space.
 
     Respondent i says yes to item j with probability ``Φ(easiness[j] + discrimination[j] @ θ[i])``,
@@ -41,7 +40,7 @@ class SpatialIFA(Estimator[Any]):
         Which items measure which factors. A DataFrame is matched by item, and its columns name
         the factors. With no mask and no prior that tells the factors apart, the analysis is
         exploratory: the residuals are uncorrelated, and the draws are rotated to varimax.
-        Prior means that only choose directions leave it so.
+        Prior means that only choose signs leave it so.
     loadings : array-like of 0 and 1, of shape (n_factors, n_processes), optional
         Which processes drive which factors. By default each factor has its own.
     residual_sd : float or array-like of shape (n_factors,), optional
@@ -92,8 +91,6 @@ class SpatialIFA(Estimator[Any]):
     (4, 1000, 1, 3)
     """
 
-    _fitted_posterior: Posterior | None = None
-
     inputs = Inputs("items", ("coords", "covariates"))
 
     def __init__(
@@ -143,38 +140,37 @@ class SpatialIFA(Estimator[Any]):
             count as their centroids. Without `coords` the model is not spatial.
         covariates : array-like of shape (n_respondents, n_covariates), optional
         """
-        settings = Settings.of(self, coords is not None, covariates is not None)
-        survey = Survey.read(items, coords, covariates, settings.center)
-        structure = Structure.of(self, survey)
-        rng = make_generator(self.random_state)
-        posterior = fit_posterior(survey, structure, settings, self.initial, rng)
-        seed = int(rng.integers(2**63))
-        self._adopt(
-            posterior, survey, Predictor(structure.residual_sds, settings.n_neighbors, seed)
+        options = SpatialOptions.of(self, coords is not None, covariates is not None)
+        survey = Survey.read(items, coords, covariates, options.center)
+        structure = FactorStructure.of(self, survey)
+        state = fit_survey(
+            survey, structure, options, self.initial, make_generator(self.random_state)
         )
-        if warning := warning_about(self._tables, posterior):
+        self.restore_state(state)
+        if warning := convergence_warning(state.tables, state.posterior):
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
     @property
     def posterior_(self) -> xr.Dataset:
         """The draws."""
-        return self._posterior.draws
+        return self.fitted_state().posterior.draws
 
     @property
     def sample_stats_(self) -> xr.Dataset:
         """Each draw's acceptance rate, number of steps, and whether it met a divergence."""
-        return self._posterior.sample_stats
+        return self.fitted_state().posterior.sample_stats
 
     @property
     def converged_(self) -> bool:
-        """Whether R-hat, effective sample sizes and divergences pass, and no factor is mirrored."""
-        return warning_about(self._tables, self._posterior) is None
+        """Whether R-hat, effective sample sizes and divergences pass, and no sign switches."""
+        state = self.fitted_state()
+        return convergence_warning(state.tables, state.posterior) is None
 
     @property
     def spatial_pattern_(self) -> pd.DataFrame:
         """By factor with a process: the `p_value` of a pattern, and whether one is `found`."""
-        return self._patterns.copy()
+        return self.fitted_state().patterns.copy()
 
     def summary(self, select: Any = None, burnin: int = 0, thin: int = 1) -> PosteriorSummary:
         """Tabulate the posterior, and say whether the chains can be trusted.
@@ -187,13 +183,14 @@ class SpatialIFA(Estimator[Any]):
         burnin, thin : int
             Drop this many more draws from the start of each chain, and keep every `thin`-th.
         """
-        posterior = self._posterior.thinned(burnin, thin)
+        state = self.fitted_state()
+        posterior = state.posterior.thinned(burnin, thin)
         shown = posterior.blocks(select)
-        tables = dict(self._tables) if (burnin, thin) == (0, 1) else {}
+        tables = dict(state.tables) if (burnin, thin) == (0, 1) else {}
         needed = dict.fromkeys(posterior.blocks(None) + shown)
-        tables |= _describe(posterior, [block for block in needed if block not in tables])
-        is_centred = bool(self._survey.covariates.centres.any())
-        return summarise(posterior, tables, select, self._patterns, is_centred)
+        tables |= describe_blocks(posterior, [block for block in needed if block not in tables])
+        is_centred = bool(state.survey.covariates.centres.any())
+        return summarise(posterior, tables, select, state.patterns, is_centred)
 
     def predict(
         self,
@@ -224,20 +221,16 @@ class SpatialIFA(Estimator[Any]):
         xarray.DataArray with dimensions (chain, draw, site, factor)
             ``attrs["no_pattern"]`` lists any factors in which no spatial pattern was found.
         """
-        draws, survey = self._posterior.thinned(burnin, thin).draws, self._survey
-        rows = survey.rows_to_predict(coords, covariates)
+        state = self.fitted_state()
+        draws = state.posterior.thinned(burnin, thin).draws
+        rows = state.survey.rows_to_predict(coords, covariates)
         if check_flag("residual", residual) and coords is None and covariates is None:
             values = draws["theta"].to_numpy().copy()
         else:
             values = draw_factors(
-                draws,
-                rows,
-                self._predictor,
-                residual,
-                self.n_jobs,
-                self.progress,
+                draws, rows, state.prediction, residual, self.n_jobs, self.progress
             )
-        return label_prediction(values, draws, rows, self._patterns)
+        return label_prediction(values, draws, rows, state.patterns)
 
     def to_arviz(
         self,
@@ -258,41 +251,11 @@ class SpatialIFA(Estimator[Any]):
         burnin, thin : int
             As in `summary`.
         """
+        state = self.fitted_state()
         return inference_data(
-            self._posterior.thinned(burnin, thin),
-            self._survey.answers.signs,
+            state.posterior.thinned(burnin, thin),
+            state.survey.answers,
             check_flag("log_likelihood", log_likelihood),
             check_flag("posterior_predictive", posterior_predictive),
-            make_generator(self._predictor.seed),
+            make_generator(state.prediction.seed),
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted_posterior is not None
-
-    def _adopt(self, posterior: Posterior, survey: Survey, predictor: Predictor) -> None:
-        self._fitted_posterior, self._survey, self._predictor = posterior, survey, predictor
-        for cached in "_tables", "_patterns":
-            self.__dict__.pop(cached, None)
-
-    @cached_property
-    def _patterns(self) -> pd.DataFrame:
-        """The test for spatial patterns, which a loaded model repeats from the same seed."""
-        return find_patterns(self._posterior, self._survey, make_generator(self._predictor.seed))
-
-    @cached_property
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        """The diagnostics, which a loaded model may never need."""
-        return _describe(self._posterior, self._posterior.blocks(None))
-
-    @property
-    def _posterior(self) -> Posterior:
-        if self._fitted_posterior is None:
-            raise NotFittedError("This SpatialIFA is not fitted yet. Call fit first.")
-        return self._fitted_posterior
-
-
-def _describe(posterior: Posterior, blocks: list[str]) -> dict[str, pd.DataFrame]:
-    return {
-        block: describe(*posterior.scalars(block)).rename_axis(columns=", ".join(AXES[block]))
-        for block in blocks
-    }

@@ -1,1 +1,11 @@
-"""One sampler for every model: Hamiltonian trajectories, and moves along the ridges."""
+"""Markov chain Monte Carlo for a `FactorModel`; docs/algorithms.md has the derivations.
+
+Each iteration is one Hamiltonian Monte Carlo transition on all unknowns. Every few iterations, a
+sweep of likelihood-invariant moves comes first. Read the modules in this order:
+
+- `chains`: the loop of warm-up and sampling, and the stored draws.
+- `hamiltonian`: the transition and its integrator.
+- `density`: the log density and its gradient, with the processes parameterised by `whitening`.
+- `moves`: the likelihood-invariant moves, which act on the natural-scale states of `state`.
+- `adaptation`: estimating the mass matrix and the whitening during warm-up.
+"""

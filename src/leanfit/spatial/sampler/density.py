@@ -1,205 +1,238 @@
-"""The log posterior and its gradient: forward through the two layers, and back."""
+"""The log posterior density of a position, and its gradient by reverse-mode differentiation.
+
+`d_x` is the gradient of the log density with respect to x.
+"""
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.compile import step
-from leanfit.spatial.sampler.correlation import fill_root, pull_back_root
-from leanfit.spatial.sampler.fields import (
+from leanfit._core.arrays import Floats
+from leanfit._core.compile import kernel, step
+from leanfit.spatial.model import probit
+from leanfit.spatial.model.correlation import constrain_cholesky, lkj_log_density
+from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.model.vecchia import interpolate
+from leanfit.spatial.sampler.whitening import (
     Whitening,
-    innovate,
-    log_prior,
-    pull_back_field,
-    pull_back_stretch,
-    stretch,
+    prior_derivative,
+    rescale,
+    rescaling_derivative,
+    unwhiten,
+    whiten_gradient,
+    whitened_log_prior,
 )
-from leanfit.spatial.sampler.model import Blocks, Model
-from leanfit.spatial.sampler.probit import score_answers
-from leanfit.spatial.sampler.products import combine, copy, fill, pull_back_combination
-from leanfit.spatial.vecchia.table import interpolate
-from leanfit.spatial.vecchia.triangular import solve
 
 
-class Layers(NamedTuple):
-    """The values between the coordinates and the links, or the slopes in them.
+class DensityPoint(NamedTuple):
+    """A position, its gradient, and the values in between. Kernels fill these arrays in place.
 
     Attributes
     ----------
-    fields : ndarray of shape (G, S)
-    inputs : ndarray of shape (p + G + m, n)
-    weights : ndarray of shape (m, p + G + m)
-    factors : ndarray of shape (1 + m, n)
-        The first row is all 1.
-    precision_root : ndarray of shape (S, slots)
-        U of one process, or its derivative.
+    position, gradient : Parameters
+    state : Parameters
+        The position on the natural scale, except for the residuals, which are never formed.
+    factors, d_factors : ndarray of shape (1 + m, n)
+        The first row of `factors` is 1, and multiplies the easiness.
+    local, d_local : ndarray of shape (G, n)
+        Each process at each respondent's location.
+    d_covariates : ndarray of shape (p, n)
+        Written but not used.
+    d_cholesky, cholesky_mask : ndarray of shape (m, m)
+        The mask is 0 where L is always 0.
+    predictors : ndarray of shape (n,)
+        The linear predictors of one item, and then their gradient.
+    d_process, innovations : ndarray of shape (S,)
+    U, U_derivative : ndarray of shape (S, slots)
+        These four serve one process at a time.
     """
 
-    fields: Floats
-    inputs: Floats
-    weights: Floats
+    position: Parameters
+    gradient: Parameters
+    state: Parameters
     factors: Floats
-    precision_root: Floats
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        """Allocate the layers, with their constant rows in place."""
-        (m, n), fields = model.free.noise.shape, model.free.fields
-        inputs = np.vstack([model.covariates, np.zeros((len(fields) + m, n))])
-        weights, root = np.zeros((m, len(inputs))), np.zeros(model.table.neighbours.shape)
-        return cls(np.zeros_like(fields), inputs, weights, np.ones((1 + m, n)), root)
-
-
-class Workspace(NamedTuple):
-    """What one chain writes while it evaluates the density.
-
-    Attributes
-    ----------
-    values, slopes : Layers
-    links : ndarray of shape (n,)
-        Of one item.
-    innovations : ndarray of shape (S,)
-        Of one field.
-    pattern : ndarray of shape (m, p + G + m)
-        0 where a weight is always 0. For a loading, it is also the sign.
-    """
-
-    values: Layers
-    slopes: Layers
-    links: Floats
+    d_factors: Floats
+    local: Floats
+    d_local: Floats
+    d_covariates: Floats
+    d_cholesky: Floats
+    cholesky_mask: Floats
+    predictors: Floats
+    d_process: Floats
     innovations: Floats
-    pattern: Floats
+    U: Floats
+    U_derivative: Floats
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        """Allocate a workspace."""
-        free = model.free
-        pattern = np.hstack([free.effects, free.loadings, free.partials + np.eye(len(free.noise))])
+    def of(cls, model: FactorModel) -> Self:
+        """Allocate the arrays."""
+        (m, n), (G, S) = model.free.residuals.shape, model.free.processes.shape
         return cls(
-            Layers.of(model),
-            Layers.of(model),
-            np.zeros(len(model.sites)),
-            np.zeros(free.fields.shape[1]),
-            pattern,
+            position=model.free.full(0),
+            gradient=model.free.full(0),
+            state=model.free.full(0),
+            factors=np.ones((1 + m, n)),
+            d_factors=np.zeros((1 + m, n)),
+            local=np.zeros((G, n)),
+            d_local=np.zeros((G, n)),
+            d_covariates=np.zeros(model.covariates.shape),
+            d_cholesky=np.zeros((m, m)),
+            cholesky_mask=model.free.cholesky + np.eye(m),
+            predictors=np.zeros(n),
+            d_process=np.zeros(S),
+            innovations=np.zeros(S),
+            U=np.zeros(model.vecchia.neighbours.shape),
+            U_derivative=np.zeros(model.vecchia.neighbours.shape),
         )
 
 
 @step
-def evaluate(
-    model: Model, whitening: Whitening, at: Blocks, work: Workspace, gradient: Blocks, exact: bool
+def log_density_and_gradient(
+    model: FactorModel, whitening: Whitening, point: DensityPoint, needs_value: bool
 ) -> float:
-    """Write the gradient and return the log density, which lacks some terms unless `exact`."""
-    _fill_weights(at, work.pattern, model.residual_sds, work.values.weights)
-    _fill_inputs(model.table.neighbours, model.sites, whitening, at, work.values)
-    total = _score_items(model.signs, model.free.items, at.items, work, gradient.items)
-    total += _pull_back_weights(at, work, model.lkj_powers, gradient)
-    for g in range(len(at.fields)):
-        total += _pull_back_process(model, whitening, g, at, work, gradient, exact)
-    return total + _add_normal_priors(
-        model.means.flat, model.precisions.flat, at.flat, gradient.flat
-    )
+    """Write the gradient. Return the log density up to a constant, valid only if `needs_value`."""
+    position, gradient = point.position, point.gradient
+    _constrain(model, whitening, position, point.state)
+    _compute_factors(model, point)
+    total = _log_likelihood(model, point)
+    _backpropagate_factors(model, point)
+    L, d_L = point.state.cholesky, point.d_cholesky
+    total += lkj_log_density(position.cholesky, L, model.lkj_powers, d_L, gradient.cholesky)
+    for g in range(len(position.processes)):
+        total += _process_log_prior(model, whitening, g, point, needs_value)
+    means, precisions = model.means.flat, model.precisions.flat
+    return total + _normal_log_prior(means, precisions, position.flat, gradient.flat)
 
 
 @step
-def _fill_weights(at: Blocks, pattern: Floats, residual_sds: Floats, weights: Floats) -> None:
-    p, G = at.effects.shape[1], len(at.fields)
-    for k in range(len(weights)):
-        copy(at.effects[k], weights[k])
-        for g in range(G):
-            weights[k, p + g] = pattern[k, p + g] * math.exp(at.loadings[k, g])
-    fill_root(at.partials, residual_sds, weights[:, p + G :])
-
-
-@step
-def _fill_inputs(
-    neighbours: Ints, sites: Ints, whitening: Whitening, at: Blocks, values: Layers
+def _constrain(
+    model: FactorModel, whitening: Whitening, position: Parameters, state: Parameters
 ) -> None:
-    p, G = at.effects.shape[1], len(at.fields)
-    for g in range(G):
-        w, growth = values.fields[g], math.expm1(at.ranges[g] - whitening.references[g])
-        stretch(whitening.shares[g], growth, at.fields[g], w)
-        solve(neighbours, whitening.roots[g], w)
-        for i in range(len(sites)):
-            values.inputs[p + g, i] = w[sites[i]]
-    for k in range(len(at.noise)):
-        copy(at.noise[k], values.inputs[p + G + k])
+    """Write `position` to `state` on the natural scale, except for the residuals."""
+    n_latent = position.processes.size + position.residuals.size
+    copy(position.flat[n_latent:], state.flat[n_latent:])
+    constrain_cholesky(position.cholesky, model.residual_sds, state.cholesky)
+    for g in range(len(position.processes)):
+        u, w = position.processes[g], state.processes[g]
+        unwhiten(model.vecchia.neighbours, whitening, g, position.log_ranges[g], u, w)
+        for k in range(len(state.loadings)):
+            state.loadings[k, g] = model.free.loadings[k, g] * math.exp(position.loadings[k, g])
 
 
 @step
-def _score_items(
-    signs: Array, free: Floats, items: Floats, work: Workspace, item_slopes: Floats
-) -> float:
-    values, slopes, total = work.values, work.slopes, 0.0
-    for k in range(len(values.weights)):
-        combine(values.weights[k], values.inputs, values.factors[1 + k])
-    fill(slopes.factors.reshape(-1), 0.0)
+def _compute_factors(model: FactorModel, point: DensityPoint) -> None:
+    state, location, local = point.state, model.location, point.local
+    for g in range(len(local)):
+        for i in range(len(location)):
+            local[g, i] = state.processes[g, location[i]]
+    for k in range(len(state.cholesky)):
+        factor = point.factors[1 + k]
+        _zero(factor)
+        _add_product(state.effects[k], model.covariates, factor)
+        _add_product(state.loadings[k], local, factor)
+        _add_product(state.cholesky[k], point.position.residuals, factor)
+
+
+@step
+def _log_likelihood(model: FactorModel, point: DensityPoint) -> float:
+    """Return the log likelihood, and write its gradient in the items and in the factors."""
+    items, d_items = point.state.items, point.gradient.items
+    factors, predictors, total = point.factors, point.predictors, 0.0
+    _zero(point.d_factors.reshape(-1))
     for j in range(len(items)):
-        combine(items[j], values.factors, work.links)
-        total += score_answers(signs[j], work.links)
-        pull_back_combination(
-            items[j], free[j], values.factors, work.links, item_slopes[j], slopes.factors
-        )
+        _zero(predictors)
+        _add_product(items[j], factors, predictors)
+        total += probit.log_likelihood_and_gradient(model.answers[j], predictors)
+        mask = model.free.items[j]
+        _backpropagate_product(items[j], mask, factors, predictors, d_items[j], point.d_factors)
     return total
 
 
 @step
-def _pull_back_weights(at: Blocks, work: Workspace, powers: Floats, gradient: Blocks) -> float:
-    p, G = at.effects.shape[1], len(at.fields)
-    values, slopes = work.values, work.slopes
-    fill(slopes.inputs.reshape(-1), 0.0)
-    for k in range(len(at.noise)):
-        weights, of_weights, of_factor = values.weights[k], slopes.weights[k], slopes.factors[1 + k]
-        pull_back_combination(
-            weights, work.pattern[k], values.inputs, of_factor, of_weights, slopes.inputs
-        )
-        copy(of_weights[:p], gradient.effects[k])
-        for g in range(G):
-            gradient.loadings[k, g] = of_weights[p + g] * weights[p + g]
-    for k in range(len(at.noise)):
-        copy(slopes.inputs[p + G + k], gradient.noise[k])
-    root, of_root = values.weights[:, p + G :], slopes.weights[:, p + G :]
-    return pull_back_root(at.partials, root, of_root, powers, gradient.partials)
+def _backpropagate_factors(model: FactorModel, point: DensityPoint) -> None:
+    """Take `d_factors` back through the three products of `_compute_factors`."""
+    B, T, L, free = point.state.effects, point.state.loadings, point.state.cholesky, model.free
+    d_B, d_T, d_L = point.gradient.effects, point.gradient.loadings, point.d_cholesky
+    x, w, e = model.covariates, point.local, point.position.residuals
+    d_x, d_w, d_e = point.d_covariates, point.d_local, point.gradient.residuals
+    for d_rows in d_x, d_w, d_e:
+        _zero(d_rows.reshape(-1))
+    for k in range(len(L)):
+        d_factor = point.d_factors[1 + k]
+        _backpropagate_product(B[k], free.effects[k], x, d_factor, d_B[k], d_x)
+        _backpropagate_product(T[k], free.loadings[k], w, d_factor, d_T[k], d_w)
+        _backpropagate_product(L[k], point.cholesky_mask[k], e, d_factor, d_L[k], d_e)
+        for g in range(len(w)):
+            d_T[k, g] *= T[k, g]  # The position holds log T.
 
 
 @step
-def _pull_back_process(
-    model: Model,
-    whitening: Whitening,
-    g: int,
-    at: Blocks,
-    work: Workspace,
-    gradient: Blocks,
-    exact: bool,
+def _process_log_prior(
+    model: FactorModel, whitening: Whitening, g: int, point: DensityPoint, needs_value: bool
 ) -> float:
-    values, slopes, sites, neighbours = (
-        work.values,
-        work.slopes,
-        model.sites,
-        model.table.neighbours,
-    )
-    of_w, of_input = slopes.fields[g], slopes.inputs[at.effects.shape[1] + g]
-    fill(of_w, 0.0)
-    for i in range(len(sites)):
-        of_w[sites[i]] += of_input[i]
-    factor, of_factor = values.precision_root, slopes.precision_root
-    interpolate(model.table, at.ranges[g], factor, of_factor)
-    of_range = innovate(neighbours, factor, of_factor, values.fields[g], work.innovations)
-    pull_back_field(neighbours, whitening.roots[g], factor, work.innovations, of_w)
-    shares, growth = whitening.shares[g], math.expm1(at.ranges[g] - whitening.references[g])
-    stretch(shares, growth, of_w, gradient.fields[g])
-    gradient.ranges[g] = of_range + pull_back_stretch(
-        shares, growth, at.fields[g], gradient.fields[g]
-    )
-    return log_prior(factor, work.innovations, shares, growth) if exact else 0.0
+    """Return the log prior of process g, and write the gradient in u and in the log range."""
+    location, neighbours = model.location, model.vecchia.neighbours
+    u, d_u = point.position.processes[g], point.gradient.processes[g]
+    w, d_w, d_local = point.state.processes[g], point.d_process, point.d_local[g]
+    log_range, U, innovations = point.state.log_ranges[g], point.U, point.innovations
+    _zero(d_w)
+    for i in range(len(location)):
+        d_w[location[i]] += d_local[i]
+    interpolate(model.vecchia, log_range, U, point.U_derivative)
+    d_log_range = prior_derivative(neighbours, U, point.U_derivative, w, innovations)
+    whiten_gradient(neighbours, whitening.roots[g], U, innovations, d_w)
+    elasticities = whitening.elasticities[g]
+    growth = math.expm1(log_range - whitening.log_ranges[g])
+    rescale(elasticities, growth, d_w, d_u)
+    point.gradient.log_ranges[g] = d_log_range + rescaling_derivative(elasticities, growth, u, d_u)
+    return whitened_log_prior(U, innovations, elasticities, growth) if needs_value else 0.0
 
 
 @step
-def _add_normal_priors(means: Floats, precisions: Floats, at: Floats, gradient: Floats) -> float:
+def _normal_log_prior(means: Floats, precisions: Floats, x: Floats, d_x: Floats) -> float:
+    """Return the log density of independent normals, and add its gradient to `d_x`."""
     total = 0.0
-    for i in range(len(at)):
-        pull = precisions[i] * (means[i] - at[i])
-        gradient[i] += pull
-        total += pull * (at[i] - means[i])
+    for i in range(len(x)):
+        derivative = precisions[i] * (means[i] - x[i])
+        d_x[i] += derivative
+        total += derivative * (x[i] - means[i])
     return total / 2
+
+
+@kernel
+def _add_product(weights: Floats, rows: Floats, out: Floats) -> None:
+    """Add ``weights @ rows`` to `out`, skipping weights of 0."""
+    for r in range(len(rows)):
+        weight = weights[r]
+        if weight:
+            for i in range(len(out)):
+                out[i] += weight * rows[r, i]
+
+
+@kernel
+def _backpropagate_product(
+    weights: Floats, mask: Floats, rows: Floats, d_out: Floats, d_weights: Floats, d_rows: Floats
+) -> None:
+    """For ``out = weights @ rows``, write `d_weights` and add to `d_rows`, where `mask` is 1."""
+    for r in range(len(rows)):
+        weight, total = weights[r], 0.0
+        if mask[r]:
+            for i in range(len(d_out)):
+                total += d_out[i] * rows[r, i]
+                d_rows[r, i] += weight * d_out[i]
+        d_weights[r] = total
+
+
+@step
+def _zero(vector: Floats) -> None:
+    for i in range(len(vector)):
+        vector[i] = 0.0
+
+
+@step
+def copy(source: Floats, target: Floats) -> None:
+    """Copy a vector without allocating, which slice assignment may do."""
+    for i in range(len(source)):
+        target[i] = source[i]

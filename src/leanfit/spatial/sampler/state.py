@@ -1,86 +1,109 @@
-"""The unknowns on their natural scales, and their way to and from the sampler's coordinates."""
+"""States, which are `Parameters` on the natural scale: initial values, and derived quantities."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from leanfit._core.arrays import Floats
-from leanfit.spatial.sampler.correlation import partials_of
-from leanfit.spatial.sampler.density import Layers
-from leanfit.spatial.sampler.fields import Whitening, whiten
-from leanfit.spatial.sampler.model import Blocks, Model
+from leanfit._core.errors import InputTypeError
+from leanfit.spatial.model.correlation import unconstrain_cholesky
+from leanfit.spatial.model.parameters import (
+    AXES,
+    Labels,
+    Parameters,
+    as_numbers,
+    block_named,
+    broadcast,
+)
+from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.sampler.whitening import Whitening, whiten
+
+# Chains start at the prior mean plus noise with this sd, or the prior's own if that is smaller.
+_INITIAL_SD = 0.3
 
 
-@dataclass
-class State:
-    """One value of every unknown.
+def read_initial(
+    initial: Any, model: FactorModel, labels: Labels, scales: Floats
+) -> dict[str, Floats]:
+    """Return the user's initial values by block, on the scale of a state."""
+    if not isinstance(initial, Mapping | None):
+        raise InputTypeError(f"initial must be a dict such as {{'range': 150}}; got {initial!r}.")
+    blocks: dict[str, Floats] = {}
+    for name, value in (initial or {}).items():
+        block = block_named("initial", name)
+        what = f"The initial {block}"
+        values = broadcast(what, value, AXES[block], labels)
+        if block != "theta" and not model.free.block(block).any():
+            raise ValueError(f"initial gives {block}, which this model does not estimate.")
+        match block:
+            case "discrimination":
+                values *= model.free.discrimination
+            case "effects":
+                values *= scales
+            case "loadings":
+                as_numbers(what, values[model.free.loadings > 0], positive=True)
+                values *= model.free.loadings
+            case "range":
+                values = np.log(as_numbers(what, values, positive=True))
+            case "correlation":
+                values = model.residual_sds[:, None] * _checked_cholesky(values)
+        blocks[block] = values
+    return blocks
 
-    Attributes
-    ----------
-    easiness : ndarray of shape (q,)
-    discrimination : ndarray of shape (q, m)
-    effects : ndarray of shape (m, p)
-    loadings : ndarray of shape (m, G)
-    log_ranges : ndarray of shape (G,)
-    root : ndarray of shape (m, m)
-        L, the Cholesky root of the residual covariance.
-    fields : ndarray of shape (G, S)
-    residuals : ndarray of shape (m, n)
-    signs : ndarray of shape (m,)
-        -1 for each factor that has been reflected an odd number of times.
-    """
 
-    easiness: Floats
-    discrimination: Floats
-    effects: Floats
-    loadings: Floats
-    log_ranges: Floats
-    root: Floats
-    fields: Floats
-    residuals: Floats
-    signs: Floats
+def initial_state(model: FactorModel, given: Mapping[str, Floats], rng: Generator) -> Parameters:
+    """Draw a state near the prior mean, apart from the blocks that are `given`."""
+    free, state = model.free, model.means.copy()
+    sds = 1 / np.sqrt(np.maximum(model.precisions.flat, _INITIAL_SD**-2))
+    state.flat[:] += free.flat * sds * rng.standard_normal(len(sds))
+    state.processes[:] = 0
+    state.loadings[:] = np.exp(state.loadings) * free.loadings
+    state.cholesky[:] = np.diag(model.residual_sds)
+    for block in given.keys() - {"theta"}:
+        state.block(block)[:] = given[block]
+    state.residuals[:] = state.cholesky @ rng.standard_normal(state.residuals.shape)
+    if "theta" in given:
+        # Some noise stays, since equal factors would have a singular correlation.
+        state.residuals[:] *= _INITIAL_SD**2
+        state.residuals[:] += given["theta"].T - state.effects @ model.covariates
+    return state
 
-    @classmethod
-    def read(cls, position: Blocks, values: Layers, signs: Floats) -> Self:
-        """Copy the state at `position`, where the density was last evaluated."""
-        p, G = position.effects.shape[1], len(position.fields)
-        items, weights = position.items.copy(), values.weights.copy()
-        effects, loadings, root = weights[:, :p], weights[:, p : p + G], weights[:, p + G :]
-        return cls(
-            items[:, 0],
-            items[:, 1:],
-            effects,
-            loadings,
-            position.ranges.copy(),
-            root,
-            values.fields.copy(),
-            root @ position.noise,
-            signs.copy(),
-        )
 
-    def write(self, model: Model, whitening: Whitening, position: Blocks) -> None:
-        """Set `position` to this state."""
-        for g, (log_range, w) in enumerate(zip(self.log_ranges, self.fields, strict=True)):
-            position.fields[g] = whiten(model.table.neighbours, whitening, g, log_range, w)
-        position.noise[:] = self.noise
-        position.items[:, 0], position.items[:, 1:] = self.easiness, self.discrimination
-        position.effects[:], position.ranges[:] = self.effects, self.log_ranges
-        position.loadings[:] = log_loadings(self.loadings)
-        position.partials[:] = partials_of(self.root)
+def unconstrain(
+    state: Parameters, model: FactorModel, whitening: Whitening, position: Parameters
+) -> None:
+    """Write `state` to `position`, on the unconstrained scale."""
+    position.flat[:] = state.flat
+    for g, (log_range, w) in enumerate(zip(state.log_ranges, state.processes, strict=True)):
+        position.processes[g] = whiten(model.vecchia.neighbours, whitening, g, log_range, w)
+    position.residuals[:] = whitened_residuals(state)
+    position.loadings[:] = log_loadings(state.loadings)
+    position.cholesky[:] = unconstrain_cholesky(state.cholesky)
 
-    @property
-    def noise(self) -> Floats:
-        """The residuals, whitened by their prior."""
-        return np.linalg.inv(self.root) @ self.residuals
 
-    def links(self, model: Model) -> Floats:
-        """Return the (q, n) links."""
-        spatial = (self.loadings @ self.fields)[:, model.sites]
-        factors = self.effects @ model.covariates + spatial + self.residuals
-        return self.easiness[:, None] + self.discrimination @ factors
+def whitened_residuals(state: Parameters) -> Floats:
+    """Return e, the (m, n) residuals whitened by their prior."""
+    return np.linalg.inv(state.cholesky) @ state.residuals
 
 
 def log_loadings(loadings: Floats) -> Floats:
-    """Return the log of each loading, and 0 for one that is absent."""
+    """Return the log of each loading, and 0 for one that the mask rules out."""
     return np.log(loadings + (loadings == 0))
+
+
+def linear_predictors(state: Parameters, model: FactorModel) -> Floats:
+    """Return the (q, n) linear predictors."""
+    spatial = (state.loadings @ state.processes)[:, model.location]
+    factors = state.effects @ model.covariates + spatial + state.residuals
+    return state.easiness[:, None] + state.discrimination @ factors
+
+
+def _checked_cholesky(matrix: Floats) -> Floats:
+    is_proper = np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)
+    if not is_proper or np.linalg.eigvalsh(matrix)[0] < 1e-8:
+        raise ValueError(
+            "The initial correlation must be symmetric and positive definite, with a diagonal of 1."
+        )
+    return np.linalg.cholesky(matrix)

@@ -1,33 +1,35 @@
-"""`SpatialIFA`: its draws, and the survey that they are conditioned on."""
+"""`SpatialIFA`: its draws, the survey that they are conditioned on, and how it predicts."""
 
 from typing import Any
 
-import numpy as np
+import pandas as pd
 import shapely
 import xarray as xr
 
-from leanfit.spatial.geometry import Places, Plane
-from leanfit.spatial.posterior import Posterior
-from leanfit.spatial.prediction import Predictor
-from leanfit.spatial.sites import Sites
-from leanfit.spatial.survey import Rows, Survey
-from leanfit.spatial.tables import Answers, Covariates
+from leanfit.spatial.data.geometry import Places, Plane
+from leanfit.spatial.data.locations import Locations
+from leanfit.spatial.data.survey import Covariates, Rows, Survey
+from leanfit.spatial.fitting import SpatialState
+from leanfit.spatial.model.vecchia import VecchiaOptions
+from leanfit.spatial.results.posterior import Posterior
+from leanfit.spatial.results.prediction import PredictionOptions
 from leanfit.storage.layouts import Migrations
 
 
 def describe(estimator: Any) -> dict[str, Any]:
     """Return the state of a fitted model."""
-    posterior, survey, predictor = estimator._posterior, estimator._survey, estimator._predictor
-    answers, covariates = survey.answers, survey.covariates
+    state: SpatialState = estimator.fitted_state()
+    posterior, survey, prediction = state.posterior, state.survey, state.prediction
+    covariates, vecchia = survey.covariates, prediction.vecchia
     return {
         "posterior": _describe_dataset(posterior.draws),
         "sample_stats": _describe_dataset(posterior.sample_stats),
-        "estimated": {block: np.array(mask) for block, mask in posterior.estimated.items()},
+        "estimated": dict(posterior.estimated),
         "is_exploratory": posterior.is_exploratory,
         "answers": {
-            "signs": answers.signs,
-            "items": answers.items,
-            "respondents": answers.respondents,
+            "signs": survey.answers,
+            "items": survey.items,
+            "respondents": survey.rows.labels,
         },
         "covariates": {
             "names": covariates.names,
@@ -36,27 +38,37 @@ def describe(estimator: Any) -> dict[str, Any]:
         },
         "centred_covariates": survey.rows.covariates,
         "locations": survey.plane and _describe_locations(survey),
-        "residual_sd": predictor.residual_sds,
-        "n_neighbors": predictor.n_neighbors,
-        "prediction_seed": predictor.seed,
+        "residual_sd": prediction.residual_sds,
+        "prediction_seed": prediction.seed,
+        "values_per_batch": prediction.values_per_batch,
+        "vecchia": {
+            "n_neighbors": vecchia.n_neighbors,
+            "covariance": vecchia.covariance,
+            "spacing": vecchia.spacing,
+            "range_limits": [vecchia.shortest, vecchia.longest],
+        },
+        "patterns": {
+            "factors": state.patterns.index,
+            "p_value": state.patterns["p_value"].to_numpy(),
+            "found": state.patterns["found"].to_numpy(),
+        },
     }
 
 
 def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
     draws, stats = (xr.Dataset(*state[name]) for name in ("posterior", "sample_stats"))
-    answers, plane, places, sites = Answers(**state["answers"]), None, None, None
-    if saved := state["locations"]:
-        plane = Plane(saved["projection"], saved["columns"])
-        places = Places(shapely.from_wkb(saved["shapes"]), saved["crs"], saved["columns"])
-        sites = Sites(saved["sites"], saved["site_of_respondent"])
-    rows = Rows(answers.respondents, state["centred_covariates"], places, sites)
-    estimator._adopt(
-        Posterior(draws, stats, state["estimated"], state["is_exploratory"]),
-        Survey(answers, rows, Covariates(**state["covariates"]), plane),
-        Predictor(state["residual_sd"], state["n_neighbors"], state["prediction_seed"]),
+    posterior = Posterior(draws, stats, state["estimated"], state["is_exploratory"])
+    saved = state["vecchia"]
+    vecchia = VecchiaOptions(
+        saved["n_neighbors"], saved["covariance"], saved["spacing"], *saved["range_limits"]
     )
-    return estimator
+    prediction = PredictionOptions(
+        state["residual_sd"], vecchia, state["prediction_seed"], state["values_per_batch"]
+    )
+    patterns = state["patterns"] and _restore_patterns(state["patterns"])
+    fitted = SpatialState(posterior, _restore_survey(state), prediction, patterns)
+    return estimator.restore_state(fitted)
 
 
 def _describe_dataset(dataset: xr.Dataset) -> list[dict[Any, Any]]:
@@ -67,15 +79,48 @@ def _describe_dataset(dataset: xr.Dataset) -> list[dict[Any, Any]]:
 
 
 def _describe_locations(survey: Any) -> dict[str, Any]:
-    places, sites = survey.rows.places, survey.rows.sites
+    places, locations = survey.rows.places, survey.rows.locations
     return {
         "shapes": shapely.to_wkb(places.shapes, hex=True),
         "crs": places.crs and places.to_geopandas().crs.to_wkt(),
         "columns": places.columns,
         "projection": survey.plane.projection,
-        "sites": sites.points,
-        "site_of_respondent": sites.of_rows,
+        "sites": locations.points,
+        "site_of_respondent": locations.of_rows,
+        "resolution": locations.resolution,
     }
 
 
-MIGRATIONS: Migrations = {}
+def _restore_survey(state: dict[str, Any]) -> Survey:
+    answers, items, labels = (state["answers"][key] for key in ("signs", "items", "respondents"))
+    covariates = Covariates(*(state["covariates"][key] for key in ("names", "centres", "scales")))
+    plane = places = locations = None
+    if saved := state["locations"]:
+        plane = Plane(saved["projection"], saved["columns"])
+        places = Places(shapely.from_wkb(saved["shapes"]), saved["crs"], saved["columns"])
+        locations = Locations(saved["sites"], saved["site_of_respondent"], saved["resolution"])
+    rows = Rows(labels, state["centred_covariates"], places, locations)
+    return Survey(answers, items, rows, covariates, plane)
+
+
+def _restore_patterns(saved: dict[str, Any]) -> pd.DataFrame:
+    columns = {"p_value": saved["p_value"], "found": saved["found"]}
+    return pd.DataFrame(columns, saved["factors"].rename("factor"))
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Add the constants that format 1 predicted with. It held no pattern test, which runs again."""
+    return state | {
+        "locations": state["locations"] and state["locations"] | {"resolution": 1e-7},
+        "values_per_batch": 2**17,
+        "vecchia": {
+            "n_neighbors": max(state["n_neighbors"], 20),
+            "covariance": "exponential",
+            "spacing": 0.5,
+            "range_limits": [1 / 20, 1000],
+        },
+        "patterns": None,
+    }
+
+
+MIGRATIONS: Migrations = {2: _from_format_1}

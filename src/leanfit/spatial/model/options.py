@@ -1,0 +1,179 @@
+"""The options of a `SpatialIFA`, checked."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.arrays import Bools, Floats
+from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.memory import check_memory
+from leanfit._core.options import check_count, check_flag
+from leanfit._core.progress import Progress, check_progress
+from leanfit._core.threads import check_n_jobs
+from leanfit.spatial.data.survey import Survey
+from leanfit.spatial.model.parameters import AXES, Labels, as_numbers, broadcast
+from leanfit.spatial.model.priors import Priors
+from leanfit.spatial.model.vecchia import VecchiaOptions
+
+N_NEIGHBORS = 15
+_MOST_NEIGHBORS = 200
+_MOST_CHAINS = 1000
+_LIMITS = {"item": 10_000, "factor": 30, "covariate": 200, "process": 30}
+# With the default loadings, this gives a factor a prior variance near 1.
+_SPATIAL_RESIDUAL_SD = 0.5
+
+
+@dataclass(frozen=True)
+class SpatialOptions:
+    """The options that do not depend on the data. `center` is None if the covariates decide it."""
+
+    priors: Priors
+    center: bool | None
+    vecchia: VecchiaOptions
+    n_chains: int
+    n_warmup: int
+    n_draws: int
+    thin: int
+    n_jobs: int | None
+    progress: Progress
+
+    @classmethod
+    def of(cls, estimator: Any, has_coords: bool, has_covariates: bool) -> Self:
+        """Check the options of `estimator`, and refuse any that this fit would not use."""
+        check_n_jobs(estimator.n_jobs)
+        check_progress(estimator.progress)
+        priors = Priors() if estimator.priors is None else estimator.priors
+        if not isinstance(priors, Priors):
+            raise InputTypeError(f"priors must be a leanfit.spatial.Priors; got {priors!r}.")
+        is_automatic = isinstance(estimator.center, str) and estimator.center == "auto"
+        center = None if is_automatic else check_flag("center", estimator.center)
+        n_neighbors = _at_most("n_neighbors", estimator.n_neighbors, _MOST_NEIGHBORS)
+        if not has_coords:
+            spatial = {
+                "loadings": estimator.loadings,
+                "n_neighbors": None if n_neighbors == N_NEIGHBORS else n_neighbors,
+                "a prior on loadings": priors.loadings,
+                "a prior on range": priors.range,
+            }
+            _refuse_unused(spatial, "coords")
+        if not has_covariates:
+            _refuse_unused({"center": center, "a prior on effects": priors.effects}, "covariates")
+        return cls(
+            priors,
+            True if is_automatic and priors.effects is None else center,
+            VecchiaOptions(n_neighbors),
+            _at_most("n_chains", estimator.n_chains, _MOST_CHAINS),
+            check_count("n_warmup", estimator.n_warmup, minimum=0),
+            check_count("n_draws", estimator.n_draws),
+            check_count("thin", estimator.thin),
+            estimator.n_jobs,
+            estimator.progress,
+        )
+
+    def check_memory(self, survey: Survey, structure: "FactorStructure") -> None:
+        """Refuse more draws than memory holds."""
+        (q, n), (m, G) = survey.answers.shape, structure.loadings.shape
+        n_locations = 0 if survey.rows.locations is None else len(survey.rows.locations.points)
+        n_parameters = q * (1 + m) + m * (len(survey.covariates.names) + G + m)
+        # Identifying and describing the parameters takes a few copies of them.
+        n_bytes = 4 * (m * n + G * n_locations) + 3 * 8 * n_parameters
+        n_chains, n_draws = self.n_chains, self.n_draws
+        check_memory(
+            n_chains * (n_draws * n_bytes + 8 * (G + 2) * n_locations * self.vecchia.n_neighbors),
+            f"{n_chains} chains of {n_draws:,} draws for {n:,} respondents",
+            "Lower n_draws, and raise thin to sample for as long.",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FactorStructure:
+    """Which items measure which factors and which processes drive them, with each axis's labels."""
+
+    labels: Labels
+    discrimination: Bools
+    loadings: Bools
+    residual_sds: Floats
+
+    @classmethod
+    def of(cls, estimator: Any, survey: Survey) -> Self:
+        """Check the masks of `estimator` against the survey."""
+        m = check_count("n_factors", estimator.n_factors)
+        factors = _columns(estimator.discrimination, m)
+        if estimator.loadings is None:
+            processes = pd.RangeIndex(0) if survey.plane is None else factors
+        else:
+            count = np.shape(estimator.loadings)[1] if np.ndim(estimator.loadings) == 2 else 1
+            processes = _columns(estimator.loadings, count)
+        labels = {
+            "respondent": survey.rows.labels,
+            "item": survey.items,
+            "factor": factors,
+            "other_factor": factors,
+            "covariate": survey.covariates.names,
+            "process": processes,
+        }
+        for axis, limit in _LIMITS.items():
+            _at_most(f"The {axis} count", len(labels[axis]), limit, minimum=0)
+        everything = np.ones((len(survey.items), m))
+        discrimination = _mask("discrimination", estimator.discrimination, everything, labels)
+        loadings = _mask("loadings", estimator.loadings, np.eye(m, len(processes)), labels)
+        sds = np.where(loadings.any(axis=1), _SPATIAL_RESIDUAL_SD, 1.0)
+        if estimator.residual_sd is not None:
+            sds = broadcast("residual_sd", estimator.residual_sd, ("factor",), labels)
+        return cls(labels, discrimination, loadings, as_numbers("residual_sd", sds, positive=True))
+
+    @property
+    def shares_processes(self) -> bool:
+        """Whether some process drives several factors."""
+        return bool((self.loadings.sum(axis=0) > 1).any())
+
+    @property
+    def treats_factors_alike(self) -> bool:
+        """Whether there are several factors, and nothing here tells them apart."""
+        m, G = self.loadings.shape
+        is_plain = G == 0 or np.array_equal(self.loadings, np.eye(m))
+        return bool(
+            m > 1 and is_plain and self.discrimination.all() and not np.ptp(self.residual_sds)
+        )
+
+
+def _columns(mask: Any, count: int) -> "pd.Index[Any]":
+    is_named = isinstance(mask, pd.DataFrame) and mask.shape[1] == count and mask.columns.is_unique
+    return mask.columns if is_named else pd.RangeIndex(count)
+
+
+def _mask(name: str, given: Any, default: Floats, labels: Labels) -> Bools:
+    if given is None:
+        return default > 0
+    rows, columns = AXES[name]
+    shape = np.shape(given)
+    if (*shape, 1)[:2] != default.shape or not default.size:
+        raise ValueError(
+            f"{name} has shape {shape}, but needs {default.shape}: a row for each {rows}, and a "
+            f"column for each {columns}."
+        )
+    mask = broadcast(name, given, AXES[name], labels)
+    if (faulty := ~np.isin(mask, (0, 1))).any():
+        raise ValueError(
+            f"{name} is a mask of 0 and 1, but holds {listed(np.unique(mask[faulty]))}. Values "
+            "belong in priors or initial."
+        )
+    if (unused := mask.sum(axis=0) == 0).any():
+        raise ValueError(
+            f"In {name}, {columns} {listed(labels[columns][unused])} has no {rows}. Give it one, "
+            "or leave it out."
+        )
+    return mask > 0
+
+
+def _at_most(name: str, value: Any, limit: int, minimum: int = 1) -> int:
+    if check_count(name, value, minimum) > limit:
+        raise ValueError(f"{name} is {value:,}, and the limit is {limit:,}.")
+    return int(value)
+
+
+def _refuse_unused(options: dict[str, Any], needed: str) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(f"The model has {given[0]}, so fit needs {needed}. Pass them, or drop it.")

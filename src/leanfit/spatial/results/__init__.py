@@ -1,0 +1,1 @@
+"""From raw draws to an identified posterior, its summary and its predictions."""

@@ -1,0 +1,131 @@
+"""The draws as labelled arrays: selecting from them, and exporting them to ArviZ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.random import Generator
+
+from leanfit._core.arrays import Array, Bools, Floats
+from leanfit._core.memory import check_memory
+from leanfit._core.options import check_count
+from leanfit.spatial.model import probit
+from leanfit.spatial.model.parameters import AXES, Labels, block_named
+from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.sampler.chains import Draws
+
+SAMPLE = ("chain", "draw")
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The draws, the sampler's statistics, and which entries of each block are estimated."""
+
+    draws: xr.Dataset
+    sample_stats: xr.Dataset
+    estimated: Mapping[str, Bools]
+    is_exploratory: bool
+
+    @classmethod
+    def of(cls, draws: Draws, model: FactorModel, labels: Labels, scales: Floats) -> Self:
+        """Label identified draws, with the effects in the covariates' own units."""
+        blocks, masks = _reported_blocks(draws, model, scales), _estimated_entries(model)
+        variables = {
+            name: (SAMPLE + AXES[name], each) for name, each in blocks.items() if each.size
+        }
+        if draws.processes.size:
+            variables["field"] = ((*SAMPLE, "location", "process"), draws.processes.mT)
+        estimated = {name: mask for name, mask in masks.items() if mask.any()}
+        counts = dict(zip(SAMPLE, map(np.arange, draws.divergent.shape), strict=True))
+        named = {axis: index.to_numpy() for axis, index in labels.items() if len(index)}
+        stats = {
+            "acceptance_rate": (SAMPLE, draws.acceptance),
+            "diverging": (SAMPLE, draws.divergent),
+            "n_steps": (SAMPLE, draws.n_steps),
+        }
+        dataset = xr.Dataset(variables, counts | named)
+        return cls(dataset, xr.Dataset(stats, counts), estimated, model.is_exploratory)
+
+    def thinned(self, burnin: int, thin: int) -> "Posterior":
+        """Drop the first `burnin` draws of each chain, and keep every `thin`-th of the rest."""
+        n_draws = self.draws.sizes["draw"]
+        if check_count("burnin", burnin, minimum=0) >= n_draws:
+            raise ValueError(f"burnin is {burnin}, but each chain has only {n_draws} draws.")
+        kept = slice(burnin, None, check_count("thin", thin))
+        draws, stats = self.draws.isel(draw=kept), self.sample_stats.isel(draw=kept)
+        return replace(self, draws=draws, sample_stats=stats)
+
+    def blocks(self, select: Any) -> list[str]:
+        """Return the blocks that `select` names; by default, all but theta."""
+        if select is None:
+            return [block for block in self.estimated if block != "theta"]
+        names = [select] if isinstance(select, str) or not np.iterable(select) else select
+        blocks = list(dict.fromkeys(block_named("select", name) for name in names))
+        if not blocks or not set(blocks) <= set(self.estimated):
+            raise ValueError(
+                f"select is {select!r}, but this model estimates {', '.join(self.estimated)}."
+            )
+        return blocks
+
+    def scalars(self, block: str) -> tuple[list[str], Floats]:
+        """Return the labels and the (chain, draw) values of each estimated entry of a block."""
+        array, mask = self.draws[block], self.estimated[block]
+        entries = pd.MultiIndex.from_product([array[axis].to_numpy() for axis in AXES[block]])
+        names = [", ".join(map(str, entry)) for entry in entries[mask.ravel()]]
+        return names, np.moveaxis(array.to_numpy(), (0, 1), (-2, -1))[mask]
+
+
+def _reported_blocks(draws: Draws, model: FactorModel, scales: Floats) -> dict[str, Floats]:
+    """Return the draws of each block in `AXES`, in the user's units."""
+    parameters, is_free = draws.parameters, model.free.cholesky + model.free.cholesky.T
+    root = parameters.cholesky / np.linalg.norm(parameters.cholesky, axis=-1, keepdims=True)
+    derived = {
+        "effects": parameters.effects / scales,
+        "range": np.exp(parameters.log_ranges),
+        "correlation": np.where(is_free, root @ root.mT, np.eye(len(is_free))),
+        "theta": draws.factors.mT,
+    }
+    return {name: derived[name] if name in derived else parameters.block(name) for name in AXES}
+
+
+def _estimated_entries(model: FactorModel) -> dict[str, Bools]:
+    masks = {name: model.free.block(name) > 0 for name in AXES if name != "theta"}
+    masks["loadings"] |= model.is_exploratory  # Rotation fills the matrix.
+    return masks | {"theta": model.free.residuals.T > 0}
+
+
+def inference_data(
+    posterior: Posterior, answers: Array, log_likelihood: bool, replicates: bool, rng: Generator
+) -> xr.DataTree:
+    """Gather ArviZ's groups. Answers lie along one axis, which leaves out the missing ones."""
+    draws, (respondents, items) = posterior.draws, answers.T.nonzero()
+    given = answers[items, respondents]
+    shape = draws.sizes["chain"], draws.sizes["draw"], len(given)
+    n_bytes = np.prod(shape, dtype=float) * (8 * log_likelihood + replicates)
+    check_memory(n_bytes, "A value for each answer in each draw", "Raise thin.")
+    logs = np.empty(shape) if log_likelihood else None
+    redrawn = np.empty(shape, np.int8) if replicates else None
+    c, A, theta = (draws[name].to_numpy() for name in ("easiness", "discrimination", "theta"))
+    for at in np.ndindex(shape[:2]) if n_bytes else ():
+        predictors = (c[at] + theta[at] @ A[at].T)[respondents, items]
+        if logs is not None:
+            logs[at] = probit.log_probability(given, predictors)
+        if redrawn is not None:
+            redrawn[at] = probit.simulate(predictors, rng)
+    labels = {
+        "respondent": ("answer", draws["respondent"].to_numpy()[respondents]),
+        "item": ("answer", draws["item"].to_numpy()[items]),
+    }
+    groups = {
+        "posterior": draws,
+        "sample_stats": posterior.sample_stats,
+        "observed_data": xr.Dataset({"answers": ("answer", (given > 0).astype(np.int8))}, labels),
+    }
+    counts = {axis: draws[axis] for axis in SAMPLE}
+    for name, values in ("log_likelihood", logs), ("posterior_predictive", redrawn):
+        if values is not None:
+            groups[name] = xr.Dataset({"answers": ((*SAMPLE, "answer"), values)}, counts | labels)
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,96 @@
+"""Estimating the mass matrix and the whitening from one window of warm-up.
+
+A global parameter's mass is its mean squared gradient, which is its precision given all other
+unknowns. That, and not its posterior variance, is what limits the step size. The latent variables
+use their prior precision plus the Fisher information of the answers.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit.spatial.model import probit
+from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.sampler.hamiltonian import InverseMass, Preconditioner
+from leanfit.spatial.sampler.state import linear_predictors
+from leanfit.spatial.sampler.whitening import fit_whitening
+
+# The dense block of the mass matrix has at most this many rows, since its cost is quadratic.
+_MOST_DENSE = 200
+# Global parameters are few, so they can move this much faster without costing acceptance.
+_GLOBAL_SPEED = 1.3
+# The estimate from the Fisher information counts as this many gradients.
+_INFORMATION_WEIGHT = 5
+# Gradients on a trajectory are correlated, so off-diagonal masses need this many for each row.
+_GRADIENTS_PER_ROW = 8
+
+
+class AdaptationWindow:
+    """The states and the gradient moments that a window of warm-up has collected."""
+
+    def __init__(self, model: FactorModel, states: Iterable[Parameters] = ()) -> None:
+        self.states = list(states)
+        self._model, self._dense = model, _dense_parameters(model.free)
+        self._count, self._squares = 0, np.zeros(len(model.free.flat) - model.free.n_latent)
+        self._products = np.zeros((len(self._dense),) * 2)
+
+    def add_gradients(self, gradients: Floats) -> None:
+        """Accumulate rows of gradients in the global parameters."""
+        dense = gradients[:, self._dense]
+        self._count += len(gradients)
+        self._squares += np.vecdot(gradients.T, gradients.T)
+        self._products += dense.T @ dense
+
+    def preconditioner(self) -> Preconditioner:
+        """Estimate the whitening and the mass matrix."""
+        masses = self._model.precisions.copy()
+        for state in self.states:
+            masses.flat[:] += _information(state, self._model).flat / len(self.states)
+        log_ranges = np.mean([state.log_ranges for state in self.states], axis=0)
+        whitening = fit_whitening(self._model.vecchia, log_ranges, masses.processes)
+        masses.processes[:] = 1  # The whitening has absorbed their precision.
+        return Preconditioner(whitening, self._inverse_mass(masses.flat))
+
+    def _inverse_mass(self, masses: Floats) -> InverseMass:
+        """Blend the gradient moments into the global parameters' entries of `masses`."""
+        free, weight = self._model.free, self._count + _INFORMATION_WEIGHT
+        diagonal = (self._squares + _INFORMATION_WEIGHT * masses[free.n_latent :]) / weight
+        masses[free.n_latent :] = diagonal / _GLOBAL_SPEED**2
+        block = self._products / (weight + _GRADIENTS_PER_ROW * len(self._dense))
+        np.fill_diagonal(block, diagonal[self._dense])
+        root = _GLOBAL_SPEED * np.linalg.inv(np.linalg.cholesky(block)).T
+        scales, dense = free.flat / np.sqrt(masses), (free.n_latent + self._dense).astype(np.uintp)
+        scales[dense] = 0
+        return InverseMass(scales, dense, root.copy(), root.T.copy())
+
+
+def _dense_parameters(free: Parameters) -> Ints:
+    """Choose the global parameters with a dense mass: all or, if too many, all but the items'."""
+    indices = free.flat[free.n_latent :].nonzero()[0]
+    if len(indices) > _MOST_DENSE:
+        indices = indices[indices >= free.items.size]
+    return indices[:_MOST_DENSE]
+
+
+def _information(state: Parameters, model: FactorModel) -> Parameters:
+    """Return the Fisher information about each latent variable, and a rough one for the rest."""
+    by_answer = probit.information(linear_predictors(state, model)) * (model.answers != 0)
+    information = state.full(1)
+    by_respondent = ((state.discrimination @ state.loadings) ** 2).T @ by_answer
+    for g, values in enumerate(by_respondent):
+        information.processes[g] = _shrunk(np.bincount(model.location, values))
+    information.residuals[:] = _shrunk(((state.discrimination @ state.cholesky) ** 2).T @ by_answer)
+    by_item = by_answer.sum(axis=1)
+    information.items[:] += by_item[:, None]
+    for block in information.effects, information.loadings, information.cholesky:
+        block += (by_item @ state.discrimination**2)[:, None]
+    information.cholesky[:] += 2 * model.lkj_powers
+    information.log_ranges[:] = state.processes.shape[1] / 2
+    return information
+
+
+def _shrunk(values: Array) -> Floats:
+    """Shrink half-way to the mean, since one respondent's information varies widely by draw."""
+    return (values + values.mean(axis=-1, keepdims=True)) / 2

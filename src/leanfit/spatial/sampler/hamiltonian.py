@@ -1,0 +1,169 @@
+"""Hamiltonian Monte Carlo with a fixed mass matrix, and a random step size and integration time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from leanfit._core.arrays import Floats, Ints, allow_overflow
+from leanfit._core.compile import kernel
+from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.sampler.density import DensityPoint, copy, log_density_and_gradient
+from leanfit.spatial.sampler.moves import metropolis
+from leanfit.spatial.sampler.state import unconstrain
+from leanfit.spatial.sampler.whitening import Whitening
+
+# Steps come in pairs, with this share of a pair's momentum update at each end. Leapfrog has 1/4,
+# and far more error on a nearly normal target (Blanes, Casas and Sanz-Serna, 2014).
+_END_SHARE = 0.2
+_MOST_PAIRS = 128
+# A trajectory is divergent if its energy rises by more than this.
+_DIVERGENT_ERROR = 1000
+
+
+class InverseMass(NamedTuple):
+    """A square root C of the inverse mass matrix. Momentum is standard normal, and velocity C p.
+
+    C is the diagonal `scales`, plus the dense block `root` on the coordinates `dense`.
+    """
+
+    scales: Floats
+    dense: Ints
+    root: Floats
+    transposed_root: Floats
+
+
+class Preconditioner(NamedTuple):
+    """What warm-up adapts besides the step size. It is stated for unreflected factors."""
+
+    whitening: Whitening
+    inverse_mass: InverseMass
+
+
+class Transition(NamedTuple):
+    """The statistics of one transition. `acceptance` is the probability of accepting it."""
+
+    acceptance: float
+    is_accepted: bool
+    is_divergent: bool
+    n_steps: int
+
+
+class Hamiltonian:
+    """One chain's position. Between calls, `point` and `log_density` are evaluated at it."""
+
+    def __init__(
+        self, model: FactorModel, preconditioner: Preconditioner, state: Parameters
+    ) -> None:
+        self._model, self.point = model, DensityPoint.of(model)
+        n_global = len(model.free.flat) - model.free.n_latent
+        self._gradients = np.empty((2 * _MOST_PAIRS + 1, n_global))
+        # -1 for each global parameter whose sign the reflections so far have changed.
+        self._signs = np.ones(n_global)
+        self.precondition(preconditioner, state)
+
+    def state(self) -> Parameters:
+        """Return the position on the natural scale, in new memory."""
+        state = self.point.state.copy()
+        state.residuals[:] = state.cholesky @ self.point.position.residuals
+        return state
+
+    def move_to(self, state: Parameters) -> None:
+        """Set the position from a state."""
+        unconstrain(state, self._model, self._whitening, self.point.position)
+        self.evaluate()
+
+    def precondition(self, preconditioner: Preconditioner, state: Parameters) -> None:
+        """Adopt a new whitening and mass matrix, and move to `state`."""
+        self._whitening, self._inverse_mass = preconditioner
+        self._reflect_mass(self._signs)
+        self.move_to(state)
+
+    def reflect(self, signs: Floats) -> None:
+        """Reflect the mass matrix to match factors that a move has multiplied by `signs`."""
+        changes = self._model.free.full(1)
+        changes.scale_signed(signs)
+        changes.cholesky[:] = np.outer(signs, signs)
+        self._signs *= changes.flat[changes.n_latent :]
+        self._reflect_mass(changes.flat[changes.n_latent :])
+
+    def evaluate(self) -> None:
+        """Bring `point` and `log_density` up to date with the position."""
+        self.log_density = self._integrate(np.zeros(len(self.point.position.flat)), 0.0, 0)
+
+    @allow_overflow
+    def transition(self, step_size: float, time: float, rng: Generator) -> Transition:
+        """Integrate for about `time` from a new momentum, and accept or reject the end point."""
+        step_size *= rng.uniform(0.8, 1.2)
+        n_pairs = math.ceil(time * rng.uniform(0.5, 1.5) / (2 * step_size))
+        n_steps = 2 * min(n_pairs, _MOST_PAIRS)
+        start = self.point.position.flat.copy()
+        momentum = rng.standard_normal(len(start))
+        energy = momentum @ momentum / 2 - self.log_density
+        self.log_density = self._integrate(momentum, step_size, n_steps)
+        error = float(momentum @ momentum / 2 - self.log_density - energy)
+        error = error if math.isfinite(error) else math.inf
+        is_accepted = metropolis(-error, rng)
+        if not is_accepted:
+            self.point.position.flat[:] = start
+            self.evaluate()
+        return Transition(math.exp(-max(error, 0)), is_accepted, error > _DIVERGENT_ERROR, n_steps)
+
+    def gradients(self, n_steps: int) -> Floats:
+        """Return the global parameters' gradients on the last trajectory, as if unreflected."""
+        return self._gradients[1 : n_steps + 1] * self._signs
+
+    def _reflect_mass(self, signs: Floats) -> None:
+        scales, dense, root, _ = self._inverse_mass
+        root = signs[dense - self._model.free.n_latent, None] * root
+        self._inverse_mass = InverseMass(scales, dense, root, root.T.copy())
+
+    def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
+        target = self._model, self._whitening, self.point
+        gradients = self._gradients[: n_steps + 1]
+        return _integrate(*target, self._inverse_mass, momentum, step_size, gradients)
+
+
+@kernel
+def _integrate(
+    model: FactorModel,
+    whitening: Whitening,
+    point: DensityPoint,
+    inverse_mass: InverseMass,
+    momentum: Floats,
+    step_size: float,
+    gradients: Floats,
+) -> float:
+    """Take ``len(gradients) - 1`` steps, an even number, and return the log density at the end.
+
+    The rows of `gradients` receive the gradient in the global parameters at each point visited.
+    """
+    scales, dense, root, transposed_root = inverse_mass
+    last, log_density = len(gradients) - 1, 0.0
+    position, gradient = point.position.flat, point.gradient.flat
+    global_gradient = gradient[len(scales) - gradients.shape[1] :]
+    for i in range(last + 1):
+        if i:
+            _add_scaled(scales, dense, root, step_size, momentum, position)
+        log_density = log_density_and_gradient(model, whitening, point, i == last)
+        # Where two pairs meet, their end shares add up.
+        share = 1 - 2 * _END_SHARE if i % 2 else _END_SHARE * (1 + (0 < i < last))
+        _add_scaled(scales, dense, transposed_root, 2 * step_size * share, gradient, momentum)
+        copy(global_gradient, gradients[i])
+    return log_density
+
+
+@kernel
+def _add_scaled(
+    scales: Floats, dense: Ints, block: Floats, size: float, source: Floats, target: Floats
+) -> None:
+    """Add ``size * C @ source`` to `target`, for a matrix C stored as in `InverseMass`."""
+    for i in range(len(target)):
+        target[i] += size * scales[i] * source[i]
+    for row in range(len(dense)):
+        total = 0.0
+        for column in range(len(dense)):
+            total += block[row, column] * source[dense[column]]
+        target[dense[row]] += size * total

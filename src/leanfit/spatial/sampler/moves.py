@@ -1,0 +1,330 @@
+"""Likelihood-invariant moves: no linear predictor changes, so acceptance depends only on the prior.
+
+The answers constrain each coordinate tightly given the others, so Hamiltonian trajectories travel
+slowly in these directions. Each move updates a state in place, and leaves the posterior invariant.
+Densities are with respect to the log of the loadings and of the ranges.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.specification import FactorModel, linked_factors
+from leanfit.spatial.model.vecchia import add_to_diagonal, multiply, solve, solve_transposed
+from leanfit.spatial.sampler.state import log_loadings, whitened_residuals
+
+# A move that reflects factors returns their signs, so that the mass matrix can follow.
+Move: TypeAlias = Callable[[Parameters, FactorModel, Generator], Floats | None]
+
+# Under a narrower prior on the log range, trajectories cross its posterior without `jump_range`.
+_VAGUE_SD = 1.0
+# About a third of these proposals are accepted, and they share their set-up.
+_N_JUMPS = 3
+_SLICE_WIDTH = 2.0
+
+
+def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
+    """List the moves of one sweep, by kind."""
+    (m, n), processes = model.free.residuals.shape, range(len(model.free.processes))
+    rotations = combinations(processes, 2) if model.is_exploratory else []
+    linked = linked_factors(model.free.loadings)
+    return {
+        "shift": [shift],
+        "correlate": [correlate] if model.free.cholesky.any() and n > m else [],
+        "shear": [partial(shear, k=k, other=other) for k, other in _shear_pairs(model)],
+        "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
+        "range": [partial(scale_range, g=g) for g in processes],
+        "jump": [partial(jump_range, g=g) for g in vague_ranges(model)],
+        "reflect": [partial(reflect, factors=each) for each in linked[linked @ model.is_anchored]],
+    }
+
+
+def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
+    """Add a constant and covariate trends to each process and each whitened residual, by Gibbs.
+
+    The easiness and the effects lose what the latent variable gains.
+    """
+    design = np.vstack([np.ones(len(model.location)), model.covariates])
+    if len(state.processes):
+        by_location = np.empty((len(design), state.processes.shape[1]))
+        by_location[:, model.location] = design
+        # A process cannot follow a covariate that varies within a location.
+        terms = np.flatnonzero((by_location[:, model.location] == design).all(axis=1))
+        for g, w in enumerate(state.processes):
+            white = model.vecchia.innovations(state.log_ranges[g], w, *by_location[terms])
+            amounts = _draw_shift(
+                state, model, state.loadings[:, g], terms, white[1:], white[0], rng
+            )
+            w += amounts @ by_location[terms]
+    for e, weights in zip(whitened_residuals(state), state.cholesky.T, strict=True):
+        amounts = _draw_shift(state, model, weights, np.arange(len(design)), design, e, rng)
+        state.residuals[:] += weights[:, None] * (amounts @ design)
+
+
+def _draw_shift(
+    state: Parameters,
+    model: FactorModel,
+    weights: Floats,
+    terms: Ints,
+    design: Floats,
+    latent: Floats,
+    rng: Generator,
+) -> Floats:
+    """Draw the amount of each term, and subtract it from the easiness (term 0) and the effects.
+
+    The latent variable enters the factors with `weights`. `latent` is its value and `design` holds
+    the terms, both whitened by its prior. The caller adds the amounts to it.
+    """
+    means, precisions = model.means, model.precisions
+    by_item = state.discrimination @ weights
+    of_easiness, of_effects = precisions.easiness * by_item, precisions.effects.T * weights
+    curvature = np.append(of_easiness @ by_item, of_effects @ weights)
+    gradient = np.append(
+        of_easiness @ (state.easiness - means.easiness),
+        np.vecdot(of_effects, (state.effects - means.effects).T),
+    )
+    precision = design @ design.T + np.diag(curvature[terms])
+    noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(terms))
+    amounts = np.linalg.solve(precision, gradient[terms] - design @ latent + noise)
+    state.easiness[:] -= by_item * amounts[0]
+    state.effects[:, terms[1:] - 1] -= weights[:, None] * amounts[1:]
+    return amounts
+
+
+def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
+    """Propose a covariance given the residuals, and rescale the factors to their fixed sds.
+
+    This is an update in the sufficient parameterisation, where trajectories use the ancillary one.
+    The proposal is inverse Wishart, so the density of the residuals cancels from the ratio.
+    """
+    v, (m, n) = state.residuals, state.residuals.shape
+    bartlett = np.tril(rng.standard_normal((m, m)), -1)
+    np.fill_diagonal(bartlett, np.sqrt(rng.chisquare(n - np.arange(m))))
+    root = np.linalg.solve(bartlett, np.linalg.cholesky(v @ v.T).T)
+    scales = (model.residual_sds / np.linalg.norm(root, axis=0))[:, None]
+    L = scales * np.linalg.cholesky(root.T @ root)
+    proposal = state.discrimination / scales.T, state.effects * scales, state.loadings * scales
+    log_ratio = (
+        _log_prior(model, *proposal)
+        - _log_prior(model, state.discrimination, state.effects, state.loadings)
+        + jacobian_powers(model) @ np.log(scales[:, 0])
+        + (2 * model.lkj_powers[0] + 1) * np.log(L.diagonal() / state.cholesky.diagonal()).sum()
+    )
+    if metropolis(log_ratio, rng):
+        state.discrimination[:], state.effects[:], state.loadings[:] = proposal
+        state.cholesky[:], v[:] = L, v * scales
+
+
+def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
+    """Replace factor k by ``scale * (factor k + share * other factor)``, keeping its residual sd.
+
+    Slice sampling chooses the change in the inverse tanh of their residual correlation.
+    """
+    sds, L, g = model.residual_sds, state.cholesky, _own_process(model.free.loadings, k)
+    start = math.atanh(L[k] @ L[other] / (sds[k] * sds[other]))
+    power = jacobian_powers(model)[k] + 2 * model.lkj_powers[0]
+    cross = squares = 0.0
+    if g is not None:
+        # Process g takes in the other factor's spatial part, so the loadings keep their mask.
+        added = state.loadings[other] @ state.processes / state.loadings[k, g]
+        white = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
+        cross, squares = white @ white[1]
+
+    def coefficients(change: float) -> tuple[float, float]:
+        share = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
+        return math.cosh(start) / math.cosh(start + change), share / math.cosh(start)
+
+    def sheared(scale: float, share: float) -> tuple[Floats, Floats, Floats]:
+        A, B, T = state.discrimination.copy(), state.effects.copy(), state.loadings.copy()
+        A[:, other] -= share * A[:, k]
+        A[:, k] /= scale
+        B[k] = scale * (B[k] + share * B[other])
+        T[k] *= scale
+        return A, B, T
+
+    def log_density(change: float) -> float:
+        scale, share = coefficients(change)
+        of_process = -share * (cross + share * squares / 2)
+        return _log_prior(model, *sheared(scale, share)) + power * math.log(scale) + of_process
+
+    scale, share = coefficients(_slice_sample(log_density, rng))
+    state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, share)
+    for rows in state.residuals, L:
+        rows[k] = scale * (rows[k] + share * rows[other])
+    L[:] = np.linalg.cholesky(L @ L.T)
+    if g is not None:
+        state.processes[g] += share * added
+
+
+def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
+    """List the pairs (k, other) for which `shear` respects both masks."""
+    items, loadings = model.free.discrimination.T, model.free.loadings
+    return [
+        (k, other)
+        for k, other in np.argwhere(model.free.cholesky + model.free.cholesky.T).tolist()
+        if (items[k] <= items[other]).all()
+        and (_own_process(loadings, k) is not None or not loadings[other].any())
+    ]
+
+
+def _own_process(loading_mask: Array, factor: int) -> int | None:
+    """Return a process that loads on `factor` alone, if there is one."""
+    own = np.flatnonzero(loading_mask[factor] * (loading_mask.sum(axis=0) == 1))
+    return int(own[0]) if len(own) else None
+
+
+def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
+    """Rotate two factors of an exploratory model. Only their processes' prior changes."""
+    pair = [k, other]
+    loadings = state.loadings[pair, pair][:, None]
+    spatial = loadings * state.processes[pair]
+    whites = [
+        model.vecchia.innovations(state.log_ranges[g], *spatial) / state.loadings[g, g]
+        for g in pair
+    ]
+    grams = np.array([white @ white.T for white in whites])
+
+    def log_density(angle: float) -> float:
+        rotation = _rotation(angle)
+        return -float(np.einsum("gi,gij,gj", rotation, grams, rotation)) / 2
+
+    rotation = _rotation(_slice_sample(log_density, rng))
+    state.processes[pair] = rotation @ spatial / loadings
+    for rows in state.discrimination.T, state.effects, state.residuals:
+        rows[pair] = rotation @ rows[pair]
+
+
+def _rotation(angle: float) -> Floats:
+    return np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+
+
+def scale_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -> None:
+    """Multiply the range of process g by r and its loadings by √r, and divide the process by √r.
+
+    With an exponential covariance, close locations identify only loading² / range.
+    """
+    w, start = state.processes[g], state.log_ranges[g]
+    is_scaled = np.arange(len(state.processes)) == g
+
+    def log_density(change: float) -> float:
+        U = model.vecchia.at(start + change)
+        white = multiply(model.vecchia.neighbours, U, w)
+        loadings = state.loadings * np.exp(is_scaled * change / 2)
+        return (
+            np.log(U[:, 0]).sum()
+            - (len(w) * change + white @ white / math.exp(change)) / 2
+            + _range_log_prior(model, g, start + change)
+            + _log_prior(model, state.discrimination, state.effects, loadings)
+        )
+
+    change = _slice_sample(log_density, rng)
+    state.log_ranges[g] += change
+    state.loadings[:, g] *= math.exp(change / 2)
+    w /= math.exp(change / 2)
+
+
+def jump_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -> None:
+    """Propose a distant range for process g with a process to match, holding the factors fixed.
+
+    Given the factors the process is Gaussian. It keeps its whitened deviation from its mean, so
+    the range moves almost as if the process were integrated out (Murray and Adams, 2010).
+    """
+    w, loadings, neighbours = state.processes[g], state.loadings[:, g], model.vecchia.neighbours
+    # As a function of w, the residuals' log density is linear @ w - information @ w² / 2.
+    weights = np.linalg.solve(state.cholesky @ state.cholesky.T, loadings)
+    information: Floats = (weights @ loadings) * np.bincount(model.location)
+    linear = np.bincount(model.location, weights @ state.residuals) + information * w
+
+    def conditional(log_range: float) -> tuple[Floats, Floats, Floats]:
+        """Return U, a square root R of the conditional precision, and R times the mean."""
+        U = model.vecchia.at(log_range)
+        R, centre = add_to_diagonal(neighbours, U, information), linear.copy()
+        solve_transposed(neighbours, R, centre)
+        return U, R, centre
+
+    def log_density(log_range: float, process: Floats, U: Floats, R: Floats) -> float:
+        white = multiply(neighbours, U, process)
+        quadratic = linear @ process - (white @ white + information @ process**2) / 2
+        return np.log(U[:, 0] / R[:, 0]).sum() + quadratic + _range_log_prior(model, g, log_range)
+
+    U, R, centre = conditional(state.log_ranges[g])
+    deviation = multiply(neighbours, R, w) - centre
+    current = log_density(state.log_ranges[g], w, U, R)
+    for _ in range(_N_JUMPS):
+        log_range = state.log_ranges[g] + rng.normal(0, model.precisions.log_ranges[g] ** -0.5)
+        U, R, centre = conditional(log_range)
+        process = centre + deviation
+        solve(neighbours, R, process)
+        proposed = log_density(log_range, process, U, R)
+        if metropolis(proposed - current, rng):
+            state.residuals[:] += loadings[:, None] * (w - process)[model.location]
+            state.log_ranges[g], w[:], current = log_range, process, proposed
+
+
+def vague_ranges(model: FactorModel) -> list[int]:
+    """List the processes whose range may be uncertain by orders of magnitude."""
+    return np.flatnonzero(model.precisions.log_ranges < _VAGUE_SD**-2).tolist()
+
+
+def reflect(state: Parameters, model: FactorModel, rng: Generator, factors: Bools) -> Floats | None:
+    """Draw the common sign of some linked factors and their processes, by Gibbs.
+
+    Without this, a chain can stay in a reflected mode that the prior means make improbable.
+    """
+    A, B, T = state.discrimination, state.effects, state.loadings
+    signs = np.where(factors, -1.0, 1.0)
+    log_odds = _log_prior(model, A * signs, B * signs[:, None], T) - _log_prior(model, A, B, T)
+    if not metropolis(-np.logaddexp(0, -log_odds), rng):
+        return None
+    state.scale_signed(signs)
+    state.processes[:] *= signs[T.argmax(axis=0), None]
+    state.residuals[:] *= signs[:, None]
+    state.cholesky[:] *= np.outer(signs, signs)
+    return signs
+
+
+def jacobian_powers(model: FactorModel) -> Floats:
+    """Return the power of s in the Jacobian of the effects and discriminations, by factor.
+
+    Multiplying a factor by s multiplies its p effects by s, and divides its discriminations by s.
+    """
+    return len(model.covariates) - model.free.discrimination.sum(axis=0)
+
+
+def _log_prior(
+    model: FactorModel, discrimination: Floats, effects: Floats, loadings: Floats
+) -> float:
+    """Return the log prior of the parameters that change when the factors are transformed."""
+    means, precisions = model.means, model.precisions
+    squares = (
+        np.vdot(precisions.discrimination, (discrimination - means.discrimination) ** 2)
+        + np.vdot(precisions.effects, (effects - means.effects) ** 2)
+        + np.vdot(precisions.loadings, (log_loadings(loadings) - means.loadings) ** 2)
+    )
+    return -float(squares) / 2
+
+
+def _range_log_prior(model: FactorModel, g: int, log_range: float) -> float:
+    return -model.precisions.log_ranges[g] * (log_range - model.means.log_ranges[g]) ** 2 / 2
+
+
+def metropolis(log_ratio: float, rng: Generator) -> bool:
+    """Accept with probability ``min(1, exp(log_ratio))``."""
+    return log_ratio > -rng.standard_exponential()
+
+
+def _slice_sample(log_density: Callable[[float], float], rng: Generator) -> float:
+    """Make one slice-sampling update from 0, with shrinkage and no stepping out (Neal, 2003)."""
+    level = log_density(0.0) - rng.standard_exponential()
+    low = -_SLICE_WIDTH * rng.random()
+    high = low + _SLICE_WIDTH
+    while log_density(x := rng.uniform(low, high)) < level:
+        low, high = (x, high) if x < 0 else (low, x)
+    return x

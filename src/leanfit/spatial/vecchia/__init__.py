@@ -1,1 +1,0 @@
-"""Gaussian processes at linear cost: each site depends only on a few earlier ones."""
