@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.correlation import constrain_cholesky, lkj_log_density
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
-from leanfit.spatial.model.vecchia import interpolate
+from leanfit.spatial.model.vecchia import VecchiaTable, interpolate
 from leanfit.spatial.sampler.whitening import (
     Whitening,
     prior_derivative,
@@ -95,13 +95,13 @@ def log_density_and_gradient(
     """Write the gradient. Return the log density up to a constant, valid only if `needs_value`."""
     position, gradient = point.position, point.gradient
     _constrain(model, whitening, position, point.state)
-    _compute_factors(model, point)
-    total = _log_likelihood(model, point)
-    _backpropagate_factors(model, point)
+    _compute_factors(model.covariates, model.location, point)
+    total = _log_likelihood(model.answers, model.free.items, point)
+    _backpropagate_factors(model.covariates, model.free, point)
     L, d_L = point.state.cholesky, point.d_cholesky
     total += lkj_log_density(position.cholesky, L, model.lkj_powers, d_L, gradient.cholesky)
     for g in range(len(position.processes)):
-        total += _process_log_prior(model, whitening, g, point, needs_value)
+        total += _process_log_prior(model.location, model.vecchia, whitening, g, point, needs_value)
     means, precisions = model.means.flat, model.precisions.flat
     return total + _normal_log_prior(means, precisions, position.flat, gradient.flat)
 
@@ -122,21 +122,21 @@ def _constrain(
 
 
 @step
-def _compute_factors(model: FactorModel, point: DensityPoint) -> None:
-    state, location, local = point.state, model.location, point.local
+def _compute_factors(covariates: Floats, location: Ints, point: DensityPoint) -> None:
+    state, local = point.state, point.local
     for g in range(len(local)):
         for i in range(len(location)):
             local[g, i] = state.processes[g, location[i]]
     for k in range(len(state.cholesky)):
         factor = point.factors[1 + k]
         _zero(factor)
-        _add_product(state.effects[k], model.covariates, factor)
+        _add_product(state.effects[k], covariates, factor)
         _add_product(state.loadings[k], local, factor)
         _add_product(state.cholesky[k], point.position.residuals, factor)
 
 
 @step
-def _log_likelihood(model: FactorModel, point: DensityPoint) -> float:
+def _log_likelihood(answers: Array, mask: Floats, point: DensityPoint) -> float:
     """Return the log likelihood, and write its gradient in the items and in the factors."""
     items, d_items = point.state.items, point.gradient.items
     factors, predictors, total = point.factors, point.predictors, 0.0
@@ -144,18 +144,17 @@ def _log_likelihood(model: FactorModel, point: DensityPoint) -> float:
     for j in range(len(items)):
         _zero(predictors)
         _add_product(items[j], factors, predictors)
-        total += probit.log_likelihood_and_gradient(model.answers[j], predictors)
-        mask = model.free.items[j]
-        _backpropagate_product(items[j], mask, factors, predictors, d_items[j], point.d_factors)
+        total += probit.log_likelihood_and_gradient(answers[j], predictors)
+        _backpropagate_product(items[j], mask[j], factors, predictors, d_items[j], point.d_factors)
     return total
 
 
 @step
-def _backpropagate_factors(model: FactorModel, point: DensityPoint) -> None:
+def _backpropagate_factors(covariates: Floats, free: Parameters, point: DensityPoint) -> None:
     """Take `d_factors` back through the three products of `_compute_factors`."""
-    B, T, L, free = point.state.effects, point.state.loadings, point.state.cholesky, model.free
+    B, T, L = point.state.effects, point.state.loadings, point.state.cholesky
     d_B, d_T, d_L = point.gradient.effects, point.gradient.loadings, point.d_cholesky
-    x, w, e = model.covariates, point.local, point.position.residuals
+    x, w, e = covariates, point.local, point.position.residuals
     d_x, d_w, d_e = point.d_covariates, point.d_local, point.gradient.residuals
     for d_rows in d_x, d_w, d_e:
         _zero(d_rows.reshape(-1))
@@ -170,17 +169,22 @@ def _backpropagate_factors(model: FactorModel, point: DensityPoint) -> None:
 
 @step
 def _process_log_prior(
-    model: FactorModel, whitening: Whitening, g: int, point: DensityPoint, needs_value: bool
+    location: Ints,
+    vecchia: VecchiaTable,
+    whitening: Whitening,
+    g: int,
+    point: DensityPoint,
+    needs_value: bool,
 ) -> float:
     """Return the log prior of process g, and write the gradient in u and in the log range."""
-    location, neighbours = model.location, model.vecchia.neighbours
+    neighbours = vecchia.neighbours
     u, d_u = point.position.processes[g], point.gradient.processes[g]
     w, d_w, d_local = point.state.processes[g], point.d_process, point.d_local[g]
     log_range, U, innovations = point.state.log_ranges[g], point.U, point.innovations
     _zero(d_w)
     for i in range(len(location)):
         d_w[location[i]] += d_local[i]
-    interpolate(model.vecchia, log_range, U, point.U_derivative)
+    interpolate(vecchia, log_range, U, point.U_derivative)
     d_log_range = prior_derivative(neighbours, U, point.U_derivative, w, innovations)
     whiten_gradient(neighbours, whitening.roots[g], U, innovations, d_w)
     elasticities = whitening.elasticities[g]
