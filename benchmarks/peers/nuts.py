@@ -29,7 +29,7 @@ def sample(estimator, items, coords, covariates, n_chains=4, n_warmup=500, n_dra
         state = kernel.init(jax.random.PRNGKey(seed), n_warmup, model_args=(), model_kwargs={})
         # The first calls compile.
         state, _, warming = _advance(step, jax.block_until_ready(step(step(state))), n_warmup - 2)
-        # A chain can stick in a mirror image of the posterior. It is replaced, free of charge.
+        # A chain can stick in a reflected mode of the posterior. It is replaced, free of charge.
         agreement = state.z["discrimination"] * estimator.priors.discrimination.mean[mask]
         if (np.bincount(mask.nonzero()[1], agreement) < 0).any():
             continue
@@ -69,8 +69,8 @@ def _model(estimator, mask, answers, distances, covariates):
         spatial = log_normal("loadings")[:, None] * jnp.einsum("gij,gj->gi", roots, noise[0])
         trend = normal("effects", (m, covariates.shape[1])) @ covariates.T
         theta = trend + spatial + estimator.residual_sd * root @ noise[1]
-        links = normal("easiness", (q,)) + (A @ theta).T
-        numpyro.factor("answers", jax.scipy.special.log_ndtr((2 * answers - 1) * links).sum())
+        predictors = normal("easiness", (q,)) + (A @ theta).T
+        numpyro.factor("answers", jax.scipy.special.log_ndtr((2 * answers - 1) * predictors).sum())
 
     return model
 

@@ -45,7 +45,7 @@ class Covariates:
         if center is None and (far := np.abs(means) > _FAR_ORIGIN * scales).any():
             raise ValueError(
                 f"The covariates {listed(names[far])} lie far from 0, where the prior on easiness "
-                "would hold their effects down. Pass center=True, or center=False to allow it."
+                "would bias their effects. Pass center=True, or center=False to allow it."
             )
         return cls(names, means * bool(center), scales)
 
@@ -127,16 +127,14 @@ class Survey:
                 raise ValueError("This model was fitted without coords, so it cannot use them.")
             places = read_places(coords)
             labels = _row_labels(coords, _counted("coords", len(places.shapes)))
-            locations = Locations.of(
-                self.plane.points(places), locations.points, locations.resolution
-            )
+            points = self.plane.points(places)
+            locations = Locations.of(points, locations.points, locations.resolution)
         elif self.plane is None:
             labels = _row_labels(covariates, len(values))
         if len(values) > 1:
             _check_rows("covariates", len(values), covariates, pd.Series(index=labels), "the sites")
-        return Rows(
-            labels, np.broadcast_to(values, (len(labels), values.shape[1])), places, locations
-        )
+        values = np.broadcast_to(values, (len(labels), values.shape[1]))
+        return Rows(labels, values, places, locations)
 
     def _new_covariates(self, covariates: Any) -> Floats:
         names = self.covariates.names

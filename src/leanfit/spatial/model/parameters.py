@@ -1,7 +1,7 @@
 """The layout of the parameter vector, and reading the values that users give for its blocks."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Annotated, Any, NamedTuple, Self, TypeAlias
 
@@ -13,6 +13,8 @@ from leanfit._core.errors import InputTypeError, listed
 
 # The labels along each axis.
 Labels: TypeAlias = Mapping[str, "pd.Index[Any]"]
+# This many blocks come first and hold latent variables. The rest are the global parameters.
+_N_LATENT_BLOCKS = 2
 
 
 class Parameters(NamedTuple):
@@ -33,7 +35,6 @@ class Parameters(NamedTuple):
     """
 
     flat: Floats
-    # The latent variables come first. The blocks after them are the global parameters.
     processes: Annotated[Floats, "process", "location"]
     residuals: Annotated[Floats, "factor", "respondent"]
     items: Annotated[Floats, "item", "coefficient"]
@@ -49,7 +50,7 @@ class Parameters(NamedTuple):
         return cls._allocate([tuple(sizes[axis] for axis in hint.__metadata__) for hint in hints])
 
     @classmethod
-    def _allocate(cls, shapes: list[tuple[int, ...]], lead: tuple[int, ...] = ()) -> Self:
+    def _allocate(cls, shapes: Sequence[tuple[int, ...]], lead: tuple[int, ...] = ()) -> Self:
         ends = [0, *accumulate(map(math.prod, shapes))]
         flat = np.zeros((*lead, ends[-1]))
         blocks = zip(pairwise(ends), shapes, strict=True)
@@ -67,7 +68,7 @@ class Parameters(NamedTuple):
 
     def global_draws(self, n_chains: int, n_draws: int) -> Self:
         """Allocate draws of the global parameters. The latent blocks are left empty."""
-        shapes = [(0,), (0,), *(block.shape for block in self[3:])]
+        shapes = [(0,)] * _N_LATENT_BLOCKS + [block.shape for block in self[1 + _N_LATENT_BLOCKS :]]
         return self._allocate(shapes, (n_chains, n_draws))
 
     def block(self, name: str) -> Floats:
@@ -97,7 +98,7 @@ class Parameters(NamedTuple):
     @property
     def n_latent(self) -> int:
         """The number of entries before the global parameters."""
-        return self.processes.size + self.residuals.size
+        return sum(block.size for block in self[1 : 1 + _N_LATENT_BLOCKS])
 
 
 # The blocks that users can name, in the order of the summary.

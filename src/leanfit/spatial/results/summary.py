@@ -88,17 +88,14 @@ def summarise(
     is_centred: bool,
 ) -> PosteriorSummary:
     """Present the blocks that `select` names, with the convergence checks of all the `tables`."""
-    n_divergent = int(posterior.sample_stats["diverging"].sum())
-    verdict = convergence_warning(tables, posterior) or _convergence_note(
-        _joined(tables), n_divergent
-    )
+    convergence = convergence_warning(tables, posterior) or _convergence_note(tables, posterior)
     counts_of_factors = posterior.estimated.get("loadings", np.zeros((1, 1))).sum(axis=0)
     applies = {
         _ROTATED: posterior.is_exploratory,
         _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
         _CENTRED: is_centred,
     }
-    notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), verdict)
+    notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
     shown = {block: tables[block].copy() for block in posterior.blocks(select)}
     hidden = _rows_without_pattern(posterior, tables, patterns) if select is None else {}
     return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden)
@@ -150,12 +147,12 @@ def _title(posterior: Posterior, patterns: pd.DataFrame) -> str:
     return f"SpatialIFA ({kind}, {place})\n{counts}, draws in each: {sizes['draw']:,}"
 
 
-def _convergence_note(table: pd.DataFrame, n_divergent: int) -> str:
+def _convergence_note(tables: dict[str, pd.DataFrame], posterior: Posterior) -> str:
+    table, n_divergent = _joined(tables), int(posterior.sample_stats["diverging"].sum())
     fewest = table[["ess_bulk", "ess_tail"]].to_numpy().min()
     return (
         f"The chains converged: the largest R-hat is {table['rhat'].max():.3f}, the fewest "
-        f"effective draws are {fewest:.0f}, and the count of "
-        f"divergences is {n_divergent}."
+        f"effective draws are {fewest:.0f}, and the count of divergences is {n_divergent}."
     )
 
 

@@ -33,7 +33,7 @@ class DensityPoint(NamedTuple):
     ----------
     position, gradient : Parameters
     state : Parameters
-        The position on the natural scale, except for the residuals, which are never formed.
+        The position on the natural scale, except that the residuals stay whitened.
     factors, d_factors : ndarray of shape (1 + m, n)
         The first row of `factors` is 1, and multiplies the easiness.
     local, d_local : ndarray of shape (G, n)
@@ -110,9 +110,8 @@ def log_density_and_gradient(
 def _constrain(
     model: FactorModel, whitening: Whitening, position: Parameters, state: Parameters
 ) -> None:
-    """Write `position` to `state` on the natural scale, except for the residuals."""
-    n_latent = position.processes.size + position.residuals.size
-    copy(position.flat[n_latent:], state.flat[n_latent:])
+    """Write `position` to `state` on the natural scale, leaving the residuals whitened."""
+    copy(position.flat, state.flat)
     constrain_cholesky(position.cholesky, model.residual_sds, state.cholesky)
     for g in range(len(position.processes)):
         u, w = position.processes[g], state.processes[g]

@@ -58,6 +58,9 @@ def describe(estimator: Any) -> dict[str, Any]:
 def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
     draws, stats = (xr.Dataset(*state[name]) for name in ("posterior", "sample_stats"))
+    needed = {*state["estimated"], "correlation", *(["field"] if state["locations"] else [])}
+    if absent := needed - set(draws):
+        raise ValueError(f"the draws of {min(absent)} are missing")
     posterior = Posterior(draws, stats, state["estimated"], state["is_exploratory"])
     saved = state["vecchia"]
     vecchia = VecchiaOptions(
