@@ -61,7 +61,7 @@ def _scores(run, X, y, folds):
 
 
 def _log_loss(probabilities, y):
-    return -np.log(np.maximum(probabilities[np.arange(len(y)), y], _LEAST_PROBABILITY)).mean()
+    return np.log(1 / np.maximum(probabilities[np.arange(len(y)), y], _LEAST_PROBABILITY)).mean()
 
 
 def _cells(table):

@@ -13,7 +13,7 @@ from leanfit._core.arrays import Array, Floats, Ints
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
-from leanfit.spatial.sampler.hamiltonian import InverseMass, Preconditioner
+from leanfit.spatial.sampler.hamiltonian import InverseMassRoot, Preconditioner
 from leanfit.spatial.sampler.state import linear_predictors
 from leanfit.spatial.sampler.whitening import fit_whitening
 
@@ -53,7 +53,7 @@ class AdaptationWindow:
         masses.processes[:] = 1  # The whitening has absorbed their precision.
         return Preconditioner(whitening, self._inverse_mass(masses.flat))
 
-    def _inverse_mass(self, masses: Floats) -> InverseMass:
+    def _inverse_mass(self, masses: Floats) -> InverseMassRoot:
         """Blend the gradient moments into the global parameters' entries of `masses`."""
         free, weight = self._model.free, self._count + _INFORMATION_WEIGHT
         diagonal = (self._squares + _INFORMATION_WEIGHT * masses[free.n_latent :]) / weight
@@ -63,7 +63,7 @@ class AdaptationWindow:
         root = _GLOBAL_SPEED * np.linalg.inv(np.linalg.cholesky(block)).T
         scales, dense = free.flat / np.sqrt(masses), (free.n_latent + self._dense).astype(np.uintp)
         scales[dense] = 0
-        return InverseMass(scales, dense, root.copy(), root.T.copy())
+        return InverseMassRoot(scales, dense, root.copy(), root.T.copy())
 
 
 def _dense_parameters(free: Parameters) -> Ints:

@@ -17,13 +17,13 @@ from leanfit.spatial.sampler.whitening import Whitening
 
 # Steps come in pairs, with this share of a pair's momentum update at each end. Leapfrog has 1/4,
 # and far more error on a nearly normal target (Blanes, Casas and Sanz-Serna, 2014).
-_END_SHARE = 0.2
+_OUTER_WEIGHT = 0.2
 _MOST_PAIRS = 128
 # A trajectory is divergent if its energy rises by more than this.
 _DIVERGENT_ERROR = 1000
 
 
-class InverseMass(NamedTuple):
+class InverseMassRoot(NamedTuple):
     """A square root C of the inverse mass matrix. Momentum is standard normal, and velocity C p.
 
     C is the diagonal `scales`, plus the dense block `root` on the coordinates `dense`.
@@ -39,7 +39,7 @@ class Preconditioner(NamedTuple):
     """What warm-up adapts besides the step size. It is stated for unreflected factors."""
 
     whitening: Whitening
-    inverse_mass: InverseMass
+    inverse_mass: InverseMassRoot
 
 
 class Transition(NamedTuple):
@@ -118,7 +118,7 @@ class Hamiltonian:
     def _reflect_mass(self, signs: Floats) -> None:
         scales, dense, root, _ = self._inverse_mass
         root = signs[dense - self._model.free.n_latent, None] * root
-        self._inverse_mass = InverseMass(scales, dense, root, root.T.copy())
+        self._inverse_mass = InverseMassRoot(scales, dense, root, root.T.copy())
 
     def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
         target = self._model, self._whitening, self.point
@@ -131,7 +131,7 @@ def _integrate(
     model: FactorModel,
     whitening: Whitening,
     point: DensityPoint,
-    inverse_mass: InverseMass,
+    inverse_mass: InverseMassRoot,
     momentum: Floats,
     step_size: float,
     gradients: Floats,
@@ -148,9 +148,9 @@ def _integrate(
         if i:
             _add_scaled(scales, dense, root, step_size, momentum, position)
         log_density = log_density_and_gradient(model, whitening, point, i == last)
-        # Where two pairs meet, their end shares add up.
-        share = 1 - 2 * _END_SHARE if i % 2 else _END_SHARE * (1 + (0 < i < last))
-        _add_scaled(scales, dense, transposed_root, 2 * step_size * share, gradient, momentum)
+        # Where two pairs meet, their outer weights add up.
+        weight = 1 - 2 * _OUTER_WEIGHT if i % 2 else _OUTER_WEIGHT * (1 + (0 < i < last))
+        _add_scaled(scales, dense, transposed_root, 2 * step_size * weight, gradient, momentum)
         copy(global_gradient, gradients[i])
     return log_density
 
@@ -159,7 +159,7 @@ def _integrate(
 def _add_scaled(
     scales: Floats, dense: Ints, block: Floats, size: float, source: Floats, target: Floats
 ) -> None:
-    """Add ``size * C @ source`` to `target`, for a matrix C stored as in `InverseMass`."""
+    """Add ``size * C @ source`` to `target`, for a matrix C stored as in `InverseMassRoot`."""
     for i in range(len(target)):
         target[i] += size * scales[i] * source[i]
     for row in range(len(dense)):

@@ -1,8 +1,9 @@
-"""Likelihood-invariant moves: no linear predictor changes, so acceptance depends only on the prior.
+"""Likelihood-invariant moves: no linear predictor changes, so only priors and Jacobians count.
 
 The answers constrain each coordinate tightly given the others, so Hamiltonian trajectories travel
 slowly in these directions. Each move updates a state in place, and leaves the posterior invariant.
-Densities are with respect to the log of the loadings and of the ranges.
+Loadings are the weights T of the processes in the factors; the items' weights are the
+discriminations. Densities are with respect to the log of the loadings and of the ranges.
 """
 
 import math
@@ -58,9 +59,9 @@ def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
         # A process cannot follow a covariate that varies within a location.
         terms = np.flatnonzero((by_location[:, model.location] == design).all(axis=1))
         for g, w in enumerate(state.processes):
-            white = model.vecchia.innovations(state.log_ranges[g], w, *by_location[terms])
+            whitened = model.vecchia.innovations(state.log_ranges[g], w, *by_location[terms])
             amounts = _draw_shift(
-                state, model, state.loadings[:, g], terms, white[1:], white[0], rng
+                state, model, state.loadings[:, g], terms, whitened[1:], whitened[0], rng
             )
             w += amounts @ by_location[terms]
     for e, weights in zip(whitened_residuals(state), state.cholesky.T, strict=True):
@@ -99,7 +100,7 @@ def _draw_shift(
 
 
 def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
-    """Propose a covariance given the residuals, and rescale the factors to their fixed sds.
+    """Propose a covariance given the residuals, and rescale to keep the residual sds fixed.
 
     This is an update in the sufficient parameterisation, where trajectories use the ancillary one.
     The proposal is inverse Wishart, so the density of the residuals cancels from the ratio.
@@ -123,7 +124,7 @@ def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
 
 
 def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
-    """Replace factor k by ``scale * (factor k + share * other factor)``, keeping its residual sd.
+    """Replace factor k by ``scale * (factor k + amount * other factor)``, keeping its residual sd.
 
     Slice sampling chooses the change in the inverse tanh of their residual correlation.
     """
@@ -134,33 +135,33 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
     if g is not None:
         # Process g takes in the other factor's spatial part, so the loadings keep their mask.
         added = state.loadings[other] @ state.processes / state.loadings[k, g]
-        white = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
-        cross, squares = white @ white[1]
+        whitened = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
+        cross, squares = whitened @ whitened[1]
 
     def coefficients(change: float) -> tuple[float, float]:
-        share = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
-        return math.cosh(start) / math.cosh(start + change), share / math.cosh(start)
+        amount = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
+        return math.cosh(start) / math.cosh(start + change), amount / math.cosh(start)
 
-    def sheared(scale: float, share: float) -> tuple[Floats, Floats, Floats]:
+    def sheared(scale: float, amount: float) -> tuple[Floats, Floats, Floats]:
         A, B, T = state.discrimination.copy(), state.effects.copy(), state.loadings.copy()
-        A[:, other] -= share * A[:, k]
+        A[:, other] -= amount * A[:, k]
         A[:, k] /= scale
-        B[k] = scale * (B[k] + share * B[other])
+        B[k] = scale * (B[k] + amount * B[other])
         T[k] *= scale
         return A, B, T
 
     def log_density(change: float) -> float:
-        scale, share = coefficients(change)
-        of_process = -share * (cross + share * squares / 2)
-        return _log_prior(model, *sheared(scale, share)) + power * math.log(scale) + of_process
+        scale, amount = coefficients(change)
+        of_process = -amount * (cross + amount * squares / 2)
+        return _log_prior(model, *sheared(scale, amount)) + power * math.log(scale) + of_process
 
-    scale, share = coefficients(_slice_sample(log_density, rng))
-    state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, share)
+    scale, amount = coefficients(_slice_sample(log_density, rng))
+    state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, amount)
     for rows in state.residuals, L:
-        rows[k] = scale * (rows[k] + share * rows[other])
+        rows[k] = scale * (rows[k] + amount * rows[other])
     L[:] = np.linalg.cholesky(L @ L.T)
     if g is not None:
-        state.processes[g] += share * added
+        state.processes[g] += amount * added
 
 
 def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
@@ -185,11 +186,11 @@ def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other:
     pair = [k, other]
     loadings = state.loadings[pair, pair][:, None]
     spatial = loadings * state.processes[pair]
-    whites = [
+    by_process = [
         model.vecchia.innovations(state.log_ranges[g], *spatial) / state.loadings[g, g]
         for g in pair
     ]
-    grams = np.array([white @ white.T for white in whites])
+    grams = np.array([whitened @ whitened.T for whitened in by_process])
 
     def log_density(angle: float) -> float:
         rotation = _rotation(angle)
@@ -215,11 +216,11 @@ def scale_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -
 
     def log_density(change: float) -> float:
         U = model.vecchia.at(start + change)
-        white = multiply(model.vecchia.neighbours, U, w)
+        whitened = multiply(model.vecchia.neighbours, U, w)
         loadings = state.loadings * np.exp(is_scaled * change / 2)
         return (
             np.log(U[:, 0]).sum()
-            - (len(w) * change + white @ white / math.exp(change)) / 2
+            - (len(w) * change + whitened @ whitened / math.exp(change)) / 2
             + _range_log_prior(model, g, start + change)
             + _log_prior(model, state.discrimination, state.effects, loadings)
         )
@@ -237,21 +238,21 @@ def jump_range(state: Parameters, model: FactorModel, rng: Generator, g: int) ->
     the range moves almost as if the process were integrated out (Murray and Adams, 2010).
     """
     w, loadings, neighbours = state.processes[g], state.loadings[:, g], model.vecchia.neighbours
-    # As a function of w, the residuals' log density is linear @ w - information @ w² / 2.
+    # As a function of w, the residuals' log density is linear @ w - precisions @ w² / 2.
     weights = np.linalg.solve(state.cholesky @ state.cholesky.T, loadings)
-    information: Floats = (weights @ loadings) * np.bincount(model.location)
-    linear = np.bincount(model.location, weights @ state.residuals) + information * w
+    precisions: Floats = (weights @ loadings) * np.bincount(model.location)
+    linear = np.bincount(model.location, weights @ state.residuals) + precisions * w
 
     def conditional(log_range: float) -> tuple[Floats, Floats, Floats]:
         """Return U, a square root R of the conditional precision, and R times the mean."""
         U = model.vecchia.at(log_range)
-        R, centre = add_to_diagonal(neighbours, U, information), linear.copy()
+        R, centre = add_to_diagonal(neighbours, U, precisions), linear.copy()
         solve_transposed(neighbours, R, centre)
         return U, R, centre
 
     def log_density(log_range: float, process: Floats, U: Floats, R: Floats) -> float:
-        white = multiply(neighbours, U, process)
-        quadratic = linear @ process - (white @ white + information @ process**2) / 2
+        whitened = multiply(neighbours, U, process)
+        quadratic = linear @ process - (whitened @ whitened + precisions @ process**2) / 2
         return np.log(U[:, 0] / R[:, 0]).sum() + quadratic + _range_log_prior(model, g, log_range)
 
     U, R, centre = conditional(state.log_ranges[g])
@@ -281,6 +282,7 @@ def reflect(state: Parameters, model: FactorModel, rng: Generator, factors: Bool
     A, B, T = state.discrimination, state.effects, state.loadings
     signs = np.where(factors, -1.0, 1.0)
     log_odds = _log_prior(model, A * signs, B * signs[:, None], T) - _log_prior(model, A, B, T)
+    # A Gibbs update: the reflection has the probability expit(log_odds).
     if not metropolis(-np.logaddexp(0, -log_odds), rng):
         return None
     state.scale_signed(signs)
