@@ -1,5 +1,6 @@
 """Paths, and cross-validation against a loop of separate fits."""
 
+import threading
 from itertools import pairwise
 
 import numpy as np
@@ -132,11 +133,35 @@ def test_the_choices_follow_from_the_table_and_the_refit_from_the_path():
     assert search.model("min").k == search.k_min_
 
 
-def test_cross_validation_finds_the_size_on_any_number_of_threads(case):
-    one, two = (FSACV(case.model(), k=SIZES, n_jobs=n).fit(case.X, case.y) for n in (1, 2))
-    assert_array_equal(fold_scores(one), fold_scores(two))
-    assert_array_equal(one.selected_, case.support)
-    assert "The best k is 3" in repr(one.summary())
+def test_cross_validation_finds_the_size(case):
+    search = FSACV(case.model(), k=SIZES).fit(case.X, case.y)
+    assert_array_equal(search.selected_, case.support)
+    assert "The best k is 3" in repr(search.summary())
+
+
+def test_large_folds_run_at_once_on_threads_and_score_the_same():
+    data = make_sparse(2000, 5000, 3, response="logistic", correlation=0)
+    barrier = threading.Barrier(2, timeout=60)
+
+    def scorer_that_waits_for_another_thread(model, X, y):
+        barrier.wait()
+        return get_scorer("neg_log_loss")(model, X, y)
+
+    search = FSACV(FSAClassifier(), k=SIZES, cv=2, scoring="neg_log_loss", n_jobs=1)
+    serial = fold_scores(search.fit(data.X, data.y))
+    search.set_params(scoring=scorer_that_waits_for_another_thread, n_jobs=2)
+    assert_array_equal(fold_scores(search.fit(data.X, data.y)), serial)
+
+
+@pytest.mark.filterwarnings("ignore:Only 3 rows have")
+@pytest.mark.parametrize("counts", [(40, 12, 7), (40, 12, 3), (3, 3, 3)])
+def test_default_folds_test_each_row_once_and_share_out_each_class(counts):
+    y, tested = np.repeat(np.arange(3), counts), []
+    X = np.arange(len(y))[:, None]
+    search = FSACV(FSAClassifier(ridge=1), k=1, scoring=lambda _, X, y: tested.append(X[:, 0]) or 0)
+    search.fit(X, y)
+    assert_array_equal(np.sort(np.concatenate(tested)), X[:, 0])
+    assert np.ptp([np.bincount(y[rows], minlength=3) for rows in tested], axis=0).max() <= 1
 
 
 def test_rare_classes_and_events_are_shared_out():

@@ -5,28 +5,27 @@ import pytest
 from numpy.testing import assert_allclose
 
 from leanfit.annealing import margin_loss
-from leanfit.annealing.losses.cox import Cox
-from leanfit.annealing.losses.margins import MARGIN_LOSSES
-from leanfit.annealing.losses.multinomial import Multinomial
-from leanfit.annealing.losses.regression import Gaussian, Poisson
+from leanfit.annealing.families.base import FAMILIES
 
 rng = np.random.default_rng(0)
 TARGETS = {
-    Gaussian: rng.normal(size=(2, 50)),
-    Poisson: rng.poisson(2, (1, 50)),
-    Multinomial: np.eye(3)[:, rng.integers(3, size=50)],
-    Cox: np.array([rng.integers(9, size=50), rng.integers(2, size=50)]),
-} | dict.fromkeys(MARGIN_LOSSES.values(), rng.choice([-1, 1], (1, 50)))
+    "gaussian": rng.normal(size=(2, 50)),
+    "poisson": rng.poisson(2, (1, 50)),
+    "multinomial": np.eye(3)[:, rng.integers(3, size=50)],
+    "cox": np.array([rng.integers(9, size=50), rng.integers(2, size=50)]),
+} | dict.fromkeys(["logistic", "lorenz", "svm", "hinge"], rng.choice([-1, 1], (1, 50)))
 
 
-@pytest.mark.parametrize("family", TARGETS)
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("spread", [1, 30])
 def test_derivatives_match_finite_differences(family, spread):
     rng = np.random.default_rng(1)
-    shape = (1, 50) if family is Cox else TARGETS[family].shape
-    loss = family(TARGETS[family].astype(float), rng.dirichlet(np.ones(50)), np.zeros(shape))
-    link, change = spread * rng.normal(size=shape), rng.normal(size=shape)
-    here, ahead, behind = (loss.evaluate(link + step * change) for step in (0, 1e-6, -1e-6))
+    shape = (1, 50) if family == "cox" else TARGETS[family].shape
+    loss = FAMILIES[family](
+        TARGETS[family].astype(float), rng.dirichlet(np.ones(50)), np.zeros(shape)
+    )
+    linpred, change = spread * rng.normal(size=shape), rng.normal(size=shape)
+    here, ahead, behind = (loss.evaluate(linpred + step * change) for step in (0, 1e-6, -1e-6))
     slope = (ahead.value - behind.value) / 2e-6
     assert np.vdot(here.gradient, change) == pytest.approx(slope, rel=1e-6)
     product = here.hessian_times(change) if here.hessian_times else here.curvature * change

@@ -5,17 +5,36 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
 )
 
-from leanfit import FSACV, FSAClassifier, FSARegressor, GipsQDA
+from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, GipsQDA
 from tests.annealing.cases import make_case
 
+
+class CoxOfAnyTarget(FSACox):
+    """The checks pass one column as y. This reads it as times, all of which end in an event."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, as_survival(y), sample_weight)
+
+    def score(self, X, y):
+        return super().score(X, as_survival(y))
+
+
+def as_survival(y):
+    if y is None:
+        return None
+    times = np.abs(np.asarray(y, dtype=float).ravel())
+    return np.column_stack([times, np.ones_like(times)])
+
+
 ESTIMATORS = [
+    CoxOfAnyTarget(2),
     FSARegressor(2),
     FSARegressor(2, family="poisson"),
     FSARegressor(2, solver="gradient"),
@@ -65,3 +84,28 @@ def test_every_family_is_tuned_pickled_and_used_as_a_selector(case):
     model = pickle.loads(pickle.dumps(search.fit(case.X, case.y))).best_estimator_
     assert_array_equal(model.transform(case.X), case.X[:, case.support])
     assert_array_equal(np.flatnonzero(model.get_support()), case.support)
+
+
+def test_weights_and_offsets_are_routed_to_fit_and_score():
+    case = make_case("poisson")
+    extras = {"sample_weight": 1 + np.arange(300) % 3, "offset": case.offset()}
+    requests = dict.fromkeys(extras, True)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = case.model().set_fit_request(**requests).set_score_request(**requests)
+        scores = cross_validate(model, case.X, case.y, cv=KFold(3), params=extras)["test_score"]
+
+    def rows(at):
+        return case.X[at], case.y[at], *(values[at] for values in extras.values())
+
+    splits = KFold(3).split(case.X)
+    assert_array_equal(scores, [case.model().fit(*rows(a)).score(*rows(b)) for a, b in splits])
+
+
+def test_groups_are_routed_through_a_pipeline_to_the_folds():
+    case, groups = make_case("gaussian"), np.arange(300) % 3
+    search = FSACV(case.model(), k=[3, 1], cv=GroupKFold(3))
+    expected = search.fit(case.X, case.y, groups=groups).cv_results_
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(sklearn.clone(search).set_fit_request(groups=True))
+        pipeline.fit(case.X, case.y, groups=groups)
+    pd.testing.assert_frame_equal(pipeline[-1].cv_results_, expected)

@@ -11,7 +11,8 @@ from scipy.optimize import linprog
 from sklearn.linear_model import LogisticRegression
 
 from leanfit import FSACV, FSAClassifier, fsa_path
-from leanfit.annealing.losses.margins import MARGIN_LOSSES, MarginLoss, Terms
+from leanfit.annealing.families.base import FAMILIES
+from leanfit.annealing.families.classification import MarginFamily, MarginTerms
 from leanfit.annealing.solvers import separation
 from tests.annealing.cases import draw_response, make_model, with_harmless_outlier
 from tests.annealing.test_estimates import independent_fit
@@ -200,21 +201,25 @@ def test_a_hinge_that_separates_the_classes_has_the_widest_margin():
     assert_allclose(model.decision_function([[-1], [3]]), [-1, 1], atol=1e-3)
 
 
-class Exponential(MarginLoss):
+class Exponential(MarginFamily):
+    name = title = "new"
+
     def terms(self, margins):
         losses = np.exp(-margins)
-        return Terms(losses, -losses, losses)
+        return MarginTerms(losses, -losses, losses)
 
 
-class SquaredHinge(MarginLoss):
+class SquaredHinge(MarginFamily):
+    name = title = "new"
+
     def terms(self, margins):
         shortfalls = np.maximum(1 - margins, 0)
-        return Terms(shortfalls**2, -2 * shortfalls, np.where(shortfalls > 0, 2, 1e-9))
+        return MarginTerms(shortfalls**2, -2 * shortfalls, np.where(shortfalls > 0, 2, 1e-9))
 
 
 @pytest.mark.parametrize(("loss", "falls_for_ever"), [(Exponential, True), (SquaredHinge, False)])
 def test_a_new_loss_need_not_say_whether_it_has_a_minimum(loss, falls_for_ever, monkeypatch):
-    monkeypatch.setitem(MARGIN_LOSSES, "new", loss)
+    monkeypatch.setitem(FAMILIES, "new", loss)
     X, y, others = with_harmless_outlier("logistic", 99999, n_columns=2)
     model = FSAClassifier(2, loss="new")
     assert_allclose(model.fit(X, y).coef_, model.fit(X[others], y[others]).coef_, atol=1e-6)

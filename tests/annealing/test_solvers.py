@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.special import expit
 
 from leanfit import FSAClassifier, FSARegressor
-from leanfit.annealing.fitting import pose
-from leanfit.annealing.solvers.search import search
+from leanfit.annealing.fitting import build_problem
+from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.solvers.swap import swap_search
 from leanfit.datasets import make_sparse
 from tests.annealing.cases import make_case
 
@@ -86,8 +87,8 @@ def test_the_lorenz_loss_resists_wrong_labels():
 @pytest.mark.parametrize("seed", range(20))
 def test_the_search_finds_the_best_of_all_subsets_under_its_own_ridge(seed):
     drawn = make_sparse(60, 14, 4, scattered=True, random_state=seed)
-    data, settings = FSARegressor()._read(drawn.X, drawn.y, None, None)
-    support, ridge = search(pose(data, settings, data.rows), size=5)
+    data = TrainingData.read(FSARegressor(), drawn.X, drawn.y, None, None)
+    support, ridge = swap_search(build_problem(data, data.rows), size=5)
     correlations = np.corrcoef(drawn.X.T, drawn.y)
 
     def explained(subset):

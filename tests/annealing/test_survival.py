@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leanfit import FSACV, FSACox, load, save
-from leanfit.annealing.concordance import concordance
+from leanfit.annealing.survival import concordance
 from tests.annealing.cases import make_case
 
 small = st.integers(0, 3)

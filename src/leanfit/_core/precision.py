@@ -1,6 +1,9 @@
 """The precision of a table's columns, below which a difference is rounding and not data."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import DTypeLike
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
 
@@ -8,6 +11,12 @@ SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps
 # A computed column, such as a total, carries the rounding of several operations.
 _OPERATIONS = 4
 _ROWS_INSPECTED = 256
+# The squares of smaller differences are too near underflow to compute with.
+SMALLEST_SPREAD = 1e-140
+# Long sums, and text files with 15 digits, round doubles by more than a few epsilons.
+_LEAST_RELATIVE_ERROR = 1e-13
+# Below this, single precision holds halves too, so whole numbers are not the result of rounding.
+_EXACT_WHOLE_NUMBERS = 2**23
 
 
 @allow_overflow
@@ -30,6 +39,19 @@ def column_precisions(values: Array) -> Floats:
     return precisions
 
 
+def stored_precision(values: Array, dtype: DTypeLike = np.float64) -> float:
+    """Return `column_precisions` of one column that was given as `dtype`, in any row order."""
+    inexact = values[(values != np.round(values)) | (np.abs(values) >= _EXACT_WHOLE_NUMBERS)]
+    if not len(inexact) or np.dtype(dtype).kind != "f":
+        return DOUBLE
+    return float(column_precisions(np.sort(inexact).astype(dtype)[:, None])[0])
+
+
 def rounding_errors(precisions: Floats, magnitudes: Floats) -> Floats:
     """Return the standard deviation up to which columns of these magnitudes are constant."""
     return _OPERATIONS * precisions * magnitudes
+
+
+def rounding_bounds(precisions: Any, magnitudes: Floats) -> Floats:
+    """Return `rounding_errors`, raised to allow for long sums and for text files."""
+    return np.maximum(rounding_errors(precisions, magnitudes), _LEAST_RELATIVE_ERROR * magnitudes)

@@ -1,4 +1,4 @@
-"""Feature selection with annealing: one solver, in which only the loss varies."""
+"""Feature selection with annealing: the same solvers for every family."""
 
 import lazy_loader
 

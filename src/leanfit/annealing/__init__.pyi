@@ -1,9 +1,9 @@
-from .classifier import FSAClassifier as FSAClassifier
-from .cv import FSACV as FSACV
-from .losses.margins import margin_loss as margin_loss
+from .cv.estimator import FSACV as FSACV
+from .estimators import FSAClassifier as FSAClassifier
+from .estimators import FSARegressor as FSARegressor
+from .families.classification import margin_loss as margin_loss
 from .path import FSAPath as FSAPath
 from .path import fsa_path as fsa_path
-from .regressor import FSARegressor as FSARegressor
-from .solution import Trace as Trace
-from .solvers.schedule import schedule as schedule
+from .solvers.gradient import schedule as schedule
+from .state import Trace as Trace
 from .survival import FSACox as FSACox

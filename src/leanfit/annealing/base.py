@@ -1,40 +1,59 @@
-"""What the three annealing estimators share: fitting, the link, and selecting columns."""
+"""What the three estimators share: options, fitting, the linear predictor and the summary."""
 
-import copy
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
-from sklearn.exceptions import NotFittedError
+from sklearn.base import is_classifier
 from sklearn.feature_selection import SelectorMixin
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
-from leanfit._core.chunked_table import read_chunked
-from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.errors import listed, quoted
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
+from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
-from leanfit._core.targets import check_given
-from leanfit.annealing.data import Response, TrainingData, read_offset, read_row_weights
-from leanfit.annealing.fitting import count_usable, most_determined, pose, solve
-from leanfit.annealing.report import aliasing_notes, summarise_model
-from leanfit.annealing.settings import Settings
-from leanfit.annealing.solution import Solution, Trace
-from leanfit.annealing.solvers.problem import Problem
+from leanfit._core.table import column_names, read_matching_table, remember_columns
+from leanfit.annealing.families.base import Family
+from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
+from leanfit.annealing.inputs import TrainingData, read_offset
+from leanfit.annealing.state import SelectionState, Solution, Trace, overall
+
+_EFFECT = "An effect is a coefficient times its feature's standard deviation."
+_JOINT_EFFECT = "An effect is the norm of a feature's coefficients, times its standard deviation."
+_SELECTED = "These rows also chose the features, so effects and fit look better than they are."
 
 
-class FSAEstimator(SelectorMixin, Estimator[Any], ABC):  # type: ignore[misc]
+# As a dataclass, it declares the options that all three constructors take.
+@dataclass(eq=False, repr=False)
+class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: ignore[misc]
     """A linear model on exactly k of the features."""
 
+    k: int = 10
+    _: KW_ONLY
+    ridge: float = 0
+    include: Any = None
+    exclude: Any = None
+    standardize: bool = True
+    weighting: str = "auto"
+    solver: str = "auto"
+    n_iter: int | None = None
+    mu: float | None = None
+    eta: float | None = None
+    cap_eta: bool = True
+    keep_trace: bool = False
+    n_jobs: int | None = -1
+    progress: Progress = "auto"
+
     inputs = Inputs("y", ("sample_weight", "offset"))
-    k: int
-    weighting: str
-    n_jobs: int | None
-    _fitted_solution: Solution | None = None
+
+    @abstractmethod
+    def chosen_family(self) -> type[Family]:
+        """Return the family that the options name."""
 
     def fit(
         self,
@@ -52,34 +71,53 @@ class FSAEstimator(SelectorMixin, Estimator[Any], ABC):  # type: ignore[misc]
         y : array-like
         sample_weight : array-like of shape (n_rows,), optional
             Counts or relative weights; see the option `weighting`.
-        offset : array-like of shape (n_rows,) or (n_rows, n_links), optional
-            A known term of the link, such as a log exposure. Predictions then need one too.
+        offset : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
+            A known term of the linear predictor, such as a log exposure. Predicting needs one too.
         """
         if np.ndim(self.k):
             raise ValueError(f"k must be one number; got {self.k!r}. fsa_path fits several sizes.")
-        data, settings = self._read(X, y, sample_weight, offset)
-        sizes = settings.check_sizes(self.k)
-        problem = pose(data, settings, data.rows)
-        [solution] = solve(problem, settings, feasible_sizes(problem, settings, sizes))
-        self._remember(data)
-        self._fitted_solution = solution
-        warn_of_aliasing(self, solution)
+        data = TrainingData.read(self, X, y, sample_weight, offset)
+        sizes = data.options.check_sizes(self.k)
+        problem = build_problem(data, data.rows)
+        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes))
+        remember_columns(self, data.table)
+        warn_of_aliasing(self.restore_state(data.state_of(solution)))
         return self
 
     @lazy_on_chunks
     def predict_link(self, X: Any, offset: ArrayLike | None = None) -> Floats:
-        """Return ``X @ coef_.T + intercept_ + offset``, with a column for each link if several."""
-        return self._by_link(self._link(X, offset)).T
+        """Return the linear predictor, ``X @ coef_.T + intercept_ + offset``."""
+        linpred = self._linpred(X, offset)
+        is_flat = self._has_flat_coefs or (len(linpred) == 1 and is_classifier(self))
+        return linpred[0] if is_flat else linpred.T
 
     @lazy_on_chunks
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
-        self._matching_table(X)
+        read_matching_table(self.predictor(), X, accept_sparse=True)
         return super().transform(X)
 
     def summary(self) -> Summary:
         """List the selected features by name, the strongest first."""
-        return summarise_model(self, self._solution)
+        state, solution = self.fitted_state(), self._solution
+        is_joint, effects = len(solution.coefs) > 1, overall(solution.effects)
+        outputs = list(map(str, np.asarray(state.labels))) if is_joint else ["coefficient"]
+        features = pd.DataFrame(solution.coefs.T, names_at(self, solution.selected), outputs)
+        features.insert(0, "position", solution.selected, allow_duplicates=True)
+        features.insert(len(outputs) + 1, "effect", effects, allow_duplicates=True)
+        tables = {"features": features.iloc[np.argsort(-np.abs(effects), kind="stable")]}
+        if getattr(self, "fit_intercept", False):
+            tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], outputs)
+        fit = {"deviance": solution.deviance, "ridge": float(self.ridge), "eta": solution.eta}
+        tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
+        notes = [*shared_notes(self), _JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
+        if solution.prior_sd is not None:
+            notes.append(
+                "The loss has no minimum on these features, as when they separate the classes, so "
+                f"each effect has a weak normal prior of standard deviation {solution.prior_sd}."
+            )
+        title = f"{model_title(self)}: {len(effects)} of {self.n_features_in_:,} features"
+        return Summary(title, tables, tuple(notes))
 
     @property
     def selected_(self) -> Ints:
@@ -114,127 +152,72 @@ class FSAEstimator(SelectorMixin, Estimator[Any], ABC):  # type: ignore[misc]
         """The solver's steps, if `keep_trace` was set."""
         return self._solution.trace
 
-    def response_names(self) -> list[str] | None:
-        """Name the columns of `predict`, if it gives several."""
-        return None if self._labels is None or is_classifier(self) else list(map(str, self._labels))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted_solution is not None
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    @abstractmethod
-    def _read_response(self, y: Any, table: Table, weights: Floats) -> Response:
-        """Check `y`, and choose the loss."""
-
     @property
-    @abstractmethod
-    def _family_name(self) -> str:
-        """The model, as a summary calls it."""
-
-    @property
-    def _link_notes(self) -> tuple[str, ...]:
-        """What a summary must say for the signs of the coefficients to be read."""
-        return ()
+    def _solution(self) -> Solution:
+        return self.fitted_state().solution
 
     @property
     def _has_flat_coefs(self) -> bool:
-        return self._labels is None
-
-    def _by_link(self, values: Floats) -> Floats:
-        return values[0] if self._has_flat_coefs else values
-
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any
-    ) -> tuple[TrainingData, Settings]:
-        check_given(y)
-        if is_chunked(X):
-            table, (y, sample_weight, offset) = read_chunked(X, y, sample_weight, offset)
-        else:
-            table = read_table(X, accept_sparse=True)
-            y, sample_weight, offset = compute(y, sample_weight, offset)
-        settings = Settings.of(self, table)
-        weights, weighting = read_row_weights(sample_weight, table, self.weighting)
-        response = self._read_response(y, table, weights)
-        data = TrainingData.assemble(table, response, weights, weighting, offset, self.n_jobs)
-        return data, settings
-
-    def _remember(self, data: TrainingData) -> None:
-        remember_columns(self, data.table)
-        self._labels: Array | None = data.response.labels
-        self._needs_offset = data.has_offset
-        self._family = data.response.family
-        self._weighting = data.weighting
-        self._time_tolerance = data.response.time_tolerance
-
-    def _blank_for(self, data: TrainingData) -> Self:
-        """Return an unfitted copy that knows the columns and classes of `data`."""
-        blank: Self = clone(self)
-        blank._remember(data)
-        return blank
-
-    def _holding(self, solution: Solution, ridge: float) -> Self:
-        """Return a fitted copy of a blank."""
-        model = copy.copy(self)
-        model.k, model.ridge = max(1, len(solution.selected)), ridge
-        model._fitted_solution = solution
-        return model
-
-    @property
-    def _solution(self) -> Solution:
-        if self._fitted_solution is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted_solution
+        return self.fitted_state().labels is None
 
     def _get_support_mask(self) -> Bools:
         selected = self.selected_
-        mask = np.zeros(self.n_features_in_, dtype=bool)
-        mask[selected] = True
-        return mask
-
-    def _matching_table(self, X: Any) -> Table:
-        assert self._solution
-        return read_matching_table(self, X, accept_sparse=True)
+        return np.bincount(selected, minlength=self.n_features_in_) > 0
 
     @allow_overflow
-    def _link(self, X: Any, offset: Any) -> Floats:
-        table = self._matching_table(X)
+    def _linpred(self, X: Any, offset: Any) -> Floats:
+        state = self.fitted_state()
+        table = read_matching_table(self, X, accept_sparse=True)
         table.check_finite()
-        if offset is None and self._needs_offset:
+        if offset is None and state.needs_offset:
             raise ValueError(
                 "This model was fitted with an offset, so it needs one to predict. "
                 "Pass offset=, or zeros to leave it out."
             )
-        link = self._solution.link(table.values[:, self.selected_])
-        link += read_offset(offset, table, len(link))
-        table.check_scored(np.isfinite(np.abs(link).max(axis=0)))
-        return link
+        linpred = state.solution.linpred(table.values[:, self.selected_])
+        if offset is not None:
+            linpred += read_offset(offset, table, len(linpred))
+        table.check_scored(np.isfinite(np.abs(linpred).max(axis=0)))
+        return linpred
 
 
-def feasible_sizes(problem: Problem, settings: Settings, sizes: list[int]) -> list[int]:
-    """Cap decreasing sizes at the usable features, and warn of sizes that the data cannot fill."""
-    usable = count_usable(problem, settings)
-    if sizes[0] > usable:
-        warnings.warn(
-            f"k={sizes[0]} is more than the {usable} columns of X that are neither constant nor "
-            "excluded, so all of those are kept.",
-            stacklevel=3,
-        )
-        sizes = [usable, *(size for size in sizes if size < usable)]
-    if sizes[0] > (most := most_determined(problem, settings)) and not problem.ridge:
-        warnings.warn(
-            f"{len(problem.design.rows)} rows cannot determine the coefficients of {sizes[0]} "
-            f"features, so at most {most} are kept. Lower k, or set ridge above 0.",
-            stacklevel=3,
-        )
-    return sizes
+def model_title(model: FSAEstimator) -> str:
+    """Name a fitted estimator and its family."""
+    return f"{type(model).__name__} ({model.fitted_state().family.title})"
 
 
-def warn_of_aliasing(model: FSAEstimator, solution: Solution) -> None:
+def names_at(model: FSAEstimator, positions: Ints | list[int]) -> Array:
+    """Name some of the columns of X."""
+    return np.array(column_names(model), dtype=object)[positions]
+
+
+def shared_notes(model: FSAEstimator) -> tuple[str, ...]:
+    """Return the notes of a summary that also hold for a path whose largest model this is."""
+    state, notes = model.fitted_state(), []
+    if is_classifier(model) and state.labels is not None and len(state.labels) == 2:
+        (first, second), scale = map(quoted, state.labels), state.family.link.scale
+        notes.append(f"The model gives the {scale} of the class {second} against {first}.")
+    return (*notes, *state.weighting.notes, *_aliasing_notes(model))
+
+
+def warn_of_aliasing(model: FSAEstimator) -> None:
     """Name the columns that the user asked for, but that are combinations of others."""
-    for note in aliasing_notes(model, solution):
+    for note in _aliasing_notes(model):
         warnings.warn(note, stacklevel=3)
+
+
+def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
+    if not len(aliased := model.fitted_state().solution.aliased):
+        return ()
+    names = listed(names_at(model, aliased))
+    subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
+    return (
+        f"The {subject} aliased: a linear combination of other columns, and so left out. "
+        "Exclude or drop such columns, or set ridge above 0 to keep them.",
+    )

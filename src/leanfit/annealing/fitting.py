@@ -1,62 +1,231 @@
-"""From training data to solutions: pose the problem, choose supports, and fit them."""
+"""From training data to solutions: standardise, select the columns, and refit them."""
 
+import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError, quoted
+from leanfit._core.precision import SMALLEST_SPREAD
 from leanfit._core.threads import serial_blas
-from leanfit.annealing.data import TrainingData
-from leanfit.annealing.designs.standardised import INTERCEPT, Design, standardise
-from leanfit.annealing.rounding import SMALLEST_SPREAD
-from leanfit.annealing.settings import Settings
-from leanfit.annealing.solution import Solution
-from leanfit.annealing.solvers.final import final_fit
-from leanfit.annealing.solvers.problem import Problem, Support, guide_point
-from leanfit.annealing.supports import Choice, choose_supports
+from leanfit.annealing.designs.base import INTERCEPT, standardise
+from leanfit.annealing.inputs import SelectionOptions, TrainingData
+from leanfit.annealing.solvers.collinearity import (
+    are_aliased,
+    independent_columns,
+    reconsider_collinear,
+)
+from leanfit.annealing.solvers.final import PRIOR_SD, final_fit
+from leanfit.annealing.solvers.gradient import gradient_supports
+from leanfit.annealing.solvers.objective import (
+    Objective,
+    Problem,
+    Support,
+    ordered_union,
+    screening_gradient,
+)
+from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
+from leanfit.annealing.solvers.swap import swap_supports
+from leanfit.annealing.state import Solution, Trace, overall
 
-MOST_FEATURES = 2000
+# The Hessians of the solvers have about four times the square of this many entries.
+_MOST_FEATURES = 2000
+# After this many searches that chose aliased columns, their places are filled without a search.
+_MOST_RESTARTS = 10
+
+
+class _Selection(NamedTuple):
+    """Nested supports, largest first, and an objective on the largest in double precision.
+
+    `spreads` holds the standard deviation of each of its columns without the outliers, if any, that
+    the solver saw clipped.
+    """
+
+    objective: Objective
+    supports: list[Support]
+    spreads: Floats
+    eta: float | None
+    trace: Trace | None
 
 
 @allow_overflow
-def pose(data: TrainingData, settings: Settings, rows: Ints) -> Problem:
-    """Standardise `rows` of the data, in one pass over X that also checks it."""
+def build_problem(data: TrainingData, rows: Ints) -> Problem:
+    """Standardise `rows` of the data, in one pass over X that also checks and screens it."""
     if len(rows) < 2:
         raise TooFewRowsError("There is only 1 sample to fit. Selecting features takes at least 2.")
-    has_intercept = settings.fit_intercept
-    loss, centres, scales = data.loss.on(rows).standardised(has_intercept, settings.standardize)
-    _check_response_scales(data, scales)
-    fixed = np.append(INTERCEPT, settings.include) if has_intercept else settings.include
-    intercepts = loss.first_intercept()[:, None] * has_intercept
-    point = loss.evaluate(loss.offset + intercepts)
-    guide = guide_point(loss, loss.offset + intercepts, point)
-    design, products = _first_pass(data, rows, loss.weights, guide.gradient, has_intercept)
-    varies = design.factors > 0
-    is_candidate = varies.copy()
-    is_candidate[INTERCEPT] = is_candidate[fixed] = is_candidate[settings.exclude] = False
-    # In a fold, a column of which only tiny values are left is as good as constant.
-    if len(rows) == len(data.rows):
-        _check_column_spreads(data, design, settings.exclude)
-    units = (
-        np.ones(len(varies)) if settings.standardize else 1 / np.where(varies, design.factors, 1)
+    options, centre = data.options, data.options.fit_intercept
+    family, centres, scales = data.response.family.on(rows).standardised(
+        centre, options.standardize
     )
+    _check_response_scales(data, scales)
+    intercepts = family.initial_intercept()[:, None] * centre
+    linpred = family.offset + intercepts
+    loss = family.evaluate(linpred)
+    gradient = screening_gradient(family, linpred, loss)
+    try:
+        design, products = standardise(data.matrix, rows, family.weights, gradient, centre)
+    except FloatingPointError as error:
+        data.table.check_finite()
+        raise _unsquarable(data, error.args[0], "large") from None
+    # In a fold, a column of which only tiny values are left counts as constant.
+    if len(rows) == len(data.rows):
+        spreads = design.highest - design.lowest
+        is_tiny = (spreads > 0) & (spreads < SMALLEST_SPREAD)
+        is_tiny[options.exclude] = False
+        if is_tiny.any():
+            raise _unsquarable(data, int(is_tiny.argmax()), "small")
+    fixed = np.append(INTERCEPT, options.include) if centre else options.include
+    varies = design.factors > 0
+    units = np.ones(len(varies)) if options.standardize else 1 / np.where(varies, design.factors, 1)
+    varies[INTERCEPT] = varies[fixed] = varies[options.exclude] = False
     return Problem(
         design,
-        loss,
+        family,
         centres,
         scales,
-        float(data.loss.weights[rows].sum()),
-        fixed,
-        is_candidate.nonzero()[0],
-        settings.ridge,
-        units,
-        Support(fixed, intercepts * (fixed == INTERCEPT)),
-        point,
-        np.einsum("kp,kp->p", products, products),
-        settings.progress,
+        n_rows=float(data.weights[rows].sum()),
+        fixed=fixed,
+        candidates=varies.nonzero()[0],
+        ridge=options.ridge,
+        units=units,
+        start=Support(fixed, intercepts * (fixed == INTERCEPT)),
+        start_loss=loss,
+        screening=np.einsum("kp,kp->p", products, products),
     )
+
+
+def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
+    """Cap decreasing sizes at the usable features, and warn of sizes that the data cannot fill."""
+    usable, n_rows = problem.n_usable, len(problem.design.rows)
+    if sizes[0] > usable:
+        warnings.warn(
+            f"k={sizes[0]} is more than the {usable} columns of X that are neither constant nor "
+            "excluded, so all of those are kept.",
+            stacklevel=3,
+        )
+        sizes = [usable, *(size for size in sizes if size < usable)]
+    if sizes[0] > (most := n_rows - problem.has_intercept) and not problem.ridge:
+        warnings.warn(
+            f"{n_rows} rows cannot determine the coefficients of {sizes[0]} features, so at most "
+            f"{most} are kept. Lower k, or set ridge above 0.",
+            stacklevel=3,
+        )
+    return sizes
+
+
+@allow_overflow
+def solve(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[Solution]:
+    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest."""
+    most = problem.n_usable
+    if not problem.ridge:
+        determined = len(problem.design.rows) - options.fit_intercept
+        most = min(most, max(determined, len(options.include)))
+    if min(ks[0], most) > _MOST_FEATURES:
+        raise ValueError(
+            f"k is {ks[0]:,}, and the limit is {_MOST_FEATURES:,}. For a model that dense, use "
+            "scikit-learn's ridge or lasso."
+        )
+    sizes = [min(k, most) + options.fit_intercept for k in ks]
+    ridge = problem.ridge / problem.family.loss_scale
+    problem = replace(problem, ridge=ridge, progress=options.progress)
+    with serial_blas, announced_compilation(options.progress):
+        chosen, aliased = _select_unaliased(problem, options, sorted(set(sizes), reverse=True))
+        by_size = {len(each.columns): _solution(chosen, each, aliased) for each in chosen.supports}
+    return [by_size[min(size, max(by_size))] for size in sizes]
+
+
+def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> _Selection:
+    """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
+    searched = with_outliers_clipped(problem, options.standardize)
+    searched = replace(searched, steps=[]) if options.keep_trace else searched
+    if options.gradient is not None and len(problem.candidates):
+        found, eta = gradient_supports(searched, sizes, options.gradient)
+    else:
+        found, eta = swap_supports(searched, sizes), None
+    found = [unclipped(searched, problem, each) for each in found]
+    objective = Objective.on(problem, found[0].columns)
+    supports, steps = reconsider_collinear(objective, found), searched.steps
+    if supports is not found:
+        objective = Objective.on(problem, supports[0].columns)
+        steps = None if steps is None else steps + supports
+    spreads = relative_spreads(searched, problem, objective.columns)
+    trace = None if steps is None else _trace(problem, steps)
+    return _Selection(objective, supports, spreads, eta, trace)
+
+
+def _select_unaliased(
+    problem: Problem, options: SelectionOptions, sizes: list[int]
+) -> tuple[_Selection, Ints]:
+    """Select until no column is aliased. Also return the aliased ones that the user asked for.
+
+    Both solvers favour two copies of a strong feature, which without a ridge wastes a place, so
+    they run again without the copy. Sizes beyond the rank of X give one support of that rank.
+    """
+    narrowed = problem
+    for restart in range(_MOST_RESTARTS + 1):
+        chosen = _select(narrowed, options, sizes)
+        # Of aliased columns, keep the fixed, then those of smaller sizes, then the first in X.
+        groups = [narrowed.fixed, *(each.columns for each in reversed(chosen.supports))]
+        columns = ordered_union(*map(np.sort, groups))
+        if problem.ridge or not (is_aliased := are_aliased(chosen.objective, columns)).any():
+            return chosen, np.setdiff1d(problem.fixed, narrowed.fixed) if restart else columns[:0]
+        remaining = np.setdiff1d(narrowed.usable, columns[is_aliased])
+        if len(remaining) < sizes[0]:
+            break
+        narrowed = narrowed.restricted_to(remaining)
+    fixed, candidates = np.sort(problem.fixed), problem.candidates
+    ranked = candidates[np.argsort(-problem.screening[candidates], kind="stable")]
+    basis = independent_columns(problem, ordered_union(fixed, columns, ranked), sizes[0])
+    if len(basis) < sizes[0]:
+        # Every basis gives the same fit, so take the first in X.
+        basis = independent_columns(problem, np.append(fixed, candidates), sizes[0])
+    capped = sorted({min(size, len(basis)) for size in sizes}, reverse=True)
+    wanted = problem.usable if len(basis) < sizes[0] else problem.fixed
+    return _select(problem.restricted_to(basis), options, capped), np.setdiff1d(wanted, basis)
+
+
+def _solution(chosen: _Selection, support: Support, aliased: Ints) -> Solution:
+    """Refit a support exactly, and take it back to the units of X and y."""
+    objective, problem, columns = chosen.objective, chosen.objective.problem, support.columns
+    family, design = problem.family, problem.design
+    active = objective.indices_of(columns)
+    fit, has_minimum = final_fit(objective, active, support.coefs, chosen.spreads)
+    scaled, is_intercept = (
+        family.identified(fit.coefs * problem.y_scales[:, None]),
+        columns == INTERCEPT,
+    )
+    order = columns.argsort()[is_intercept.sum() :]
+    selected, effects = columns[order], scaled.take(order, axis=1)
+    coefs = effects * design.factors[selected]
+    intercepts = problem.y_centres + scaled @ is_intercept - coefs @ design.centres[selected]
+    linpred = fit.linpred
+    if not family.has_intercept:
+        linpred, intercepts = linpred - intercepts[:, None], np.zeros_like(intercepts)
+    return Solution(
+        selected,
+        coefs,
+        effects,
+        intercepts,
+        deviance=2 * fit.loss.value * problem.deviance_scale,
+        prior_sd=None if has_minimum else PRIOR_SD,
+        aliased=aliased,
+        parameters=family.fitted_parameters(linpred),
+        eta=chosen.eta,
+        trace=chosen.trace,
+    )
+
+
+def _trace(problem: Problem, steps: list[Support]) -> Trace:
+    features, effects = [np.empty(0, dtype=int)], [np.empty(0)]
+    for columns, coefs in steps:
+        features.append(columns[columns != INTERCEPT])
+        effects.append(overall(coefs * problem.y_scales[:, None])[columns != INTERCEPT])
+    entries = np.concatenate(effects), np.concatenate(features), np.cumsum(list(map(len, features)))
+    return Trace(sparse.csr_array(entries, shape=(len(steps), len(problem.screening))))
 
 
 def _check_response_scales(data: TrainingData, scales: Floats) -> None:
@@ -71,66 +240,11 @@ def _check_response_scales(data: TrainingData, scales: Floats) -> None:
     raise ValueError(f"{name} has values too {size} to square. {remedy} {scaled} by a constant.")
 
 
-def _check_column_spreads(data: TrainingData, design: Design, excluded: Ints) -> None:
-    spreads = design.highest - design.lowest
-    is_tiny = (spreads > 0) & (spreads < SMALLEST_SPREAD)
-    is_tiny[excluded] = False
-    if is_tiny.any():
-        column = quoted(data.table.column_labels[is_tiny.argmax()])
-        raise ValueError(
-            f"Column {column} of X has values too small to square. Multiply it by a constant."
-        )
-
-
-def _first_pass(
-    data: TrainingData, rows: Ints, weights: Floats, vectors: Floats, centre: bool
-) -> tuple[Design, Floats]:
-    """Standardise, and explain any column that cannot be."""
-    try:
-        return standardise(data.matrix, rows, weights, vectors, centre)
-    except FloatingPointError as error:
-        data.table.check_finite()
-        column = quoted(data.table.column_labels[error.args[0]])
-        raise ValueError(
-            f"Column {column} of X has values too large to square. Divide it by a constant."
-        ) from None
-
-
-def count_usable(problem: Problem, settings: Settings) -> int:
-    """Count the features that a model could hold."""
-    return len(settings.include) + len(problem.candidates)
-
-
-def most_determined(problem: Problem, settings: Settings) -> int:
-    """Count the features whose coefficients the rows could determine without a ridge."""
-    return len(problem.design.rows) - settings.fit_intercept
-
-
-@allow_overflow
-def solve(problem: Problem, settings: Settings, ks: list[int]) -> list[Solution]:
-    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest."""
-    most = count_usable(problem, settings)
-    if not problem.ridge:
-        most = min(most, max(most_determined(problem, settings), len(settings.include)))
-    if min(ks[0], most) > MOST_FEATURES:
-        raise ValueError(
-            f"k is {ks[0]:,}, and the limit is {MOST_FEATURES:,}. For a model that dense, use "
-            "scikit-learn's ridge or lasso."
-        )
-    sizes = [min(k, most) + settings.fit_intercept for k in ks]
-    problem = replace(problem, ridge=problem.ridge / problem.loss.unit)
-    with serial_blas, announced_compilation(settings.progress):
-        choice, aliased = choose_supports(problem, settings, sorted(set(sizes), reverse=True))
-        solutions = {len(each.columns): _fit(choice, each, aliased) for each in choice.supports}
-    return [solutions[min(size, max(solutions))] for size in sizes]
-
-
-def distinct(solutions: list[Solution]) -> list[Solution]:
-    """Keep one solution of each size."""
-    return list({len(solution.selected): solution for solution in solutions}.values())
-
-
-def _fit(choice: Choice, support: Support, aliased: Ints) -> Solution:
-    objective, members = choice.objective, choice.objective.members(support.columns)
-    fit, has_minimum = final_fit(objective, members, support.coefs, choice.spreads)
-    return Solution.of(objective, fit, has_minimum, aliased, choice.eta, choice.trace)
+def _unsquarable(data: TrainingData, column: int, size: str) -> ValueError:
+    name, remedy = (
+        quoted(data.table.column_labels[column]),
+        "Multiply" if size == "small" else "Divide",
+    )
+    return ValueError(
+        f"Column {name} of X has values too {size} to square. {remedy} it by a constant."
+    )

@@ -1,5 +1,6 @@
 """Nested models of several sizes from one run."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,29 +8,52 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.summary import Summary
-from leanfit._core.table import column_names
-from leanfit.annealing.base import FSAEstimator, feasible_sizes, warn_of_aliasing
-from leanfit.annealing.fitting import distinct, pose, solve
-from leanfit.annealing.report import model_title, shared_notes
-from leanfit.annealing.solution import Solution, overall
+from leanfit._core.table import remember_columns
+from leanfit.annealing.base import (
+    FSAEstimator,
+    model_title,
+    names_at,
+    shared_notes,
+    warn_of_aliasing,
+)
+from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
+from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.state import SelectionState, Solution, overall
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
+class PathState:
+    """The state of each model on a path, largest first."""
+
+    models: list[SelectionState]
+    ridge: float
+
+
 class FSAPath:
     """Models of decreasing size, each on a subset of the features of the one before."""
 
-    _blank: FSAEstimator
-    _solutions: list[Solution]
-    ridge: float
+    def __init__(self, estimator: FSAEstimator, state: PathState) -> None:
+        self._estimator, self._state = estimator, state
+        self._solutions = [model.solution for model in state.models]
+
+    def fitted_state(self) -> PathState:
+        """Return all that the path has learnt."""
+        return self._state
 
     @property
     def estimator(self) -> FSAEstimator:
         """An unfitted estimator with the path's options and columns."""
-        return self._blank
+        return self._estimator
+
+    @property
+    def ridge(self) -> float:
+        """The ridge of every model."""
+        return self._state.ridge
 
     @property
     def k(self) -> Ints:
@@ -39,7 +63,7 @@ class FSAPath:
     @property
     def models(self) -> list[Any]:
         """The fitted estimators, in the order of `k`."""
-        return [self._blank._holding(solution, self.ridge) for solution in self._solutions]
+        return list(map(self._fitted, self._state.models))
 
     @property
     def coefs(self) -> Floats:
@@ -55,7 +79,7 @@ class FSAPath:
     def effects(self) -> pd.DataFrame:
         """Each size's coefficients times their features' standard deviations.
 
-        The features come in order of entry. With several links, an effect is the norm over them.
+        The features come in order of entry. Of several outputs, an effect is their norm.
         """
         features = self._features()
         effects = np.zeros((len(self._solutions), len(features)))
@@ -69,15 +93,20 @@ class FSAPath:
         sizes = self.k.tolist()
         if np.ndim(k) or k not in sizes:
             raise ValueError(f"The path has no model of size {quoted(k)}, only {listed(sizes)}.")
-        return self.models[sizes.index(k)]
+        return self._fitted(self._state.models[sizes.index(k)])
 
     def summary(self) -> Summary:
         """List each size's deviance, and the features in the order in which they enter."""
         deviances = {"deviance": [solution.deviance for solution in self._solutions]}
         sizes = pd.DataFrame(deviances, pd.Index(self.k, name="k")).iloc[::-1]
         tables = {"sizes": sizes, "features": self._features()}
-        notes = shared_notes(self._blank, self._solutions[0])
-        return Summary(f"Path of {model_title(self._blank)}", tables, notes)
+        largest = self._fitted(self._state.models[0])
+        return Summary(f"Path of {model_title(largest)}", tables, shared_notes(largest))
+
+    def _fitted(self, state: SelectionState) -> FSAEstimator:
+        model = copy.copy(self._estimator)
+        model.k, model.ridge = max(1, len(state.solution.selected)), self.ridge
+        return model.restore_state(state)
 
     def _features(self) -> pd.DataFrame:
         entries: dict[int, tuple[int, int, float]] = {}
@@ -86,13 +115,13 @@ class FSAPath:
             for at in np.argsort(-np.abs(effects), kind="stable"):
                 position = solution.selected[at]
                 entries.setdefault(position, (position, len(effects), effects[at]))
-        names = np.array(column_names(self._blank), dtype=object)[list(entries)]
+        names = names_at(self._estimator, list(entries))
         return pd.DataFrame(
             list(entries.values()), names, ["position", "enters at k", "effect there"]
         )
 
     def __repr__(self) -> str:
-        return f"FSAPath({model_title(self._blank)}, k={self.k.tolist()})"
+        return f"FSAPath({model_title(self.models[0])}, k={self.k.tolist()})"
 
 
 def fsa_path(
@@ -126,13 +155,23 @@ def fsa_path(
     >>> path.k, path.model(1).selected_
     (array([5, 2, 1]), array([7]))
     """
-    data, settings = checked_estimator(estimator)._read(X, y, sample_weight, offset)
-    sizes = settings.check_sizes(k)
-    problem = pose(data, settings, data.rows)
-    solutions = solve(problem, settings, feasible_sizes(problem, settings, sizes))
-    blank = estimator._blank_for(data)
-    warn_of_aliasing(blank, solutions[0])
-    return FSAPath(blank, distinct(solutions), settings.ridge)
+    data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset)
+    sizes = data.options.check_sizes(k)
+    problem = build_problem(data, data.rows)
+    solutions = solve(problem, data.options, feasible_sizes(problem, sizes))
+    path = path_of(estimator, data, solutions, problem.ridge)
+    warn_of_aliasing(path.model(path.k[0]))
+    return path
+
+
+def path_of(
+    estimator: FSAEstimator, data: TrainingData, solutions: list[Solution], ridge: float
+) -> FSAPath:
+    """Return the path of one solution of each size."""
+    unfitted = clone(estimator)
+    remember_columns(unfitted, data.table)
+    by_size = {len(each.selected): data.state_of(each) for each in solutions}
+    return FSAPath(unfitted, PathState(list(by_size.values()), ridge))
 
 
 def checked_estimator(estimator: object) -> FSAEstimator:

@@ -1,4 +1,4 @@
-"""Sparse proportional hazards."""
+"""Sparse proportional hazards, and the concordance index that scores them."""
 
 from typing import Any
 
@@ -6,18 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from leanfit._core.arrays import Floats, allow_overflow
+from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.chunks import compute
-from leanfit._core.errors import listed
+from leanfit._core.compile import kernel, step
 from leanfit._core.lazy import lazy_on_chunks
-from leanfit._core.progress import Progress
 from leanfit._core.table import Table
-from leanfit._core.targets import read_numbers
 from leanfit.annealing.base import FSAEstimator
-from leanfit.annealing.concordance import concordance
-from leanfit.annealing.data import Response, read_row_weights
-from leanfit.annealing.losses.cox import Cox
-from leanfit.annealing.ties import snap_times, tie_times
+from leanfit.annealing.families.base import Family
+from leanfit.annealing.families.cox import Cox, read_survival, snap_times
+from leanfit.annealing.inputs import read_row_weights
 
 
 class FSACox(FSAEstimator):
@@ -51,43 +48,14 @@ class FSACox(FSAEstimator):
     array([  7, 500])
     """
 
-    def __init__(
-        self,
-        k: int = 10,
-        *,
-        ridge: float = 0,
-        include: Any = None,
-        exclude: Any = None,
-        standardize: bool = True,
-        weighting: str = "auto",
-        solver: str = "auto",
-        n_iter: int | None = None,
-        mu: float | None = None,
-        eta: float | None = None,
-        cap_eta: bool = True,
-        keep_trace: bool = False,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        self.k = k
-        self.ridge = ridge
-        self.include = include
-        self.exclude = exclude
-        self.standardize = standardize
-        self.weighting = weighting
-        self.solver = solver
-        self.n_iter = n_iter
-        self.mu = mu
-        self.eta = eta
-        self.cap_eta = cap_eta
-        self.keep_trace = keep_trace
-        self.n_jobs = n_jobs
-        self.progress = progress
+    def chosen_family(self) -> type[Family]:
+        """Return Cox's partial likelihood."""
+        return Cox
 
     @property
     def event_times_(self) -> Floats:
         """The distinct times of the training events, in order."""
-        return self._baseline[0]
+        return self._solution.parameters["event_times"]
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Return the risk score, the log relative hazard: a higher one means an earlier event."""
@@ -111,12 +79,13 @@ class FSACox(FSAEstimator):
         -------
         ndarray of shape (n_rows, n_times)
         """
-        event_times, log_hazards = self._baseline
+        baseline, event_times = self._solution.parameters, self.event_times_
         asked = event_times if times is None else np.atleast_1d(np.asarray(times, np.float64))
         if asked.ndim != 1 or not (asked >= 0).all():
             raise ValueError("times must be a list of times, none negative or missing.")
-        asked = snap_times(asked, event_times, self._time_tolerance)
-        logs = np.append(-np.inf, log_hazards)[event_times.searchsorted(asked, side="right")]
+        asked = snap_times(asked, event_times, baseline["time_tolerance"])
+        log_hazards = np.append(-np.inf, baseline["log_cumulative_hazard"])
+        logs = log_hazards[event_times.searchsorted(asked, side="right")]
         return np.exp(-np.exp(self.predict(X, offset)[:, None] + logs))
 
     def score(
@@ -136,52 +105,50 @@ class FSACox(FSAEstimator):
             raise ValueError("No row in y outlasts an event, so there is no pair to compare.")
         return index
 
-    @property
-    def _family_name(self) -> str:
-        return "Breslow ties"
 
-    @property
-    def _baseline(self) -> tuple[Floats, Floats]:
-        assert self._solution.baseline is not None
-        return self._solution.baseline
+def concordance(times: Floats, events: Floats, risks: Floats, weights: Floats) -> float:
+    """Return the share of comparable pairs in which the row that failed first had more risk.
 
-    def _read_response(self, y: Any, table: Table, weights: Floats) -> Response:
-        targets, tolerance = read_survival(y, table, weights)
-        if not targets[1] @ weights:
-            raise ValueError("y has no events: every row is censored. Code an event as 1.")
-        strata = targets[1].astype(int)
-        return Response(
-            Cox, targets, strata=strata, needed={1: "an event"}, time_tolerance=tolerance
-        )
+    A row is comparable with an event before its time, or at its time if it is censored. Equal
+    risks count a half. With no such pair the result is NaN.
+    """
+    order = np.lexsort((events, -times))
+    ranks = np.unique(risks, return_inverse=True)[1][order] + 1
+    tree = np.zeros(ranks.max() + 1)
+    agreeing, comparable = _count_pairs(times[order], events[order], ranks, weights[order], tree)
+    return agreeing / comparable if comparable else np.nan
 
 
-def read_survival(y: Any, table: Table, weights: Floats) -> tuple[Floats, float]:
-    """Return a row of times and a row of events, and the tolerance within which times are tied."""
-    fields = getattr(getattr(y, "dtype", None), "names", None)
-    if fields:
-        time_first = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
-        y = np.column_stack([y[name] for name in time_first])
-    values = read_numbers("y", y, table)
-    if values.shape[1:] != (2,):
-        raise ValueError(f"y must have two columns, time and event; got shape {values.shape}.")
-    times, events = values.T
-    is_code = np.isin(events, (0, 1))
-    if not is_code.all():
-        advice = "Write 1 for an event and 0 for censoring."
-        if np.isin(times, (0, 1)).all():
-            advice = "The columns look swapped: time comes first."
-        elif np.isin(events, (1, 2)).all():
-            advice = "If 2 is an event and 1 is censoring, subtract 1."
-        raise ValueError(
-            f"The event column of y holds {listed(np.unique(events[~is_code]))}, first in row "
-            f"{table.row_label(int(is_code.argmin()))}. {advice}"
-        )
-    if (times < 0).any():
-        row = int((times < 0).argmax())
-        raise ValueError(
-            f"y has the negative time {times[row]:g} in row {table.row_label(row)}. "
-            "Measure time from the start of follow-up."
-        )
-    targets, counted = values.T.copy(), weights > 0
-    targets[0, counted], tolerance = tie_times(times[counted])
-    return targets, tolerance
+@kernel
+def _count_pairs(
+    times: Floats, events: Floats, ranks: Ints, weights: Floats, tree: Floats
+) -> tuple[float, float]:
+    """Go back in time, keeping the weights of the later rows in a Fenwick tree by rank of risk."""
+    agreeing = comparable = 0.0
+    entered = 0
+    for row in range(len(times)):
+        if not events[row]:
+            continue
+        while not (events[entered] and times[entered] == times[row]):
+            _enter(tree, ranks[entered], weights[entered])
+            entered += 1
+        safer = (_up_to(tree, ranks[row] - 1) + _up_to(tree, ranks[row])) / 2
+        agreeing += weights[row] * safer
+        comparable += weights[row] * _up_to(tree, len(tree) - 1)
+    return agreeing, comparable
+
+
+@step
+def _enter(tree: Floats, rank: int, weight: float) -> None:
+    while rank < len(tree):
+        tree[rank] += weight
+        rank += rank & -rank
+
+
+@step
+def _up_to(tree: Floats, rank: int) -> float:
+    total = 0.0
+    while rank > 0:
+        total += tree[rank]
+        rank -= rank & -rank
+    return total

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import LogLocator, MaxNLocator
-from sklearn.utils.validation import check_is_fitted
 
 from leanfit import annealing
 from leanfit._core.arrays import Array, Floats, Ints
@@ -37,7 +36,6 @@ def path(model: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
     """
     if isinstance(model, annealing.FSACV):
-        check_is_fitted(model)
         model = model.path_
     if not isinstance(model, annealing.FSAPath):
         raise InputTypeError(f"path needs the result of fsa_path or an FSACV; got {model!r}.")
@@ -61,7 +59,7 @@ def cv(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     if not isinstance(model, annealing.FSACV):
         raise InputTypeError(f"cv needs a fitted FSACV; got {model!r}.")
-    curves = model._curves()
+    curves = model.score_curves()
     ax = one_axes(ax)
     for number, (ridge, curve) in enumerate(curves.items()):
         ax.errorbar(

@@ -13,8 +13,11 @@ from leanfit._core.chunks import compute, delayed, merged, slices_of
 from leanfit._core.memory import check_memory
 from leanfit._core.table import read_table
 from leanfit._core.threads import single_threaded
-from leanfit.annealing.designs.interfaces import Matrix, Moments, Pool
+from leanfit.annealing.designs.base import ColumnMoments, Matrix, WorkingSet
 from leanfit.annealing.designs.local import local_matrix
+
+# The name of a method of `Matrix`, or a function of a matrix and one argument.
+_Work = str | Callable[[Matrix, Any], Any]
 
 
 class ChunkedMatrix:
@@ -27,18 +30,18 @@ class ChunkedMatrix:
         self._rows, self._columns = map(slices_of, values.chunks)
         self._held: tuple[Ints, Any] = np.empty(0, dtype=np.intp), np.empty((self.shape[0], 0))
 
-    def moments(self, weights: Floats, vector: Floats) -> Moments:
+    def moments(self, weights: Floats, vector: Floats) -> ColumnMoments:
         """Summarise the columns under `weights`, which sum to 1."""
         tallies = self._down_columns(_Tally.of, np.array([weights, vector]), _Tally.merge)
-        return Moments(*np.hstack([tally.moments for tally in tallies]))
+        return ColumnMoments(*np.hstack([tally.moments for tally in tallies]))
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return ``vectors @ X``."""
-        return np.hstack(self._down_columns(_correlate, vectors, operator.add))
+        return np.hstack(self._down_columns("correlate", vectors, operator.add))
 
     def combine(self, coefs: Floats) -> Floats:
         """Return ``coefs @ X.T``."""
-        tasks = self._tasks(_combine, lambda _, columns: coefs[:, columns])
+        tasks = self._tasks("combine", lambda _, columns: coefs[:, columns])
         return np.hstack(compute(*(merged(row, operator.add) for row in tasks if row)))
 
     def take(self, columns: Ints) -> Any:
@@ -48,7 +51,7 @@ class ChunkedMatrix:
 
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
-    ) -> Pool:
+    ) -> WorkingSet:
         """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
         held, copy = self._holding(columns % self.shape[1])
         positions = np.where(columns < 0, columns, held.searchsorted(columns))
@@ -59,31 +62,29 @@ class ChunkedMatrix:
         if not np.isin(columns, self._held[0]).all():
             check_memory(
                 2 * 8 * self.shape[0] * len(columns),
-                f"A pool of {len(columns):,} columns",
+                f"A working set of {len(columns):,} columns",
                 "Lower k, or fit a sample of the rows.",
             )
             held = np.unique(columns)
-            tasks = self._tasks(_take, lambda _, run: _within(held, run))
+            tasks = self._tasks("take", lambda _, batch: _within(held, batch))
             pieces = [list(row) for row in compute(*(delayed(tuple)(row) for row in tasks if row))]
             is_sparse = sparse.issparse(pieces[0][0])
             self._held = held, sparse.bmat(pieces, "csc") if is_sparse else np.block(pieces)
         return self._held
 
     def _down_columns(
-        self, work: Callable[..., Any], vectors: Floats, merge: Callable[[Any, Any], Any]
+        self, work: _Work, vectors: Floats, merge: Callable[[Any, Any], Any]
     ) -> tuple[Any, ...]:
-        """Merge the work on the blocks of each run of columns."""
+        """Merge the work on the blocks of each batch of columns."""
         tasks = filter(None, self._tasks(work, lambda rows, _: vectors[:, rows]))
         return compute(*(merged(list(column), merge) for column in zip(*tasks, strict=True)))
 
-    def _tasks(
-        self, work: Callable[..., Any], argument_for: Callable[[slice, slice], Any]
-    ) -> list[list[Any]]:
-        """Delay `work(matrix, argument)` on each block whose argument is not empty."""
-        run = delayed(_on_block)
+    def _tasks(self, work: _Work, argument_for: Callable[[slice, slice], Any]) -> list[list[Any]]:
+        """Delay `work` on each block whose argument is not empty."""
+        task = delayed(_on_block)
         return [
             [
-                run(work, block, argument)
+                task(work, block, argument)
                 for block, columns in zip(blocks, self._columns, strict=True)
                 if rows.stop > rows.start
                 and columns.stop > columns.start
@@ -96,7 +97,7 @@ class ChunkedMatrix:
 class _Tally(NamedTuple):
     """The moments of some rows, with their total weight and the total of their vector."""
 
-    moments: Moments
+    moments: ColumnMoments
     weight: float
     total: float
 
@@ -116,7 +117,7 @@ class _Tally(NamedTuple):
         variances = (1 - share) * (mine.variances + share * gaps**2) + share * theirs.variances
         shifts = gaps * (other.total * (1 - share) - self.total * share)
         counted = theirs if other.weight else mine
-        moments = Moments(
+        moments = ColumnMoments(
             mine.means + share * gaps,
             variances,
             mine.products + theirs.products + shifts,
@@ -127,22 +128,11 @@ class _Tally(NamedTuple):
 
 
 @allow_overflow
-def _on_block(work: Callable[..., Any], block: Any, argument: Any) -> Any:
+def _on_block(work: _Work, block: Any, argument: Any) -> Any:
     with single_threaded():
-        return work(local_matrix(read_table(block, accept_sparse=True).values, n_jobs=1), argument)
+        matrix = local_matrix(read_table(block, accept_sparse=True).values, n_jobs=1)
+        return getattr(matrix, work)(argument) if isinstance(work, str) else work(matrix, argument)
 
 
-def _correlate(matrix: Matrix, vectors: Floats) -> Floats:
-    return matrix.correlate(vectors)
-
-
-def _combine(matrix: Matrix, coefs: Floats) -> Floats:
-    return matrix.combine(coefs)
-
-
-def _take(matrix: Matrix, columns: Ints) -> Any:
-    return matrix.take(columns)
-
-
-def _within(columns: Ints, run: slice) -> Ints:
-    return columns[(columns >= run.start) & (columns < run.stop)] - run.start
+def _within(columns: Ints, batch: slice) -> Ints:
+    return columns[(columns >= batch.start) & (columns < batch.stop)] - batch.start

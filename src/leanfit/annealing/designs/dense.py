@@ -1,8 +1,8 @@
-"""Passes over a dense X, along whichever axis is contiguous."""
+"""A dense X, read along whichever axis is contiguous, and its working sets."""
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,11 +10,10 @@ from numpy.typing import DTypeLike
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.threads import ordered_map, row_slices
-from leanfit.annealing.designs.dense_pool import DensePool, four
-from leanfit.annealing.designs.interfaces import Moments
+from leanfit.annealing.designs.base import ColumnMoments
 
-_VALUES_PER_RUN = 2**20
-_FEWEST_LINES_PER_RUN = 32
+_VALUES_PER_BATCH = 2**20
+_FEWEST_LINES_PER_BATCH = 32
 _FEW_VECTORS = 4
 # In row order, a tile of rows stays in cache while its columns are picked out.
 _ROWS_PER_TILE = 128
@@ -28,44 +27,39 @@ class DenseMatrix:
     """A dense `Matrix`. Its lines are its columns in column order, and otherwise its rows."""
 
     def __init__(self, values: Array, n_jobs: int | None) -> None:
-        self._values, self._n_jobs, self.dtype = values, n_jobs, values.dtype
+        self.shape, self.dtype = values.shape, values.dtype
+        self._values, self._n_jobs = values, n_jobs
         self._by_column = abs(values.strides[0]) < abs(values.strides[1])
-        length = max(_FEWEST_LINES_PER_RUN, _VALUES_PER_RUN // self._lines.shape[1])
-        self._runs = row_slices(len(self._lines), length)
+        self._lines = values.T if self._by_column else values
+        length = max(_FEWEST_LINES_PER_BATCH, _VALUES_PER_BATCH // self._lines.shape[1])
+        self._batches = row_slices(len(self._lines), length)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The numbers of rows and of columns."""
-        return self._values.shape
-
-    @property
-    def _lines(self) -> Array:
-        return self._values.T if self._by_column else self._values
-
-    def moments(self, weights: Floats, vector: Floats) -> Moments:
+    def moments(self, weights: Floats, vector: Floats) -> ColumnMoments:
         """Summarise the columns about a row that counts, so that a large mean cannot cancel."""
         origin = self._values[weights.argmax()].astype(np.float64)
 
-        def scan_columns(run: slice) -> Floats:
-            sums, *bits = _blank_sums(len(origin[run]))
-            _scan_columns(_for_kernel(self._lines[run]), origin[run], weights, vector, sums, *bits)
+        def scan_columns(batch: slice) -> Floats:
+            sums, *bits = _blank_sums(len(origin[batch]))
+            _scan_columns(
+                _for_kernel(self._lines[batch]), origin[batch], weights, vector, sums, *bits
+            )
             return sums
 
-        def scan_rows(run: slice) -> Floats:
+        def scan_rows(batch: slice) -> Floats:
             sums, *bits = _blank_sums(len(origin))
             _scan_rows(
-                _for_kernel(self._lines[run]), origin, weights[run], vector[run], sums, *bits
+                _for_kernel(self._lines[batch]), origin, weights[batch], vector[batch], sums, *bits
             )
             return sums
 
         first, second, products, least, greatest = (
             self._joined(scan_columns)
             if self._by_column
-            else reduce(_merge_sums, ordered_map(scan_rows, self._runs, self._n_jobs))
+            else reduce(_merge_sums, ordered_map(scan_rows, self._batches, self._n_jobs))
         )
         products = products - vector.sum() * first
         lowest, highest = origin + np.minimum(least, 0), origin + greatest
-        return Moments(origin + first, second - first**2, products, lowest, highest)
+        return ColumnMoments(origin + first, second - first**2, products, lowest, highest)
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return ``vectors @ X``."""
@@ -81,34 +75,34 @@ class DenseMatrix:
 
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
-    ) -> DensePool:
+    ) -> "DenseWorkingSet":
         """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
-        pool = np.empty((len(columns), len(rows)), dtype)
+        copy = np.empty((len(columns), len(rows)), dtype)
         tile = len(rows) if self._by_column else _ROWS_PER_TILE
         values, at = self._values, columns
         if not _is_native(values):
             values, at = self.take(columns), np.arange(len(columns))
-        _gather(_for_kernel(values), rows, at, centres, factors, tile, pool)
-        pool[columns < 0] = 1
-        return DensePool(pool)
+        _gather(_for_kernel(values), rows, at, centres, factors, tile, copy)
+        copy[columns < 0] = 1
+        return DenseWorkingSet(copy)
 
     def _dot_lines(self, vectors: Floats) -> Floats:
         alike = self._in_own_precision(vectors)
-        return self._joined(lambda run: _product(alike, self._lines[run].T))
+        return self._joined(lambda batch: _product(alike, self._lines[batch].T))
 
     def _add_lines(self, multiples: Floats) -> Floats:
         alike = self._in_own_precision(multiples)
-        return self._summed(lambda run: alike[:, run] @ self._lines[run])
+        return self._summed(lambda batch: alike[:, batch] @ self._lines[batch])
 
     def _in_own_precision(self, vectors: Floats) -> Floats:
         return vectors.astype(np.result_type(self._values, np.float32), copy=False)
 
     def _joined(self, work: Callable[[slice], Floats]) -> Floats:
-        parts = list(ordered_map(work, self._runs, self._n_jobs))
+        parts = list(ordered_map(work, self._batches, self._n_jobs))
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
     def _summed(self, work: Callable[[slice], Floats]) -> Floats:
-        parts = ordered_map(work, self._runs, self._n_jobs)
+        parts = ordered_map(work, self._batches, self._n_jobs)
         total = next(parts).astype(np.float64, copy=False)
         for part in parts:
             total += part
@@ -175,7 +169,7 @@ def _scan_columns(
 ) -> None:
     quarter = (len(columns) + 3) // 4
     for first in range(quarter):
-        a, b, c, d = four(first, quarter, len(columns))
+        a, b, c, d = _four(first, quarter, len(columns))
         of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0, np.uint64(0), np.int64(0))
         for i in range(len(weights)):
             of_a = _tally(of_a, columns[a, i] - origin[a], weights[i], vector[i])
@@ -200,7 +194,7 @@ def _scan_rows(
 ) -> None:
     firsts, seconds, products = sums[0], sums[1], sums[2]
     for top in range(0, len(rows), 4):
-        a, b, c, d = four(top, 1, len(rows))
+        a, b, c, d = _four(top, 1, len(rows))
         # A repeated row counts once.
         by = weights[a], weights[b] * (b > a), weights[c] * (c > b), weights[d] * (d > c)
         times = vector[a], vector[b] * (b > a), vector[c] * (c > b), vector[d] * (d > c)
@@ -222,12 +216,110 @@ def _gather(
     centres: Floats,
     factors: Floats,
     tile: int,
-    pool: Floats,
+    copy: Floats,
 ) -> None:
     for top in range(0, len(rows), tile):
         tile_rows = rows[top : top + tile]
         for j in range(len(columns)):
-            source, target = values[:, columns[j]], pool[j, top : top + tile]
+            source, target = values[:, columns[j]], copy[j, top : top + tile]
             centre, factor = centres[j], factors[j]
             for i in range(len(tile_rows)):
                 target[i] = (source[np.uintp(tile_rows[i])] - centre) * factor
+
+
+class DenseWorkingSet:
+    """A `WorkingSet` of contiguous columns, whose sums run in its own precision."""
+
+    def __init__(self, columns: Floats) -> None:
+        self._columns = columns
+        self._dtype = columns.dtype
+
+    def correlate(self, indices: Ints, vectors: Floats) -> Floats:
+        """Return the product of each vector with each chosen column."""
+        products = np.empty((len(vectors), len(indices)))
+        _correlate(self._columns, indices, vectors.astype(self._dtype, order="C"), products)
+        return products
+
+    def combine(self, indices: Ints, coefs: Floats) -> Floats:
+        """Return the chosen columns' linear combinations."""
+        sums = np.zeros((len(coefs), self._columns.shape[1]), self._dtype)
+        _combine(self._columns, indices, coefs.astype(self._dtype, order="C"), sums)
+        return sums
+
+    def gram(self, indices: Ints, weights: Floats) -> Floats:
+        """Return the chosen columns' weighted products with each other."""
+        block = self._weighted(indices, np.sqrt(weights))
+        return (block @ block.T).astype(np.float64)
+
+    def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
+        """Return the weighted products of the chosen columns (rows) with the `others`."""
+        block = self._weighted(indices, weights)
+        # Copying most of the columns would cost more than multiplying by the rest.
+        if 2 * len(others) > len(self._columns):
+            return (block @ self._columns.T).take(others, axis=1).astype(np.float64)
+        return (block @ self._columns.take(others, axis=0).T).astype(np.float64)
+
+    def block(self, indices: Ints, rows: Ints) -> Floats:
+        """Return some rows of the chosen columns as a dense array, with one column for each row."""
+        return self._columns[np.ix_(indices, rows)]
+
+    def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
+        """Return each column's weighted sum of squares, or of fourth powers."""
+        sums = np.empty(len(self._columns))
+        _power_sums(self._columns, weights.astype(self._dtype), power, sums)
+        return sums
+
+    def _weighted(self, indices: Ints, weights: Floats) -> Floats:
+        block = self._columns.take(indices, axis=0)
+        block *= weights.astype(self._dtype)
+        return block
+
+
+@step
+def _four(first: int, stride: int, count: int) -> tuple[int, int, int, int]:
+    """Return four positions below `count`; those that would pass the end repeat the last.
+
+    Reading four columns at once shares the loads of the vector, and hides memory's latency.
+    """
+    last = count - 1
+    second, third, fourth = first + stride, first + 2 * stride, first + 3 * stride
+    return first, min(second, last), min(third, last), min(fourth, last)
+
+
+@kernel
+def _correlate(columns: Floats, indices: Ints, vectors: Floats, products: Floats) -> None:
+    for first in range(0, len(indices), 4):
+        a, b, c, d = _four(first, 1, len(indices))
+        for output in range(len(vectors)):
+            vector, out = vectors[output], products[output]
+            of_a = of_b = of_c = of_d = columns.dtype.type(0)
+            for i in range(len(vector)):
+                of_a += columns[indices[a], i] * vector[i]
+                of_b += columns[indices[b], i] * vector[i]
+                of_c += columns[indices[c], i] * vector[i]
+                of_d += columns[indices[d], i] * vector[i]
+            out[a], out[b], out[c], out[d] = of_a, of_b, of_c, of_d
+
+
+@kernel
+def _combine(columns: Floats, indices: Ints, coefs: Floats, sums: Floats) -> None:
+    for first in range(0, len(indices), 4):
+        a, b, c, d = _four(first, 1, len(indices))
+        xa, xb = columns[indices[a]], columns[indices[b]]
+        xc, xd = columns[indices[c]], columns[indices[d]]
+        for output in range(len(sums)):
+            by, out = coefs[output], sums[output]
+            # A repeated position counts once.
+            by_a, by_b, by_c, by_d = by[a], by[b] * (b > a), by[c] * (c > b), by[d] * (d > c)
+            for i in range(len(out)):
+                out[i] += by_a * xa[i] + by_b * xb[i] + by_c * xc[i] + by_d * xd[i]
+
+
+@kernel
+def _power_sums(columns: Floats, weights: Floats, power: int, sums: Floats) -> None:
+    for j in range(len(columns)):
+        total = columns.dtype.type(0)
+        for i in range(len(weights)):
+            square = columns[j, i] * columns[j, i]
+            total += weights[i] * (square if power == 2 else square * square)
+        sums[j] = total

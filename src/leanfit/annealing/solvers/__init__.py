@@ -1,1 +1,1 @@
-"""The swap solver, the published gradient solver, and the steps that they share."""
+"""Choosing and fitting columns of a standardised design. Start with `swap.swap_search`."""

@@ -1,6 +1,11 @@
-"""The penalised loss over a pool of columns."""
+"""A selection problem, and its penalised loss on a working set of columns.
 
-from dataclasses import dataclass
+The working set is a copy of the few columns of X that a solver is considering. Those in the current
+model are active, and the others inactive. `columns` always holds positions in X, and `active`
+indices into a working set. `linpred` is the linear predictor, of shape (K, n) for K outputs.
+"""
+
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -8,93 +13,217 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit.annealing.designs.interfaces import Pool
-from leanfit.annealing.losses.base import Loss, Point
-from leanfit.annealing.solvers.problem import Problem, Support, strengths
+from leanfit._core.progress import Progress
+from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
+from leanfit.annealing.families.base import Family, Loss
 
+# A line search multiplies its step by this until the objective does not rise.
 _SHRINK = 0.4
-# Where a sharp hinge has no row in its bend, a Newton step can be 1e15 times too long.
+# Where no row is on the parabola of a sharp hinge, a Newton step can be 1e15 times too long.
 _MOST_SHRINKS = 45
-# A rise this small is rounding, which must not block the last steps of Newton's method.
+# A relative rise this small is rounding, which must not block the last steps of Newton's method.
 _ROUNDING = 1e-13
 # Hessian diagonals grow by these shares, which exceed the rounding of single and double precision.
 _INFLATION = {4: 2e-6, 8: 1e-13}
+# Keeps the Hessian invertible for a column with no curvature and no penalty.
 _TINY = 1e-30
 
 
-class Fit(NamedTuple):
-    """Coefficients on some members of a pool, the fixed ones first, and what follows from them."""
+class Support(NamedTuple):
+    """Columns of the design, the fixed ones first, and their (K, columns) coefficients."""
 
-    members: Ints
+    columns: Ints
     coefs: Floats
-    link: Floats
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise the loss plus ``ridge * sum((coefs / units)**2)`` over supports of a given size.
+
+    A size counts the fixed columns, and so the intercept.
+
+    Attributes
+    ----------
+    design, family
+    y_centres, y_scales : ndarray of shape (K,)
+        They take the linear predictor back to the units of y.
+    n_rows : float
+        The effective number of rows.
+    fixed : ndarray of int
+        The intercept, if there is one, and the included features.
+    candidates : ndarray of int
+        The other features that may enter, in order.
+    ridge : float
+    units : ndarray of float, one for each column
+        A standardised coefficient over its unit is on the scale that the user penalises.
+    start : Support
+        The fixed columns before any fitting.
+    start_loss : Loss
+    screening : ndarray of float, one for each feature
+        Its squared gradient at the start, under the family's surrogate if it has one.
+    steps : list of Support, optional
+        If given, the solver appends each step.
+    """
+
+    design: StandardisedDesign
+    family: Family
+    y_centres: Floats
+    y_scales: Floats
+    n_rows: float
+    fixed: Ints
+    candidates: Ints
+    ridge: float
+    units: Floats
+    start: Support
+    start_loss: Loss
+    screening: Floats
+    progress: Progress = False
+    steps: list[Support] | None = field(default=None, repr=False)
+
+    @property
+    def curvature(self) -> float:
+        """The mean curvature of the loss at the start: the scale of every ridge we add."""
+        return float(self.start_loss.curvature.sum())
+
+    @property
+    def usable(self) -> Ints:
+        """The fixed columns, and then the candidates."""
+        return np.append(self.fixed, self.candidates)
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether the first fixed column is the intercept."""
+        return INTERCEPT in self.fixed[:1].tolist()
+
+    @property
+    def start_linpred(self) -> Floats:
+        """The linear predictor before any fitting."""
+        return self.family.offset + self.start.coefs.sum(axis=1, keepdims=True)
+
+    @property
+    def deviance_scale(self) -> float:
+        """The factor that restores the deviance's units; 1 for responses on different scales."""
+        scales = self.y_scales
+        return (
+            self.family.loss_scale * float(scales[0] ** 2) if (scales == scales[0]).all() else 1.0
+        )
+
+    @property
+    def n_usable(self) -> int:
+        """The number of features that a model could hold."""
+        return len(self.fixed) + len(self.candidates) - self.has_intercept
+
+    def restricted_to(self, columns: Ints) -> Self:
+        """Return the problem with no fixed column or candidate but these."""
+        is_kept = np.isin(self.fixed, columns)
+        start = Support(self.fixed[is_kept], self.start.coefs.compress(is_kept, axis=1))
+        candidates = np.intersect1d(self.candidates, columns)
+        return replace(self, fixed=start.columns, candidates=candidates, start=start)
+
+    def penalties(self, columns: Ints, extra: Floats | float = 0.0) -> Floats:
+        """Return the second derivative of each column's penalty, with `extra` added."""
+        return (2 * self.ridge / self.units[columns] ** 2 + extra) * (columns != INTERCEPT)
+
+
+def screening_gradient(family: Family, linpred: Floats, loss: Loss) -> Floats:
+    """Return the gradient of the family's surrogate at `linpred`, or else that of its `loss`."""
+    surrogate = family.surrogate()
+    return (loss if surrogate is None else surrogate.evaluate(linpred)).gradient
+
+
+def squared_norms(coefs: Floats) -> Floats:
+    """Return each column's sum of squares over the outputs."""
+    squares = coefs * coefs
+    return squares[0] if len(coefs) == 1 else squares.sum(axis=0)
+
+
+def largest(scores: Floats, count: int) -> Ints:
+    """Return the positions of the `count` largest scores in order; a tie goes to the earlier."""
+    if not 0 < count < len(scores):
+        return np.arange(min(count, len(scores)))
+    threshold = np.partition(scores, -count)[-count]
+    chosen = (scores >= threshold).nonzero()[0]
+    if len(chosen) == count:
+        return chosen
+    tied = (scores[chosen] == threshold).nonzero()[0]
+    return np.delete(chosen, tied[count - len(chosen) :])
+
+
+class Fit(NamedTuple):
+    """Coefficients of the active columns, fixed ones first, and the objective's value there."""
+
+    active: Ints
+    coefs: Floats
+    linpred: Floats
     penalties: Floats
-    point: Point
+    loss: Loss
     value: float
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A loss plus half of `penalties` times the squared coefficients, on the pool of `columns`.
+    """The loss plus half of `penalties` times the squared coefficients, on a working set.
 
-    The first `n_fixed` columns never leave a fit.
+    The working set holds `columns`, of which the first `n_fixed` are always active.
     """
 
     problem: Problem
-    loss: Loss
+    family: Family
     columns: Ints
-    pool: Pool
+    working_set: WorkingSet
     penalties: Floats
     n_fixed: int
     inflation: float
 
     @classmethod
-    def on(cls, problem: Problem, loss: Loss, columns: Ints, dtype: DTypeLike) -> Self:
-        """Copy `columns` of the problem's design to a pool, under the user's ridge."""
-        pool, penalties = problem.design.pool(columns, dtype), problem.penalties(columns)
-        inflation = _INFLATION[np.dtype(dtype).itemsize]
-        return cls(problem, loss, columns, pool, penalties, len(problem.fixed), inflation)
+    def on(cls, problem: Problem, columns: Ints, dtype: DTypeLike = np.float64) -> Self:
+        """Copy `columns` of the design to a working set, under the user's ridge."""
+        working_set, penalties = problem.design.gather(columns, dtype), problem.penalties(columns)
+        n_fixed, inflation = len(problem.fixed), _INFLATION[np.dtype(dtype).itemsize]
+        return cls(problem, problem.family, columns, working_set, penalties, n_fixed, inflation)
 
     @cached_property
-    def everyone(self) -> Ints:
-        """The positions of all the pool's columns."""
+    def all_indices(self) -> Ints:
+        """The indices of the whole working set."""
         return np.arange(len(self.columns))
 
-    def members(self, columns: Ints) -> Ints:
-        """Return the positions in the pool of some of the design's columns."""
+    def indices_of(self, columns: Ints) -> Ints:
+        """Return the indices in the working set of some columns of the design."""
         order = self.columns.argsort()
         return order[self.columns.searchsorted(columns, sorter=order)]
 
-    def at(self, members: Ints, coefs: Floats) -> Fit:
-        """Evaluate the objective afresh."""
-        link = self.loss.offset + self.pool.combine(members, coefs)
-        return self.at_link(members, coefs, link, self.penalties[members])
+    def at(self, active: Ints, coefs: Floats) -> Fit:
+        """Evaluate the objective."""
+        linpred = self.family.offset + self.working_set.combine(active, coefs)
+        return self.at_linpred(active, coefs, linpred, self.penalties[active])
 
-    def at_link(self, members: Ints, coefs: Floats, link: Floats, penalties: Floats) -> Fit:
-        """Evaluate the objective where the link is known."""
-        point = self.loss.evaluate(link)
-        value = point.value + float(strengths(coefs) @ penalties) / 2
-        return Fit(members, coefs, link, penalties, point, value)
+    def at_linpred(self, active: Ints, coefs: Floats, linpred: Floats, penalties: Floats) -> Fit:
+        """Evaluate the objective where the linear predictor is known."""
+        loss = self.family.evaluate(linpred)
+        value = loss.value + float(squared_norms(coefs) @ penalties) / 2
+        return Fit(active, coefs, linpred, penalties, loss, value)
 
-    def slope(self, fit: Fit) -> Floats:
+    def gradient(self, fit: Fit) -> Floats:
         """Return the gradient in the coefficients."""
-        slope = self.pool.correlate(fit.members, fit.point.gradient)
-        slope += fit.penalties * fit.coefs
-        return slope
+        gradient = self.working_set.correlate(fit.active, fit.loss.gradient)
+        gradient += fit.penalties * fit.coefs
+        return gradient
 
     def hessian(self, fit: Fit) -> Floats:
-        """Return the working Hessian, which all links share."""
-        hessian = self.pool.gram(fit.members, fit.point.curvature)
+        """Return the working Hessian, which all outputs share."""
+        hessian = self.working_set.gram(fit.active, fit.loss.curvature)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal += self.inflation * diagonal + fit.penalties + _TINY
         return hessian
 
-    def descend(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
-        """Subtract as much of `step` as does no harm; `image` is its effect on the link."""
-        image = self.pool.combine(fit.members, step) if image is None else image
+    def line_search(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
+        """Backtrack along minus `step`. `image` is the step's effect on the linear predictor."""
+        image = self.working_set.combine(fit.active, step) if image is None else image
         ceiling = fit.value + _ROUNDING * abs(fit.value)
         for _ in range(_MOST_SHRINKS):
-            moved = self.at_link(fit.members, fit.coefs - step, fit.link - image, fit.penalties)
+            moved = self.at_linpred(
+                fit.active, fit.coefs - step, fit.linpred - image, fit.penalties
+            )
             if moved.value <= ceiling:
                 return moved
             step, image = _SHRINK * step, _SHRINK * image
@@ -102,9 +231,29 @@ class Objective:
 
     def support(self, fit: Fit) -> Support:
         """Express a fit in the columns of the design."""
-        return Support(self.columns[fit.members], fit.coefs)
+        return Support(self.columns[fit.active], fit.coefs)
 
     def record(self, fit: Fit) -> None:
         """Add a step to the trace, if one is kept."""
         if self.problem.steps is not None:
             self.problem.steps.append(self.support(fit))
+
+
+def information_criterion(problem: Problem, fit: Fit) -> float:
+    """Return half the total deviance, plus what each feature could gain from noise alone."""
+    n_outputs, loss = len(fit.coefs), fit.loss.value
+    if problem.family.is_quadratic:
+        loss = n_outputs * np.log(max(loss, 1e-12)) / 2
+    penalty = np.log(len(problem.screening)) + n_outputs - 1
+    return float(problem.n_rows * loss + penalty * len(fit.active))
+
+
+def zero_padded(coefs: Floats, size: int) -> Floats:
+    """Pad coefficients with zeros to `size` columns."""
+    return np.hstack([coefs, np.zeros((len(coefs), size - coefs.shape[1]))])
+
+
+def ordered_union(*groups: Ints) -> Ints:
+    """Join groups of columns, keeping the first mention of each."""
+    columns = np.concatenate(groups)
+    return columns[np.sort(np.unique(columns, return_index=True)[1])]

@@ -3,28 +3,26 @@
 It has none exactly if some coefficients are a direction of recession: they leave no margin of the
 loss's cone negative, and some positive. By Stiemke's lemma there are none exactly if positive
 weights make the contrasts of the cone orthogonal to all the columns. A fit nearly always supplies
-one of these two certificates, and a linear programme settles the rest.
+one of these two certificates, and a linear programme decides the rest.
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 from leanfit._core.arrays import Bools, Floats, Ints
-from leanfit.annealing.losses.base import Point
-from leanfit.annealing.losses.recession import Cone
-from leanfit.annealing.solvers.factor import inverse_factor
-from leanfit.annealing.solvers.newton import Effort, newton_step
-from leanfit.annealing.solvers.objective import Fit, Objective
-from leanfit.annealing.solvers.problem import largest
+from leanfit.annealing.families.base import Loss
+from leanfit.annealing.families.recession import Cone
+from leanfit.annealing.solvers.newton import NewtonOptions, inverse_factor, newton_step
+from leanfit.annealing.solvers.objective import Fit, Objective, largest
 
-_SOLVE = Effort(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
+_SOLVE = NewtonOptions(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
 # Every weight of the certificate is raised to this share of their scale: far above rounding, and
 # too little to move a fit that has a minimum.
-_LIFT = 1e-6
+_LEAST_WEIGHT = 1e-6
 # A margin within this share of the coefficients' total size is 0 but for rounding.
 _ROUNDING = 1e-12
 # One this many times larger is clearly positive.
@@ -39,53 +37,57 @@ _FEASIBILITY = 1e-7
 _CONSTRAINTS_PER_UNKNOWN = 10
 
 
-def separates_completely(objective: Objective, fit: Fit, cone: Cone) -> bool:
+def separates_completely(objective: Objective, fit: Fit) -> bool:
     """Tell whether the coefficients of `fit` make every margin positive."""
-    return bool(_margins(objective, fit, cone, fit.coefs).min() > _zero_margin(fit.coefs))
+    return bool(_margins(objective, fit, fit.coefs).min() > _zero_margin(fit.coefs))
 
 
-def certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
+def certifies_minimum(objective: Objective, fit: Fit) -> bool:
     """Tell whether the gradient near `fit` gives the positive weights of Stiemke's lemma.
 
-    Its own weights can underflow, so the smallest are raised and the balance is restored.
+    Its own weights can underflow, so the smallest are raised and orthogonality is restored.
     """
-    pool, members, point = objective.pool, fit.members, fit.point
-    scale = np.abs(point.gradient).sum() + point.curvature.sum()
-    lift, (weights, factor) = _LIFT * scale / len(cone.upper), _whitening(objective, fit)
+    working_set, active, loss, cone = objective.working_set, fit.active, fit.loss, _cone(objective)
+    scale = np.abs(loss.gradient).sum() + loss.curvature.sum()
+    least, (weights, factor) = _LEAST_WEIGHT * scale / len(cone.upper), _whitening(objective, fit)
 
-    def is_positive_once_balanced(gradient: Floats) -> bool:
-        coefs = pool.correlate(members, gradient) @ factor @ factor.T
-        balanced = gradient - weights * pool.combine(members, coefs)
-        # Much larger weights would bring rounding errors as large as the lift.
+    def is_positive_after_projection(gradient: Floats) -> bool:
+        coefs = working_set.correlate(active, gradient) @ factor @ factor.T
+        projected = gradient - weights * working_set.combine(active, coefs)
+        # Much larger weights would bring rounding errors as large as `least`.
         return bool(
-            np.abs(balanced).sum() < 2 * scale and cone.multipliers(balanced).min() > lift / 2
+            np.abs(projected).sum() < 2 * scale and cone.multipliers(projected).min() > least / 2
         )
 
-    shortfalls = np.maximum(lift - cone.multipliers(point.gradient), 0)
-    lifted = point.gradient - cone.contrast_sum(shortfalls)
-    if is_positive_once_balanced(lifted):
+    shortfalls = np.maximum(least - cone.multipliers(loss.gradient), 0)
+    raised = loss.gradient - cone.contrast_sum(shortfalls)
+    if is_positive_after_projection(raised):
         return True
     # Least squares changes all weights alike. A Newton step changes each in proportion to itself.
-    change = pool.combine(
-        members, newton_step(objective, fit, pool.correlate(members, lifted), _SOLVE)
+    change = working_set.combine(
+        active, newton_step(objective, fit, working_set.correlate(active, raised), _SOLVE)
     )
-    lifted -= point.hessian_times(change) if point.hessian_times else point.curvature * change
-    return is_positive_once_balanced(lifted)
+    raised -= loss.hessian_times(change) if loss.hessian_times else loss.curvature * change
+    return is_positive_after_projection(raised)
 
 
-def certifies_separation(objective: Objective, fit: Fit, cone: Cone) -> bool:
+def certifies_separation(objective: Objective, fit: Fit) -> bool:
     """Tell whether the part of the coefficients that keeps growing is a direction of recession."""
-    return _projects_to_recession(objective, fit, cone, fit.coefs, _SEPARATED_MARGIN)
+    return _projects_to_recession(objective, fit, fit.coefs, _SEPARATED_MARGIN)
 
 
-def is_separated(objective: Objective, fit: Fit, cone: Cone) -> bool:
+def is_separated(objective: Objective, fit: Fit) -> bool:
     """Decide by the linear programme, whose answer is then checked to rounding error."""
-    coefs = _largest_total_margin(objective, fit, cone)
-    return _projects_to_recession(objective, fit, cone, coefs, 10 * _FEASIBILITY)
+    coefs = _largest_total_margin(objective, fit)
+    return _projects_to_recession(objective, fit, coefs, 10 * _FEASIBILITY)
 
 
-def _margins(objective: Objective, fit: Fit, cone: Cone, coefs: Floats) -> Floats:
-    return cone.margins(objective.pool.combine(fit.members, coefs))
+def _cone(objective: Objective) -> Cone:
+    return cast(Cone, objective.problem.family.cone)
+
+
+def _margins(objective: Objective, fit: Fit, coefs: Floats) -> Floats:
+    return _cone(objective).margins(objective.working_set.combine(fit.active, coefs))
 
 
 def _zero_margin(coefs: Floats) -> float:
@@ -94,53 +96,49 @@ def _zero_margin(coefs: Floats) -> float:
 
 def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
     """Return equal weights for the rows that matter, and the columns' inverse factor under them."""
-    counted = objective.loss.informative_weights > 0
+    counted = objective.family.informative_weights > 0
     weights = counted / counted.sum()
-    return weights, inverse_factor(objective.pool, fit.members, weights, 0.0)
+    return weights, inverse_factor(objective.working_set, fit.active, weights, 0.0)
 
 
-def _projects_to_recession(
-    objective: Objective, fit: Fit, cone: Cone, coefs: Floats, least: float
-) -> bool:
+def _projects_to_recession(objective: Objective, fit: Fit, coefs: Floats, least: float) -> bool:
     """Bring margins below `least` to 0, and tell whether others remain and none is negative."""
-    margins = _margins(objective, fit, cone, coefs)
-    is_level = margins < least
+    margins = _margins(objective, fit, coefs)
+    is_zero = margins < least
     for _ in range(_MOST_PROJECTIONS):
-        if is_level.all() or not margins.max() > least:
+        if is_zero.all() or not margins.max() > least:
             return False
         if margins.min() >= -_zero_margin(coefs) and margins.max() > _CLEAR * _zero_margin(coefs):
             return True
-        coefs = coefs - _levelling_step(objective, fit, cone, margins, is_level)
-        margins = _margins(objective, fit, cone, coefs)
-        is_level |= margins < 0
+        coefs = coefs - _projection_step(objective, fit, margins, is_zero)
+        margins = _margins(objective, fit, coefs)
+        is_zero |= margins < 0
     return False
 
 
-def _levelling_step(
-    objective: Objective, fit: Fit, cone: Cone, margins: Floats, is_level: Bools
-) -> Floats:
-    """Return the smallest change of coefficients that accounts for the margins `is_level`."""
-    weights = is_level / is_level.sum()
+def _projection_step(objective: Objective, fit: Fit, margins: Floats, is_zero: Bools) -> Floats:
+    """Return the smallest change of coefficients that reproduces the margins that should be 0."""
+    cone, weights = _cone(objective), is_zero / is_zero.sum()
     gradient, degrees = cone.contrast_sum(weights * margins), cone.degrees(weights)
 
     def hessian_times(change: Floats) -> Floats:
         return cone.contrast_sum(weights * cone.margins(change))
 
-    squares = Point(0.0, gradient, degrees.mean(axis=0), hessian_times)
+    squares = Loss(0.0, gradient, degrees.mean(axis=0), hessian_times)
     # The system is singular. This ridge exceeds the rounding of its right side, and no more.
     ridge = _ROUNDING * np.sqrt(weights @ margins**2) / margins.max()
-    levelling = fit._replace(point=squares, penalties=np.full(len(fit.members), ridge))
-    slope = objective.pool.correlate(fit.members, gradient)
-    return newton_step(objective, levelling, slope, _SOLVE)
+    projection = fit._replace(loss=squares, penalties=np.full(len(fit.active), ridge))
+    gradient = objective.working_set.correlate(fit.active, gradient)
+    return newton_step(objective, projection, gradient, _SOLVE)
 
 
-def _largest_total_margin(objective: Objective, fit: Fit, cone: Cone) -> Floats:
+def _largest_total_margin(objective: Objective, fit: Fit) -> Floats:
     """Maximise the sum of the margins with none negative, over bounded, whitened coefficients."""
-    factor = _whitening(objective, fit)[1]
+    cone, factor = _cone(objective), _whitening(objective, fit)[1]
     mean_contrast = cone.contrast_sum(np.full(len(cone.upper), 1 / len(cone.upper)))
-    gains = objective.pool.correlate(fit.members, mean_contrast) @ factor
+    gains = objective.working_set.correlate(fit.active, mean_contrast) @ factor
     count, rows_of = _CONSTRAINTS_PER_UNKNOWN * gains.size, partial(_rows, objective, fit, factor)
-    pairs = largest(-_margins(objective, fit, cone, fit.coefs), count)
+    pairs = largest(-_margins(objective, fit, fit.coefs), count)
     while True:
         shortfalls = rows_of(cone.lower[pairs]) - rows_of(cone.upper[pairs])
         result = linprog(
@@ -152,7 +150,7 @@ def _largest_total_margin(objective: Objective, fit: Fit, cone: Cone) -> Floats:
         if result.x is None:
             return np.zeros_like(gains)
         coefs = result.x.reshape(gains.shape) @ factor.T
-        margins = _margins(objective, fit, cone, coefs)
+        margins = _margins(objective, fit, coefs)
         broken = np.setdiff1d(np.flatnonzero(margins < -_FEASIBILITY), pairs)
         if not len(broken):
             return coefs
@@ -160,12 +158,14 @@ def _largest_total_margin(objective: Objective, fit: Fit, cone: Cone) -> Floats:
 
 
 def _rows(objective: Objective, fit: Fit, factor: Floats, entries: Ints) -> Any:
-    """Return the sparse matrix that takes whitened coefficients to these entries of the link."""
-    (n_links, n_rows), size = fit.link.shape, len(fit.members)
-    links, rows = np.divmod(entries, n_rows)
-    values = objective.pool.block(fit.members, rows).T @ factor * (links < n_links)[:, None]
-    columns = (links % n_links * size)[:, None] + np.arange(size)
+    """Return the matrix from whitened coefficients to these entries of the linear predictor."""
+    (n_outputs, n_rows), size = fit.linpred.shape, len(fit.active)
+    outputs, rows = np.divmod(entries, n_rows)
+    values = (
+        objective.working_set.block(fit.active, rows).T @ factor * (outputs < n_outputs)[:, None]
+    )
+    columns = (outputs % n_outputs * size)[:, None] + np.arange(size)
     starts = size * np.arange(len(entries) + 1)
     return sparse.csr_array(
-        (values.ravel(), columns.ravel(), starts), (len(entries), n_links * size)
+        (values.ravel(), columns.ravel(), starts), (len(entries), n_outputs * size)
     )

@@ -1,143 +1,199 @@
-"""Exchanging members of a support for other columns of the pool."""
+"""The swap solver, for one size and for a nested path of sizes.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+It compares supports under a search ridge of its own, which no reported fit has. docs/algorithms.md
+gives the measurements behind the constants.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit.annealing.solvers.newton import Effort, minimise
-from leanfit.annealing.solvers.objective import Fit, Objective
-from leanfit.annealing.solvers.problem import largest, strengths
+from leanfit._core.progress import tracked
+from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit
+from leanfit.annealing.solvers.objective import (
+    Fit,
+    Objective,
+    Problem,
+    Support,
+    information_criterion,
+    largest,
+    ordered_union,
+    squared_norms,
+    zero_padded,
+)
+from leanfit.annealing.solvers.reduction import anneal, eliminate
 
-_FEWEST_SWEEPS, _MOST_SWEEPS = 2, 30
-_MEMBERS_SWEPT = 1000
-_MOST_REJECTIONS = 4
-# Of a larger pool, only this many are tried until they have nothing more to offer.
-_SHORTLIST = 800
-# The least share of the objective that counts as a gain.
-LEAST_GAIN = 1e-5
-# A column with less than this share of its curvature left over repeats the support.
-_REDUNDANT = 1e-4
-_SETTLE = Effort(steps=12, gain=1e-4)
-_SOLVE = Effort(steps=1, gain=0)
-
-
-def settle(objective: Objective, fit: Fit, to_beat: float = np.inf) -> Fit:
-    """Fit the members well enough to compare them with others."""
-    return minimise(objective, fit, _SOLVE if objective.loss.is_quadratic else _SETTLE, to_beat)
-
-
-def swap(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
-    """Improve a settled fit by exchanges with the whole pool, or with the columns `among`."""
-    everyone = objective.everyone if among is None else among
-    contenders, outside = everyone, np.zeros(len(objective.columns), dtype=bool)
-    for _ in range(_most_sweeps(objective, fit)):
-        outside[:], outside[contenders], outside[fit.members] = False, True, False
-        if not outside.any() or len(fit.members) == objective.n_fixed:
-            break
-        outsiders, before = outside.nonzero()[0], fit
-        forecast = _Forecast.at(objective, fit, outsiders)
-        fit = _sweep(objective, fit, outsiders, forecast)
-        if fit is before and contenders is everyone:
-            break
-        if fit is before:
-            contenders = everyone
-        elif contenders is everyone and len(outsiders) > _SHORTLIST:
-            shortlist = largest(-forecast.changes[objective.n_fixed :].min(axis=0), _SHORTLIST)
-            contenders = np.concatenate([before.members, outsiders[shortlist]])
-    return fit
+# Passes over X after the one that screens. One is usual on easy data.
+_MOST_PASSES = 7
+# The columns screened into a working set. Half as many for each feature lowered recovery.
+_SCREENED_PER_FEATURE, SMALLEST_WORKING_SET = 16, 100
+# The initial search ridge, in mean curvatures over the number of rows.
+_INITIAL_RIDGE, _INITIAL_QUADRATIC_RIDGE = 1e-2, 1e-3
+# The multiple of the noise-to-signal ratio that is added to it, and the most, in mean curvatures.
+_SIGNAL_RIDGE, _LARGEST_RIDGE = 2, 0.25
+# A column's further ridge, over the number of rows, for each unit of kurtosis above the second.
+_KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
+# A support is stable if removing any column costs this many times what adding any would gain. That
+# cost is exact for a quadratic loss, and too low for the others.
+_STABLE, _QUADRATIC_STABLE = 1.5, 4
 
 
-def _most_sweeps(objective: Objective, fit: Fit) -> int:
-    """Cut large models short unless the forecast is exact: later sweeps only fit the noise."""
-    sweeps = (
-        _MOST_SWEEPS if objective.loss.is_quadratic else _MEMBERS_SWEPT // max(1, len(fit.members))
-    )
-    return min(max(sweeps, _FEWEST_SWEEPS), _MOST_SWEEPS)
+def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Support, float]:
+    """Return a good support of `size` columns, and the search ridge under which it was chosen.
 
-
-def _sweep(objective: Objective, fit: Fit, outsiders: Ints, forecast: "_Forecast") -> Fit:
-    """Try each member's best exchange, the most promising first."""
-    rejections = 0
-    for leaving, entering in forecast.exchanges(objective.n_fixed, LEAST_GAIN * fit.value):
-        if outsiders[entering] in fit.members:
-            continue
-        members, coefs = fit.members.copy(), fit.coefs.copy()
-        members[leaving] = outsiders[entering]
-        forecast.exchange(coefs, leaving, entering)
-        to_beat = fit.value * (1 - LEAST_GAIN)
-        trial = settle(objective, objective.at(members, coefs), to_beat)
-        if trial.value < to_beat:
-            fit = trial
-            objective.record(fit)
-        elif (rejections := rejections + 1) == _MOST_REJECTIONS:
-            break
-    return fit
-
-
-@dataclass(frozen=True)
-class _Forecast:
-    """A quadratic model of the objective about a fit.
-
-    Attributes
-    ----------
-    inverse : ndarray of shape (members, members)
-        The inverse Hessian.
-    pulls : ndarray of shape (K, members)
-        The gradient that each member would have if it left and the others adjusted.
-    slopes : ndarray of shape (K, outsiders)
-    overlaps : ndarray of shape (members, outsiders)
-        The regression of each outsider on the members.
-    novelties : ndarray of shape (outsiders,)
-        The curvature that this regression leaves over; infinite for a redundant outsider.
+    A `rough` search stops before the exchanges and the further passes over X.
     """
+    k = size - len(problem.fixed)
+    n_screened = max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
 
-    inverse: Floats
-    pulls: Floats
-    slopes: Floats
-    overlaps: Floats
-    novelties: Floats
+    # 1. Screen the columns by their gradient, and reduce the best to `size`.
+    screened = problem.candidates[largest(problem.screening[problem.candidates], n_screened)]
+    first = _surrogate_problem(problem)
+    objective = _search_objective(first, np.append(problem.fixed, screened), _initial_ridge(first))
+    fit = _reduce(objective, problem.start.coefs, size)
+    if first is not problem:
+        fit = exchange(objective, fit)
+        objective = replace(objective, problem=problem, family=problem.family)
+        objective = _regularised(objective, _initial_ridge(problem))
+        fit = refit(objective, objective.at(fit.active, fit.coefs))
 
-    @classmethod
-    def at(cls, objective: Objective, fit: Fit, outsiders: Ints) -> Self:
-        pool, curvature = objective.pool, fit.point.curvature
-        inverse = np.linalg.inv(objective.hessian(fit))
-        cross = pool.cross(fit.members, outsiders, curvature)
-        overlaps = inverse @ cross
-        own = pool.power_sums(curvature, 2)[outsiders]
-        novelties = own - np.einsum("ij,ij->j", cross, overlaps)
-        novelties[novelties <= _REDUNDANT * own] = np.inf
-        novelties += objective.penalties[outsiders]
-        slopes = pool.correlate(outsiders, fit.point.gradient)
-        return cls(inverse, -fit.coefs / inverse.diagonal(), slopes, overlaps, novelties)
+    # 2. Set the search ridge from the signal-to-noise ratio of that fit.
+    ridge = _initial_ridge(problem) + _signal_ridge(objective, fit)
+    objective = _regularised(objective, ridge)
+    fit = refit(objective, objective.at(fit.active, fit.coefs))
+    if rough:
+        return objective.support(fit), ridge
 
-    @cached_property
-    def changes(self) -> Floats:
-        """The objective's change for each exchange, of shape (members, outsiders)."""
-        variances, pulls = self.inverse.diagonal()[:, None], strengths(self.pulls)[:, None]
-        # The squared gradient and the curvature of each outsider, once each member has left.
-        squared_slopes = self.overlaps * (2 * self.pulls.T @ self.slopes + self.overlaps * pulls)
-        squared_slopes += strengths(self.slopes)
-        gains = squared_slopes / (self.novelties + self.overlaps**2 / variances)
-        return (pulls * variances - gains) / 2
+    # 3. Exchange active columns for inactive ones.
+    fit = exchange(objective, fit)
 
-    def exchanges(self, n_fixed: int, least_gain: float) -> Iterator[tuple[int, int]]:
-        """Yield each member with its best outsider, while the forecast gain is above the least."""
-        best = self.changes.min(axis=1)
-        for leaving in n_fixed + best[n_fixed:].argsort(kind="stable"):
-            if not best[leaving] < -least_gain:
-                return
-            yield leaving, int(self.changes[leaving].argmin())
+    # 4. Screen all of X again at the current fit, and repeat while a new column lowers the
+    # objective. A stable support is only offered a few exchanges; any other is reduced afresh.
+    n_passes = _MOST_PASSES if 0 < k < len(problem.candidates) else 0
+    for _ in tracked(range(n_passes), n_passes, "Selecting", problem.progress):
+        support, scores = objective.support(fit), np.zeros(len(problem.units))
+        gradients = problem.design.correlate(problem.candidates, fit.loss.gradient)
+        scores[problem.candidates] = squared_norms(gradients)
+        scores[support.columns] = 0
+        if is_stable := _is_stable(objective, fit, scores.max()):
+            scores[objective.columns] = 0
+        others = scores.nonzero()[0]
+        screened = others[largest(scores[others], max(2 * size, 30) if is_stable else n_screened)]
+        renewed = _search_objective(problem, np.append(support.columns, screened), ridge)
+        kept = fit._replace(active=renewed.all_indices[:size])
+        trial = exchange(renewed, kept if is_stable else _reduce(renewed, support.coefs, size))
+        if trial.active.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
+            break
+        objective, fit = renewed, trial
+    objective.record(fit)
+    return objective.support(fit), ridge
 
-    def exchange(self, coefs: Floats, leaving: int, entering: int) -> None:
-        """Move `coefs` to the forecast optimum, with the newcomer in the leaver's place."""
-        response = self.inverse[leaving] / self.inverse[leaving, leaving]
-        overlap = self.overlaps[leaving, entering]
-        slope = self.slopes[:, entering] + overlap * self.pulls[:, leaving]
-        newcomer = -slope / (self.novelties[entering] + overlap**2 / self.inverse[leaving, leaving])
-        coefs -= coefs[:, leaving, None] * response
-        coefs -= newcomer[:, None] * (self.overlaps[:, entering] - overlap * response)
-        coefs[:, leaving] = newcomer
+
+def swap_supports(problem: Problem, sizes: list[int]) -> list[Support]:
+    """Return a support for each of the decreasing `sizes`, each within the one before.
+
+    Eliminating from the largest size alone often misses the true features. So that only finds the
+    most plausible size, the anchor, which is searched in full; the other sizes are built on it.
+    """
+    if len(sizes) == 1:
+        return [swap_search(problem, sizes[0])[0]]
+    start, ridge = swap_search(problem, sizes[0], rough=True)
+    objective, rough = _smaller_fits(problem, start, ridge, sizes, exchanges=False)
+    at = int(np.argmin([information_criterion(problem, fit) for fit in rough]))
+    larger = [objective.support(fit) for fit in rough[:at]]
+    anchor, ridge = swap_search(problem, sizes[at])
+    objective, smaller = _smaller_fits(problem, anchor, ridge, sizes[at:], exchanges=True)
+    return _larger_supports(problem, anchor, ridge, larger) + list(map(objective.support, smaller))
+
+
+def _smaller_fits(
+    problem: Problem, start: Support, ridge: float, sizes: list[int], exchanges: bool
+) -> tuple[Objective, list[Fit]]:
+    """Fit each size within the one before, from a support of the first."""
+    objective = _search_objective(problem, start.columns, ridge)
+    fits = [objective.at(objective.all_indices, start.coefs)]
+    for size in sizes[1:]:
+        fit = refit(objective, eliminate(objective, fits[-1], size))
+        fits.append(exchange(objective, fit, among=fits[-1].active) if exchanges else fit)
+    return objective, fits
+
+
+def _larger_supports(
+    problem: Problem, anchor: Support, ridge: float, rough: list[Support]
+) -> list[Support]:
+    """Rebuild each rough support, from the smallest up, so that it contains the one below."""
+    if not rough:
+        return []
+    columns = ordered_union(anchor.columns, rough[0].columns)
+    objective = _search_objective(problem, columns, ridge)
+    fit = objective.at(objective.all_indices[: len(anchor.columns)], anchor.coefs)
+    supports = []
+    for support in reversed(rough):
+        active = ordered_union(fit.active, np.flatnonzero(np.isin(columns, support.columns)))
+        union = objective.at(active, zero_padded(fit.coefs, len(active)))
+        fit = refit(objective, eliminate(objective, union, len(support.columns), len(fit.active)))
+        supports.append(objective.support(fit))
+    return supports[::-1]
+
+
+def _surrogate_problem(problem: Problem) -> Problem:
+    """Return the problem under the family's surrogate loss, or itself if there is none."""
+    family = problem.family.surrogate()
+    if family is None:
+        return problem
+    start_loss, ridge = family.evaluate(family.offset), problem.ridge / problem.curvature
+    return replace(problem, family=family, start_loss=start_loss, ridge=ridge)
+
+
+def _reduce(objective: Objective, coefs: Floats, size: int) -> Fit:
+    """Anneal the working set to about twice the features sought, eliminate the rest, and refit."""
+    k = size - objective.n_fixed
+    # For a quadratic loss, eliminating a few dozen columns is exact, and quicker than annealing.
+    fewest = 25 if objective.family.is_quadratic else 5
+    spare = min(max(k, fewest), int(objective.problem.n_rows - size) // 2)
+    fit = anneal(objective, coefs, size + max(spare, 0))
+    return refit(objective, eliminate(objective, fit, size))
+
+
+def _search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
+    """Copy `columns` to a working set in single precision, which is enough to compare supports."""
+    objective = Objective.on(problem, columns, np.float32)
+    return _regularised(replace(objective, family=problem.family.for_search()), ridge)
+
+
+def _regularised(objective: Objective, ridge: float) -> Objective:
+    """Add `ridge` to the user's, and more for a column whose variance is that of a few rows.
+
+    Such a column soon fits those rows perfectly. The loss is then flat in its coefficient, so
+    elimination would remove the best features first.
+    """
+    problem = objective.problem
+    penalties = problem.penalties(objective.columns, ridge)
+    if not objective.family.is_quadratic:
+        excess = objective.working_set.power_sums(objective.family.weights, 4) - _ORDINARY_KURTOSIS
+        penalties += _KURTOSIS_RIDGE / problem.n_rows * np.maximum(excess, 0)
+    return replace(objective, penalties=penalties)
+
+
+def _initial_ridge(problem: Problem) -> float:
+    share = _INITIAL_QUADRATIC_RIDGE if problem.family.is_quadratic else _INITIAL_RIDGE
+    return share * problem.curvature / problem.n_rows
+
+
+def _signal_ridge(objective: Objective, fit: Fit) -> float:
+    """Return a ridge in proportion to the noise variance over the mean squared coefficient."""
+    problem = objective.problem
+    signals = squared_norms(fit.coefs)[objective.columns[fit.active] != INTERCEPT]
+    noise = 2 * fit.loss.value if objective.family.is_quadratic else max(1, len(fit.coefs) - 1)
+    wanted = _SIGNAL_RIDGE * noise * len(signals) / problem.n_rows
+    most = _LARGEST_RIDGE * problem.curvature
+    return float(wanted / signals.sum()) if wanted < most * signals.sum() else most
+
+
+def _is_stable(objective: Objective, fit: Fit, best_score: float) -> bool:
+    """Tell whether every removal costs far more than the best squared gradient could gain."""
+    costs = squared_norms(fit.coefs) / np.linalg.inv(objective.hessian(fit)).diagonal()
+    factor = _QUADRATIC_STABLE if objective.family.is_quadratic else _STABLE
+    return bool(factor * best_score < costs[objective.n_fixed :].min() * fit.loss.curvature.sum())

@@ -6,84 +6,95 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from leanfit._core.options import check_choice
 from leanfit._core.table import set_columns
 from leanfit._core.weights import Weighting
-from leanfit.annealing.cv import FSACV
-from leanfit.annealing.losses.cox import Cox
-from leanfit.annealing.losses.margins import MARGIN_LOSSES
-from leanfit.annealing.losses.multinomial import Multinomial
-from leanfit.annealing.losses.regression import Gaussian, Poisson
-from leanfit.annealing.path import FSAPath
-from leanfit.annealing.solution import Solution, Trace
+from leanfit.annealing.cv.estimator import CVState
+from leanfit.annealing.families.base import FAMILIES
+from leanfit.annealing.path import FSAPath, PathState
+from leanfit.annealing.state import SelectionState, Solution, Trace
 from leanfit.storage.layouts import Migrations
-
-_FAMILIES = {
-    "gaussian": Gaussian,
-    "poisson": Poisson,
-    "multinomial": Multinomial,
-    "cox": Cox,
-    **MARGIN_LOSSES,
-}
-_FAMILY_NAMES = {family: name for name, family in _FAMILIES.items()}
-_PLAIN = (
-    "selected",
-    "coefs",
-    "effects",
-    "intercepts",
-    "deviance",
-    "has_minimum",
-    "aliased",
-    "baseline",
-    "eta",
-)
-_CHOICES = ("k_min_", "k_1se_", "ridge_min_", "cv_results_")
 
 
 def describe(model: Any) -> dict[str, Any]:
     """Return the state of a fitted estimator, a path or a search."""
-    if isinstance(model, FSACV):
-        choices = {name: getattr(model, name) for name in _CHOICES}
-        return choices | {"k": len(model.selected_), "path": describe(model.path_)}
-    is_path = isinstance(model, FSAPath)
-    estimator, solutions = (
-        (model._blank, model._solutions) if is_path else (model, [model._solution])
-    )
-    trace = solutions[0].trace
+    state = model.fitted_state()
+    if isinstance(state, CVState):
+        return {
+            "path": describe(state.path),
+            "results": state.results,
+            "ridge_min": state.ridge_min,
+            "k_min": state.k_min,
+            "k_1se": state.k_1se,
+            "k": len(state.best_estimator.selected_),
+        }
+    models, ridge = (state.models, state.ridge) if isinstance(state, PathState) else ([state], None)
+    first = models[0]
+    weighting = first.weighting
+    trace: Any = first.solution.trace and first.solution.trace.effects
     return {
-        "family": _FAMILY_NAMES[estimator._family],
-        "labels": estimator._labels,
-        "needs_offset": estimator._needs_offset,
-        "weighting": list(estimator._weighting),
-        "time_tolerance": estimator._time_tolerance,
-        "models": [{name: getattr(solution, name) for name in _PLAIN} for solution in solutions],
-        "trace": trace and [trace.effects.data, trace.effects.indices, trace.effects.indptr],
-        "path_ridge": model.ridge if is_path else None,
+        "family": first.family.name,
+        "labels": first.labels,
+        "needs_offset": first.needs_offset,
+        "weights": {
+            "read_as": weighting.kind,
+            "n_rows": weighting.n_rows,
+            "effective_rows": weighting.effective_rows,
+        },
+        "models": [_describe_solution(each.solution) for each in models],
+        "trace": None if trace is None else [trace.data, trace.indices, trace.indptr],
+        "path_ridge": ridge,
     }
 
 
 def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
-    if isinstance(estimator, FSACV):
-        blank = clone(estimator.estimator)
-        set_columns(blank, estimator.n_features_in_, vars(estimator)["columns_"])
-        for name in _CHOICES:
-            setattr(estimator, name, state[name])
-        estimator.path_ = restore(blank, state["path"])
-        estimator.best_estimator_ = estimator.path_.model(state["k"])
-        return estimator
-    estimator._family, estimator._labels = _FAMILIES[state["family"]], state["labels"]
-    estimator._needs_offset = state["needs_offset"]
-    estimator._weighting = Weighting(*state["weighting"])
-    estimator._time_tolerance = state["time_tolerance"]
-    trace = state["trace"] and _trace(state["trace"], estimator.n_features_in_)
-    solutions = [Solution(**saved, trace=trace) for saved in state["models"]]
+    if "path" in state:
+        unfitted = clone(estimator.estimator)
+        set_columns(unfitted, estimator.n_features_in_, estimator.columns_)
+        path = restore(unfitted, state["path"])
+        choices = state["results"], state["ridge_min"], state["k_min"], state["k_1se"]
+        return estimator.restore_state(CVState(path, *choices, path.model(state["k"])))
+    family, weights = FAMILIES[check_choice("family", state["family"], FAMILIES)], state["weights"]
+    weighting = Weighting(weights["read_as"], weights["n_rows"], weights["effective_rows"])
+    trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
+    shared = family, state["labels"], state["needs_offset"], weighting
+    models = [SelectionState(*shared, _restore_solution(each, trace)) for each in state["models"]]
     if state["path_ridge"] is not None:
-        return FSAPath(estimator, solutions, state["path_ridge"])
-    [estimator._fitted_solution] = solutions
-    return estimator
+        return FSAPath(estimator, PathState(models, state["path_ridge"]))
+    return estimator.restore_state(*models)
 
 
-def _trace(parts: list[Any], n_features: int) -> Trace:
+def _describe_solution(solution: Solution) -> dict[str, Any]:
+    return {
+        "selected": solution.selected,
+        "coefs": solution.coefs,
+        "effects": solution.effects,
+        "intercepts": solution.intercepts,
+        "deviance": solution.deviance,
+        "prior_sd": solution.prior_sd,
+        "aliased": solution.aliased,
+        "parameters": solution.parameters,
+        "eta": solution.eta,
+    }
+
+
+def _restore_solution(saved: dict[str, Any], trace: Trace | None) -> Solution:
+    return Solution(
+        selected=saved["selected"],
+        coefs=saved["coefs"],
+        effects=saved["effects"],
+        intercepts=saved["intercepts"],
+        deviance=saved["deviance"],
+        prior_sd=saved["prior_sd"],
+        aliased=saved["aliased"],
+        parameters=saved["parameters"],
+        eta=saved["eta"],
+        trace=trace,
+    )
+
+
+def _restore_trace(parts: list[Any], n_features: int) -> Trace:
     effects = sparse.csr_array(tuple(parts), shape=(len(parts[2]) - 1, n_features))
     effects.check_format()
     return Trace(effects)
@@ -92,9 +103,23 @@ def _trace(parts: list[Any], n_features: int) -> Trace:
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 recorded nothing of weights or aliased columns, and compared times exactly."""
     if "path" in state:
-        return state | {"path": _from_format_1(state["path"])}
-    models = [model | {"aliased": np.empty(0, dtype=int)} for model in state["models"]]
-    return state | {"models": models, "weighting": ["none", 0, 0.0], "time_tolerance": 0.0}
+        choices = {key: state[f"{key}_"] for key in ("ridge_min", "k_min", "k_1se")}
+        path = _from_format_1(state["path"])
+        return choices | {"path": path, "results": state["cv_results_"], "k": state["k"]}
+    models = []
+    for model in state["models"]:
+        keys, baseline = (
+            ("event_times", "log_cumulative_hazard", "time_tolerance"),
+            model["baseline"],
+        )
+        added = {
+            "prior_sd": None if model["has_minimum"] else 2.5,
+            "aliased": np.empty(0, dtype=int),
+            "parameters": dict(zip(keys, (*baseline, 0.0), strict=True)) if baseline else {},
+        }
+        models.append(model | added)
+    weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
+    return state | {"models": models, "weights": weights}
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}

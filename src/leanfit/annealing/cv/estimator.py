@@ -1,7 +1,7 @@
 """Choosing the number of features, and the ridge, by cross-validation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Bools
 from leanfit._core.chunks import compute
@@ -20,23 +19,30 @@ from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import remember_columns
+from leanfit._core.table import read_matching_table, remember_columns
 from leanfit._core.threads import check_n_jobs
-from leanfit.annealing import grid
-from leanfit.annealing.base import FSAEstimator, feasible_sizes, warn_of_aliasing
-from leanfit.annealing.fitting import count_usable, distinct, pose
-from leanfit.annealing.folds import make_folds
-from leanfit.annealing.path import checked_estimator
-from leanfit.annealing.report import score_curve, summarise_search
-from leanfit.annealing.scoring import (
-    DEVIANCE,
-    deviance_scorer,
-    metric_scorer,
-    score_name,
-)
-from leanfit.annealing.trial import Trial
+from leanfit.annealing.base import FSAEstimator, warn_of_aliasing
+from leanfit.annealing.cv import grid
+from leanfit.annealing.cv.folds import make_folds
+from leanfit.annealing.cv.scoring import DEVIANCE, deviance_scorer, metric_scorer, score_name
+from leanfit.annealing.cv.trial import Trial
+from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
+from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.path import FSAPath, checked_estimator, path_of
 
 _RULES = ("min", "1se")
+
+
+@dataclass(frozen=True, eq=False)
+class CVState:
+    """A fitted `FSACV`, whose docstring describes these."""
+
+    path: FSAPath
+    results: pd.DataFrame
+    ridge_min: float
+    k_min: int
+    k_1se: int
+    best_estimator: FSAEstimator
 
 
 def _method_of_best(name: str) -> Any:
@@ -49,11 +55,16 @@ def _method_of_best(name: str) -> Any:
     return available_if(lambda self: bool(getattr(self.estimator, name)))(method)
 
 
+def _part_of_state(name: str) -> property:
+    return property(lambda self: getattr(self.fitted_state(), name))
+
+
 def _attribute_of_best(name: str) -> property:
     return property(lambda self: getattr(self.model(), name), doc="That of `best_estimator_`.")
 
 
-class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ignore[misc]
     """An annealing model whose size, and ridge, are chosen by cross-validation.
 
     Each fold is standardised by its own training rows and fitted as one `fsa_path`. The same path
@@ -104,30 +115,18 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[
     array([ 9, 19, 29, 39])
     """
 
-    inputs = Inputs("y", ("sample_weight", "offset", "groups"))
+    estimator: FSAEstimator
+    _: KW_ONLY
+    k: int | Sequence[int] | None = None
+    ridge: float | Sequence[float] | None = None
+    cv: Any = 5
+    scoring: str | Callable[..., float] | None = None
+    select: str = "min"
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    progress: Progress = "auto"
 
-    def __init__(
-        self,
-        estimator: FSAEstimator,
-        *,
-        k: int | Sequence[int] | None = None,
-        ridge: float | Sequence[float] | None = None,
-        cv: Any = 5,
-        scoring: str | Callable[..., float] | None = None,
-        select: str = "min",
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        self.estimator = estimator
-        self.k = k
-        self.ridge = ridge
-        self.cv = cv
-        self.scoring = scoring
-        self.select = select
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.progress = progress
+    inputs = Inputs("y", ("sample_weight", "offset", "groups"))
 
     def fit(
         self,
@@ -149,42 +148,40 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[
         check_choice("select", self.select, _RULES)
         check_n_jobs(self.n_jobs)
         check_progress(self.progress)
-        data, settings = checked_estimator(self.estimator)._read(X, y, sample_weight, offset)
-        ridges = grid.check_ridges(settings.ridge if self.ridge is None else self.ridge)
-        whole = replace(pose(data, settings, data.rows), ridge=ridges[-1])
-        if self.k is None:
-            usable = count_usable(whole, settings)
-            sizes = grid.default_sizes(len(settings.include), usable, len(data.rows))
-        else:
-            sizes = settings.check_sizes(self.k)
-        sizes = feasible_sizes(whole, settings, sizes)
+        estimator = checked_estimator(self.estimator)
+        data = TrainingData.read(estimator, X, y, sample_weight, offset)
+        options = data.options
+        ridges = grid.check_ridges(options.ridge if self.ridge is None else self.ridge)
+        whole = replace(build_problem(data, data.rows), ridge=ridges[-1])
+        default = grid.default_sizes(len(options.include), whole.n_usable, len(data.rows))
+        sizes = feasible_sizes(whole, default if self.k is None else options.check_sizes(self.k))
         folds = make_folds(self.cv, data, compute(groups)[0], self.random_state)
         if score_name(self.scoring) == DEVIANCE:
             score = deviance_scorer(data, whole)
         else:
-            score = metric_scorer(self.scoring, data, X, y, sample_weight is not None)
-        blank = self.estimator._blank_for(data)
-        trial = Trial(data, whole, settings, blank, ridges, sizes, score)
-        scores, path = trial.run(folds, self.n_jobs, self.progress)
-        fold_weights = np.array([data.loss.weights[fold.test].sum() for fold in folds])
+            score = metric_scorer(self.scoring, estimator, data, X, y, sample_weight is not None)
+
+        trial = Trial(data, whole, ridges, sizes, score)
+        scores, solutions = trial.run(folds, self.n_jobs, self.progress)
+        fold_weights = np.array([data.weights[fold.test].sum() for fold in folds])
         results = grid.tabulate(scores, fold_weights, ridges, sizes)
         ridge, k_min, k_1se = grid.choose(results)
-        path = path or trial.path(whole, ridge, settings)
-        warn_of_aliasing(blank, path._solutions[0])
-        rank = int(path.k[0])
 
-        self.path_ = replace(path, _solutions=distinct(path._solutions))
-        self.cv_results_: pd.DataFrame = grid.capped(results, ridge, rank)
-        self.ridge_min_, self.k_min_, self.k_1se_ = ridge, min(k_min, rank), min(k_1se, rank)
-        self.best_estimator_ = self.path_.model(
-            self.k_min_ if self.select == "min" else self.k_1se_
+        solutions = solutions or solve(replace(whole, ridge=ridge), options, sizes)
+        path = path_of(estimator, data, solutions, ridge)
+        rank = int(path.k[0])
+        warn_of_aliasing(path.model(rank))
+        results, k_min, k_1se = (
+            grid.capped(results, ridge, rank),
+            min(k_min, rank),
+            min(k_1se, rank),
         )
+        best = path.model(k_min if self.select == "min" else k_1se)
         remember_columns(self, data.table)
-        return self
+        return self.restore_state(CVState(path, results, ridge, k_min, k_1se, best))
 
     def model(self, k: int | str | None = None) -> Any:
         """Return the model on `path_` for "min", "1se" or a size; by default, `best_estimator_`."""
-        check_is_fitted(self)
         if k is None:
             return self.best_estimator_
         if isinstance(k, str):
@@ -194,12 +191,30 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[
     @lazy_on_chunks
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
-        self.model()._matching_table(X)
+        read_matching_table(self.model(), X, accept_sparse=True)
         return super().transform(X)
+
+    def score_curves(self) -> dict[Any, pd.DataFrame]:
+        """Tabulate each ridge's scores by size, without scikit-learn's negation of an error."""
+        score, results = score_name(self.scoring), self.cv_results_.set_index("k").sort_index()
+        name, sign = score.removeprefix("neg_").replace("_", " "), -1 if score[:4] == "neg_" else 1
+        curves = {
+            name: sign * results["mean_test_score"],
+            "standard error": results["sem_test_score"],
+        }
+        return dict(iter(pd.DataFrame(curves).groupby(results["ridge"].to_numpy())))
 
     def summary(self) -> Summary:
         """Report the score of each size, and the chosen model."""
-        return summarise_search(self, self.model().summary(), self._curves()[self.ridge_min_])
+        chosen, scores = self.model().summary(), self.score_curves()[self.ridge_min_]
+        notes = [
+            f"The best k is {self.k_min_}, with ridge {self.ridge_min_:g}; the smallest within one "
+            f"standard error is {self.k_1se_}."
+        ]
+        if len(scores) > 1 and self.k_min_ == scores.index[-1] < self.n_features_in_:
+            notes.append("The best k is the largest tried, so a larger one may be better still.")
+        tables = {"cross-validation": scores, **chosen.tables}
+        return Summary(f"Cross-validated {chosen.title}", tables, (*notes, *chosen.notes))
 
     predict = _method_of_best("predict")
     predict_link = _method_of_best("predict_link")
@@ -207,6 +222,12 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[
     predict_log_proba = _method_of_best("predict_log_proba")
     predict_survival = _method_of_best("predict_survival")
     decision_function = _method_of_best("decision_function")
+    path_ = _part_of_state("path")
+    cv_results_ = _part_of_state("results")
+    ridge_min_ = _part_of_state("ridge_min")
+    k_min_ = _part_of_state("k_min")
+    k_1se_ = _part_of_state("k_1se")
+    best_estimator_ = _part_of_state("best_estimator")
     selected_ = _attribute_of_best("selected_")
     coef_ = _attribute_of_best("coef_")
     intercept_ = _attribute_of_best("intercept_")
@@ -226,16 +247,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[Any]):  # type: ignore[
         """Return `best_estimator_`."""
         return self.model()
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "best_estimator_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
-
-    def _curves(self) -> dict[Any, pd.DataFrame]:
-        check_is_fitted(self)
-        by_ridge = self.cv_results_.groupby("ridge")
-        return {ridge: score_curve(rows, score_name(self.scoring)) for ridge, rows in by_ridge}
 
     def _get_support_mask(self) -> Bools:
         return self.model().get_support()

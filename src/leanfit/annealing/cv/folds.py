@@ -5,11 +5,11 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
 
 from leanfit._core.arrays import Ints
 from leanfit._core.options import Seed, check_count, make_generator
-from leanfit.annealing.data import TrainingData
+from leanfit.annealing.inputs import TrainingData
 
 
 class Fold(NamedTuple):
@@ -20,12 +20,12 @@ class Fold(NamedTuple):
 
 
 def make_folds(cv: Any, data: TrainingData, groups: Any, random_state: Seed) -> list[Fold]:
-    """Split the rows that count, by a number of folds, a splitter or a list of splits."""
+    """Split the rows of positive weight, by a number of folds, a splitter or a list of splits."""
     strata = data.response.strata
     if cv is None or isinstance(cv, Integral):
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
-        return _dealt_folds(check_count("cv", 5 if cv is None else cv, 2), data, random_state)
+        return _shuffled_folds(check_count("cv", 5 if cv is None else cv, 2), data, random_state)
     splits = check_cv(cv).split(data.table.values, strata, groups)
     folds = [Fold(*(_counted(rows, data) for rows in split)) for split in splits]
     if not folds:
@@ -35,21 +35,25 @@ def make_folds(cv: Any, data: TrainingData, groups: Any, random_state: Seed) -> 
     return folds
 
 
-def _dealt_folds(n_folds: int, data: TrainingData, random_state: Seed) -> list[Fold]:
-    """Shuffle the rows, and deal them out one stratum after another."""
-    rows = make_generator(random_state).permutation(data.rows)
+def _shuffled_folds(n_folds: int, data: TrainingData, random_state: Seed) -> list[Fold]:
+    rows, strata = make_generator(random_state).permutation(data.rows), data.response.strata
     if n_folds > len(rows):
         raise ValueError(f"cv={n_folds} needs as many rows, and n_samples={len(rows)}. Lower cv.")
-    strata = data.response.strata
+    splitter = KFold(n_folds)
     if strata is not None:
-        _check_strata(np.bincount(strata[rows]), n_folds, data)
-        rows = rows[strata[rows].argsort(kind="stable")]
-    tests = [np.sort(rows[number::n_folds]) for number in range(n_folds)]
-    return [Fold(np.setdiff1d(rows, test), test) for test in tests]
+        strata, splitter = strata[rows], StratifiedKFold(n_folds)
+        counts = np.bincount(strata)
+        _check_strata(counts, n_folds, data)
+        # StratifiedKFold warns of, or refuses, strata with fewer rows than folds, like rare events.
+        if counts[strata].min() < n_folds:
+            splitter = PredefinedSplit(strata.argsort(kind="stable").argsort() % n_folds)
+    splits = splitter.split(rows, strata)
+    return [Fold(np.sort(rows[train]), np.sort(rows[test])) for train, test in splits]
 
 
 def _check_strata(counts: Ints, n_folds: int, data: TrainingData) -> None:
-    needed = data.response.needed
+    if not (needed := data.response.needed):
+        return
     rarest = min(needed, key=lambda stratum: counts[stratum])
     if counts[rarest] == 1:
         raise ValueError(
@@ -66,7 +70,7 @@ def _check_strata(counts: Ints, n_folds: int, data: TrainingData) -> None:
 
 def _counted(rows: Any, data: TrainingData) -> Ints:
     positions = np.arange(data.table.n_rows)[rows]
-    return np.sort(positions[data.loss.weights[positions] > 0])
+    return np.sort(positions[data.weights[positions] > 0])
 
 
 def _check_fold(number: int, fold: Fold, data: TrainingData) -> None:
@@ -75,7 +79,7 @@ def _check_fold(number: int, fold: Fold, data: TrainingData) -> None:
     if (np.diff(fold.train) == 0).any():
         raise ValueError(f"Fold {number} of cv trains on a row twice. List each row once.")
     strata = data.response.strata
-    for stratum, description in data.response.needed.items():
+    for stratum, description in (data.response.needed or {}).items():
         if strata is not None and stratum not in strata[fold.train]:
             raise ValueError(
                 f"No training row in fold {number} of cv has {description}. "

@@ -20,7 +20,7 @@ def default_sizes(n_included: int, n_usable: int, n_rows: int) -> list[int]:
 
 
 def check_ridges(ridge: Any) -> list[float]:
-    """Return one or several ridges, firmest first."""
+    """Return one or several ridges, largest first."""
     given = [ridge] if np.ndim(ridge) == 0 else list(ridge)
     if not given:
         raise ValueError("ridge is empty. List at least one value, or leave it out.")
@@ -60,7 +60,7 @@ def capped(results: pd.DataFrame, ridge: float, rank: int) -> pd.DataFrame:
 def choose(results: pd.DataFrame) -> tuple[float, int, int]:
     """Return the best ridge and size, and that ridge's smallest size within a standard error.
 
-    Among equal scores, the smallest size wins, and then the firmest ridge.
+    Among equal scores, the smallest size wins, and then the largest ridge.
     """
     names = "ridge", "k", "mean_test_score", "sem_test_score"
     ridges, sizes, means, errors = (results[name].to_numpy() for name in names)

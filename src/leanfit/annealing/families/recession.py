@@ -1,4 +1,4 @@
-"""The directions of the link along which a loss never rises: its recession cone."""
+"""The recession cone of a loss: the directions in which it never rises."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,19 +10,20 @@ from leanfit._core.arrays import Array, Bools, Floats, Ints
 
 
 class Cone(NamedTuple):
-    """The changes of the link in which no entry `upper` falls below its entry `lower`.
+    """The changes of the linear predictor in which no entry `upper` falls below its entry `lower`.
 
-    The margin of such a pair is the first entry less the second. If a change leaves no margin
-    negative and some margin positive, the loss falls along it for ever.
+    The margin of such a pair is the first entry less the second, and its contrast is the gradient
+    of that margin. Along a change that makes no margin negative and some positive, the loss keeps
+    decreasing.
 
     Attributes
     ----------
     shape : (K, n)
     upper, lower : ndarray of int, one for each pair
-        Positions in the flattened link. The position after its last stands for 0.
+        Positions in the flattened linear predictor. The position after its last stands for 0.
     multipliers : callable
-        Writes a gradient as minus a weighted sum of the pairs' contrasts, and returns the weights.
-        Those of two opposite pairs, which together are an equality, are infinite.
+        Writes a gradient as minus a weighted sum of the contrasts, and returns the weights. Those
+        of two opposite pairs, which together are an equality, are infinite.
     """
 
     shape: tuple[int, ...]
@@ -31,7 +32,7 @@ class Cone(NamedTuple):
     multipliers: Callable[[Floats], Floats]
 
     def margins(self, change: Floats) -> Floats:
-        """Return each pair's margin under a change of the link."""
+        """Return each pair's margin under a change of the linear predictor."""
         entries = np.append(change, 0.0)
         return entries.take(self.upper) - entries.take(self.lower)
 
@@ -40,7 +41,7 @@ class Cone(NamedTuple):
         return self._totals(self.upper, weights) - self._totals(self.lower, weights)
 
     def degrees(self, weights: Floats) -> Floats:
-        """Return the total weight of the pairs that each entry of the link is in."""
+        """Return, for each entry, the total weight of the pairs that it is in."""
         return self._totals(self.upper, weights) + self._totals(self.lower, weights)
 
     def _totals(self, positions: Ints, weights: Floats) -> Floats:
@@ -50,7 +51,7 @@ class Cone(NamedTuple):
 
 
 def entrywise_cone(may_rise: Bools, may_fall: Bools) -> Cone:
-    """Return the cone of a sum of terms, each in one entry of the link."""
+    """Return the cone of a sum of terms, each in one entry of the linear predictor."""
     rising, falling = np.flatnonzero(~may_fall), np.flatnonzero(~may_rise)
     zero = np.full(len(rising) + len(falling), may_rise.size)
     upper, lower = np.append(rising, zero[len(rising) :]), np.append(zero[: len(rising)], falling)

@@ -1,0 +1,1 @@
+"""Cross-validation of the size and the ridge."""

@@ -1,0 +1,176 @@
+"""An estimator's options and training data, checked and as the solvers take them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit._core.chunked_table import read_chunked
+from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.columns import column_positions
+from leanfit._core.errors import listed
+from leanfit._core.options import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_non_negative,
+    is_number,
+)
+from leanfit._core.progress import Progress, check_progress
+from leanfit._core.table import Table, read_table
+from leanfit._core.targets import check_given, read_numbers
+from leanfit._core.threads import check_n_jobs
+from leanfit._core.weights import Weighting, WeightTotals, check_weighting, read_weights
+from leanfit.annealing.designs.base import Matrix
+from leanfit.annealing.designs.chunked import ChunkedMatrix
+from leanfit.annealing.designs.local import local_matrix
+from leanfit.annealing.families.base import Response
+from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
+from leanfit.annealing.state import SelectionState, Solution
+
+_MOST_ITERATIONS = 1_000_000
+
+
+@dataclass(frozen=True)
+class SelectionOptions:
+    """An estimator's options, with columns as positions; `gradient` is None for the swap solver."""
+
+    ridge: float
+    include: Ints
+    exclude: Ints
+    standardize: bool
+    fit_intercept: bool
+    gradient: GradientOptions | None
+    keep_trace: bool
+    progress: Progress
+
+    @classmethod
+    def of(cls, estimator: Any, table: Table) -> Self:
+        """Check the options of `estimator`."""
+        check_n_jobs(estimator.n_jobs)
+        check_progress(estimator.progress)
+        include = column_positions("include", estimator.include, table.column_labels)
+        exclude = column_positions("exclude", estimator.exclude, table.column_labels)
+        if both := sorted(set(include) & set(exclude)):
+            raise ValueError(
+                f"The columns {listed(table.column_labels[both])} are in both include and "
+                "exclude. Take each out of one."
+            )
+        return cls(
+            check_non_negative("ridge", estimator.ridge),
+            include,
+            exclude,
+            check_flag("standardize", estimator.standardize),
+            check_flag("fit_intercept", getattr(estimator, "fit_intercept", True)),
+            _gradient_options(estimator),
+            check_flag("keep_trace", estimator.keep_trace),
+            estimator.progress,
+        )
+
+    def check_sizes(self, k: Any) -> list[int]:
+        """Return one or several numbers of features, largest first."""
+        given = [k] if np.ndim(k) == 0 else list(k)
+        sizes = sorted({check_count("k", size) for size in given}, reverse=True)
+        if not sizes:
+            raise ValueError("k is empty. List at least one number of features.")
+        if sizes[-1] < len(self.include):
+            raise ValueError(
+                f"k is {sizes[-1]}, but include lists {len(self.include)} columns, which count "
+                f"towards k. Raise k to at least {len(self.include)}."
+            )
+        return sizes
+
+
+def _gradient_options(estimator: Any) -> GradientOptions | None:
+    solver = check_choice("solver", estimator.solver, ("auto", "swap", "gradient"))
+    n_iter, mu, eta = estimator.n_iter, estimator.mu, estimator.eta
+    given = [name for name in ("n_iter", "mu", "eta") if getattr(estimator, name) is not None]
+    cap_eta = check_flag("cap_eta", estimator.cap_eta)
+    if solver == "swap" or (solver == "auto" and not given):
+        if unused := given + ["cap_eta"] * (not cap_eta):
+            raise ValueError(
+                f"Only the gradient solver takes {', '.join(unused)}. Pass solver='gradient', "
+                "or leave its options out."
+            )
+        return None
+    if eta is not None and not (is_number(eta, 0) and eta > 0):
+        raise ValueError(f"eta must be a finite number above 0; got {eta!r}.")
+    if n_iter is not None and check_count("n_iter", n_iter) > _MOST_ITERATIONS:
+        raise ValueError(f"n_iter is {n_iter:,}, and the limit is {_MOST_ITERATIONS:,}.")
+    return GradientOptions(
+        N_ITER if n_iter is None else int(n_iter),
+        MU if mu is None else check_non_negative("mu", mu),
+        None if eta is None else float(eta),
+        cap_eta,
+    )
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """X, y and the options. The response's weights add up to the effective number of rows."""
+
+    table: Table
+    matrix: Matrix
+    response: Response
+    has_offset: bool
+    weighting: Weighting
+    options: SelectionOptions
+
+    @classmethod
+    def read(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
+        """Check the arguments of `fit`, and the options of `estimator`."""
+        check_given(y)
+        if is_chunked(X):
+            table, (y, sample_weight, offset) = read_chunked(X, y, sample_weight, offset)
+        else:
+            table = read_table(X, accept_sparse=True)
+            y, sample_weight, offset = compute(y, sample_weight, offset)
+        options = SelectionOptions.of(estimator, table)
+        weights, weighting = read_row_weights(sample_weight, table, estimator.weighting)
+        response = estimator.chosen_family().read(y, table, weights)
+        if offset is not None:
+            offsets = read_offset(offset, table, len(response.family.offset))
+            response = response._replace(family=replace(response.family, offset=offsets))
+        X = table.values
+        matrix = ChunkedMatrix(X) if is_chunked(X) else local_matrix(X, estimator.n_jobs)
+        return cls(table, matrix, response, offset is not None, weighting, options)
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of every row."""
+        return self.response.family.weights
+
+    @property
+    def rows(self) -> Ints:
+        """The rows whose weight is not 0."""
+        return self.weights.nonzero()[0]
+
+    def state_of(self, solution: Solution) -> SelectionState:
+        """Return the state of the model that `solution` gives on these data."""
+        family, labels = type(self.response.family), self.response.labels
+        return SelectionState(family, labels, self.has_offset, self.weighting, solution)
+
+
+def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:
+    """Return weights that add up to the effective number of rows, and how they were read."""
+    given = read_weights(sample_weight, table)
+    weights = np.ones(table.n_rows) if given is None else given
+    weighting = WeightTotals.of(weights).read_as(check_weighting(option))
+    if weighting.kind != "relative":
+        return weights, weighting
+    # As shares of the largest, equal weights become exactly 1.
+    shares = weights / weights.max()
+    effective_rows = WeightTotals.of(shares).read_as("relative").effective_rows
+    return shares * (effective_rows / shares.sum()), weighting
+
+
+def read_offset(offset: Any, table: Table, n_outputs: int) -> Floats:
+    """Return an offset of shape (K, n)."""
+    values = read_numbers("offset", offset, table).reshape(table.n_rows, -1)
+    if values.shape[1] != n_outputs:
+        raise ValueError(
+            f"offset has {values.shape[1]} columns, but this model needs {n_outputs}: "
+            "one for each response or, with more than two classes, for each class."
+        )
+    return np.ascontiguousarray(values.T)

@@ -1,1 +1,0 @@
-"""The losses, which are all that the families differ in."""
