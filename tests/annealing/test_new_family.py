@@ -82,7 +82,7 @@ def test_a_file_keeps_the_family_and_its_parameters(tmp_path):
 
 def test_onnx_gives_the_mean(tmp_path):
     runtime = pytest.importorskip("onnxruntime")
-    leanfit.to_onnx(FSARegressor(3, family="gamma").fit(X, y), tmp_path / "model.onnx")
+    leanfit.export.to_onnx(FSARegressor(3, family="gamma").fit(X, y), tmp_path / "model.onnx")
     [means] = runtime.InferenceSession(tmp_path / "model.onnx").run(None, {"X": X})
     assert_allclose(means, glm(SUPPORT).mu, rtol=1e-6)
 

@@ -29,7 +29,7 @@ class CoxOfAnyTarget(FSACox):
 def as_survival(y):
     if y is None:
         return None
-    times = np.abs(np.asarray(y, dtype=float).ravel())
+    times = np.abs(np.asarray(y).ravel())
     return np.column_stack([times, np.ones_like(times)])
 
 

@@ -83,12 +83,10 @@ def test_separation_is_that_of_an_independent_linear_programme(family, certifica
     mixing = np.eye(X.shape[1]) + np.triu(rng.choice([0, 300], (X.shape[1],) * 2), 1)
     moved = (X @ mixing + rng.choice([0, 2000])) * 10.0 ** rng.integers(-6, 6, X.shape[1])
     with pytest.MonkeyPatch.context() as patch:
-        for name in (
-            ()
-            if certificates
-            else ("separates_completely", "certifies_minimum", "certifies_separation")
-        ):
-            patch.setattr(separation, name, lambda *_: False)
+        if not certificates:
+            patch.setattr(separation, "_separates_completely", lambda *_: False)
+            patch.setattr(separation, "_certifies_minimum", lambda *_: False)
+            patch.setattr(separation, "_SEPARATED_MARGIN", np.inf)
         model = make_model(family, k=X.shape[1]).fit(moved, y, weights, offset)
     assert has_prior(model) == recedes(family, X, y)
 

@@ -20,7 +20,7 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, remember_columns
 from leanfit.annealing.families.base import Family
 from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
-from leanfit.annealing.inputs import TrainingData, read_offset
+from leanfit.annealing.inputs import PerRow, TrainingData, read_offset
 from leanfit.annealing.state import SelectionState, Solution, Trace, overall
 
 _EFFECT = "An effect is a coefficient times its feature's standard deviation."
@@ -56,11 +56,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         """Return the family that the options name."""
 
     def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> Self:
         """Choose k features and fit their coefficients.
 
@@ -85,7 +81,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         return self
 
     @lazy_on_chunks
-    def predict_link(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def predict_link(self, X: Any, offset: PerRow = None) -> Floats:
         """Return the linear predictor, ``X @ coef_.T + intercept_ + offset``."""
         linpred = self._linpred(X, offset)
         is_flat = self._has_flat_coefs or (len(linpred) == 1 and is_classifier(self))

@@ -13,6 +13,7 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.families.base import FAMILIES, Family, family_named
+from leanfit.annealing.inputs import PerRow
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -87,16 +88,12 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         return family_named("family", self.family, "regression")
 
     @lazy_on_chunks
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def predict(self, X: Any, offset: PerRow = None) -> Floats:
         """Return the mean response: the inverse link of `predict_link`."""
         return self.fitted_state().family.link.inverse(self.predict_link(X, offset))
 
     def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return the R² of `predict`."""
         return score_by(r2_score, y, self.predict(X, offset), sample_weight)
@@ -170,36 +167,32 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         """The sorted class labels."""
         return np.asarray(self.fitted_state().labels)
 
-    def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def decision_function(self, X: Any, offset: PerRow = None) -> Floats:
         """Return the linear predictor: of the second of two classes, or of each of more."""
         return self.predict_link(X, offset)
 
     @lazy_on_chunks
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict(self, X: Any, offset: PerRow = None) -> Array:
         """Return the class of each row."""
         best = self._class_scores(X, offset).argmax(axis=1)
         return self.classes_[best]
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     @lazy_on_chunks
-    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def predict_proba(self, X: Any, offset: PerRow = None) -> Floats:
         """Return each row's class probabilities, in the order of `classes_`."""
         return self.fitted_state().family.link.inverse(self._class_scores(X, offset))
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     @lazy_on_chunks
-    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def predict_log_proba(self, X: Any, offset: PerRow = None) -> Floats:
         """Return the log of `predict_proba`, which stays finite where that underflows."""
         log_inverse = self.fitted_state().family.link.log_probabilities
         assert log_inverse is not None
         return log_inverse(self._class_scores(X, offset))
 
     def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return the accuracy of `predict`."""
         return score_by(accuracy_score, y, self.predict(X, offset), sample_weight)
@@ -209,7 +202,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = FAMILIES.get(str(self.loss), Family).multi_output
         return tags
 
-    def _class_scores(self, X: Any, offset: ArrayLike | None) -> Floats:
+    def _class_scores(self, X: Any, offset: PerRow) -> Floats:
         """Return a column for each class; of two, the first has the score 0."""
         linpred = self._linpred(X, offset)
         return (np.vstack([np.zeros_like(linpred), linpred]) if len(linpred) == 1 else linpred).T

@@ -1,9 +1,10 @@
 """An estimator's options and training data, checked and as the solvers take them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.chunked_table import read_chunked
@@ -29,6 +30,8 @@ from leanfit.annealing.families.base import Response
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
 from leanfit.annealing.state import SelectionState, Solution
 
+# An optional argument with a value for each row.
+PerRow: TypeAlias = ArrayLike | None
 _MOST_ITERATIONS = 1_000_000
 
 

@@ -22,7 +22,7 @@ from leanfit.annealing.base import (
     warn_of_aliasing,
 )
 from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
-from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.inputs import PerRow, TrainingData
 from leanfit.annealing.state import SelectionState, Solution, overall
 
 
@@ -130,8 +130,8 @@ def fsa_path(
     y: ArrayLike,
     k: int | Sequence[int] = (50, 20, 5),
     *,
-    sample_weight: ArrayLike | None = None,
-    offset: ArrayLike | None = None,
+    sample_weight: PerRow = None,
+    offset: PerRow = None,
 ) -> FSAPath:
     """Fit nested models of several sizes in one run.
 

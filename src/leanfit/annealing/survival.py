@@ -14,7 +14,7 @@ from leanfit._core.table import Table
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.families.base import Family
 from leanfit.annealing.families.cox import Cox, read_survival, snap_times
-from leanfit.annealing.inputs import read_row_weights
+from leanfit.annealing.inputs import PerRow, read_row_weights
 
 
 class FSACox(FSAEstimator):
@@ -57,14 +57,14 @@ class FSACox(FSAEstimator):
         """The distinct times of the training events, in order."""
         return self._solution.parameters["event_times"]
 
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+    def predict(self, X: Any, offset: PerRow = None) -> Floats:
         """Return the risk score, the log relative hazard: a higher one means an earlier event."""
         return self.predict_link(X, offset)
 
     @lazy_on_chunks
     @allow_overflow
     def predict_survival(
-        self, X: Any, times: ArrayLike | None = None, offset: ArrayLike | None = None
+        self, X: Any, times: ArrayLike | None = None, offset: PerRow = None
     ) -> Floats:
         """Return the probability of having had no event by each time, from Breslow's baseline.
 
@@ -89,11 +89,7 @@ class FSACox(FSAEstimator):
         return np.exp(-np.exp(self.predict(X, offset)[:, None] + logs))
 
     def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return Harrell's concordance: 1 for a perfect ordering, 0.5 for a random one."""
         risks, y, sample_weight = compute(self.predict(X, offset), y, sample_weight)

@@ -27,7 +27,7 @@ from leanfit.annealing.cv.folds import make_folds
 from leanfit.annealing.cv.scoring import DEVIANCE, deviance_scorer, metric_scorer, score_name
 from leanfit.annealing.cv.trial import Trial
 from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
-from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.inputs import PerRow, TrainingData
 from leanfit.annealing.path import FSAPath, checked_estimator, path_of
 
 _RULES = ("min", "1se")
@@ -132,9 +132,9 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         self,
         X: Any,
         y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        sample_weight: PerRow = None,
+        offset: PerRow = None,
+        groups: PerRow = None,
     ) -> Self:
         """Score every size and ridge, and fit the best ridge's path to all rows.
 
@@ -234,11 +234,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     classes_ = _attribute_of_best("classes_")
 
     def score(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
+        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return the chosen model's own score: R², accuracy or concordance."""
         return float(self.model().score(X, y, sample_weight, offset))

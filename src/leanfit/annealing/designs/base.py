@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit._core.arrays import Floats, Ints
 from leanfit._core.precision import SINGLE, SMALLEST_SPREAD, rounding_bounds, stored_precision
 
 # The position of the column of ones. Arrays over the columns end with an entry for it.
@@ -132,25 +132,17 @@ def standardise(
         lowest, highest = np.minimum(lowest, 0), np.maximum(highest, 0)
     if not np.isfinite(variances).all():
         raise FloatingPointError(int(np.isfinite(variances).argmin()))
-    varies = _varies(ColumnMoments(means, variances, products, lowest, highest), matrix.dtype)
+    # A column is constant if it varies by no more than the rounding of its stored precision.
+    varies = (highest - lowest >= SMALLEST_SPREAD) & (variances > 0)
+    for j in np.flatnonzero(varies & (variances <= rounding_bounds(SINGLE, np.abs(means)) ** 2)):
+        precision = stored_precision(np.array([lowest[j], highest[j]]), matrix.dtype)
+        varies[j] = variances[j] > rounding_bounds(precision, abs(means[j])) ** 2
     factors = 1 / np.sqrt(np.where(varies, variances, np.inf))
-    design = StandardisedDesign(
-        matrix, rows, np.append(means, 0), np.append(factors, 1), lowest, highest
-    )
+    scaling = np.append(means, 0), np.append(factors, 1)
+    design = StandardisedDesign(matrix, rows, *scaling, lowest, highest)
     if len(vectors) > 1:
         return design, design.correlate(np.arange(len(means)), vectors)
     return design, (products * factors)[None]
-
-
-def _varies(moments: ColumnMoments, dtype: DTypeLike) -> Bools:
-    """Tell which columns vary by more than the rounding of the precision they were stored in."""
-    means, variances, _, lowest, highest = moments
-    varies = (highest - lowest >= SMALLEST_SPREAD) & (variances > 0)
-    doubtful = varies & (variances <= rounding_bounds(SINGLE, np.abs(means)) ** 2)
-    for column in doubtful.nonzero()[0]:
-        precision = stored_precision(np.array([lowest[column], highest[column]]), dtype)
-        varies[column] = variances[column] > rounding_bounds(precision, abs(means[column])) ** 2
-    return varies
 
 
 def _padded(vectors: Floats, rows: Ints, matrix: Matrix) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from operator import iadd
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +22,8 @@ _ROWS_PER_TILE = 128
 # Of a column: its weighted deviations, their squares, their products with a vector, and the bits
 # of the least and the greatest deviation.
 Sums = tuple[float, float, float, Any, Any]
+# The five `Sums` of every column, and views of the last two as integers.
+Totals = tuple[Floats, Array, Array]
 
 
 class DenseMatrix:
@@ -29,6 +32,7 @@ class DenseMatrix:
     def __init__(self, values: Array, n_jobs: int | None) -> None:
         self.shape, self.dtype = values.shape, values.dtype
         self._values, self._n_jobs = values, n_jobs
+        self._working_dtype = np.result_type(values, np.float32)
         self._by_column = abs(values.strides[0]) < abs(values.strides[1])
         self._lines = values.T if self._by_column else values
         length = max(_FEWEST_LINES_PER_BATCH, _VALUES_PER_BATCH // self._lines.shape[1])
@@ -38,24 +42,18 @@ class DenseMatrix:
         """Summarise the columns about a row that counts, so that a large mean cannot cancel."""
         origin = self._values[weights.argmax()].astype(np.float64)
 
-        def scan_columns(batch: slice) -> Floats:
-            sums, *bits = _blank_sums(len(origin[batch]))
-            _scan_columns(
-                _for_kernel(self._lines[batch]), origin[batch], weights, vector, sums, *bits
-            )
-            return sums
-
-        def scan_rows(batch: slice) -> Floats:
-            sums, *bits = _blank_sums(len(origin))
-            _scan_rows(
-                _for_kernel(self._lines[batch]), origin, weights[batch], vector[batch], sums, *bits
-            )
+        def scan(batch: slice) -> Floats:
+            rows, columns = (slice(None), batch) if self._by_column else (batch, slice(None))
+            lines, sums = _for_kernel(self._lines[batch]), np.zeros((5, len(origin[columns])))
+            totals = sums, sums[3].view(np.uint64), sums[4].view(np.int64)
+            scan_lines = _scan_columns if self._by_column else _scan_rows
+            scan_lines(lines, origin[columns], weights[rows], vector[rows], totals)
             return sums
 
         first, second, products, least, greatest = (
-            self._joined(scan_columns)
+            self._joined(scan)
             if self._by_column
-            else reduce(_merge_sums, ordered_map(scan_rows, self._batches, self._n_jobs))
+            else reduce(_merge_sums, ordered_map(scan, self._batches, self._n_jobs))
         )
         products = products - vector.sum() * first
         lowest, highest = origin + np.minimum(least, 0), origin + greatest
@@ -87,26 +85,17 @@ class DenseMatrix:
         return DenseWorkingSet(copy)
 
     def _dot_lines(self, vectors: Floats) -> Floats:
-        alike = self._in_own_precision(vectors)
+        alike = vectors.astype(self._working_dtype, copy=False)
         return self._joined(lambda batch: _product(alike, self._lines[batch].T))
 
     def _add_lines(self, multiples: Floats) -> Floats:
-        alike = self._in_own_precision(multiples)
-        return self._summed(lambda batch: alike[:, batch] @ self._lines[batch])
-
-    def _in_own_precision(self, vectors: Floats) -> Floats:
-        return vectors.astype(np.result_type(self._values, np.float32), copy=False)
+        alike = multiples.astype(self._working_dtype, copy=False)
+        parts = ordered_map(lambda at: alike[:, at] @ self._lines[at], self._batches, self._n_jobs)
+        return reduce(iadd, parts, next(parts).astype(np.float64, copy=False))
 
     def _joined(self, work: Callable[[slice], Floats]) -> Floats:
         parts = list(ordered_map(work, self._batches, self._n_jobs))
         return np.concatenate(parts, axis=1, dtype=np.float64)
-
-    def _summed(self, work: Callable[[slice], Floats]) -> Floats:
-        parts = ordered_map(work, self._batches, self._n_jobs)
-        total = next(parts).astype(np.float64, copy=False)
-        for part in parts:
-            total += part
-        return total
 
 
 def _product(vectors: Floats, block: Array) -> Floats:
@@ -128,12 +117,6 @@ def _for_kernel(values: Array) -> Array:
     return view
 
 
-def _blank_sums(n_columns: int) -> tuple[Floats, Array, Array]:
-    """Return zeros for all five `Sums`, and the last two of them seen as bits."""
-    sums = np.zeros((5, n_columns))
-    return sums, sums[3].view(np.uint64), sums[4].view(np.int64)
-
-
 def _merge_sums(total: Floats, part: Floats) -> Floats:
     total[:3] += part[:3]
     np.minimum(total[3], part[3], out=total[3])
@@ -153,19 +136,14 @@ def _tally(sums: Sums, deviation: float, weight: float, factor: float) -> Sums:
 
 
 @step
-def _store(sums: Floats, least: Array, greatest: Array, j: int, tally: Sums) -> None:
+def _store(totals: Totals, j: int, tally: Sums) -> None:
+    sums, least, greatest = totals
     sums[0, j], sums[1, j], sums[2, j], least[j], greatest[j] = tally
 
 
 @kernel
 def _scan_columns(
-    columns: Array,
-    origin: Floats,
-    weights: Floats,
-    vector: Floats,
-    sums: Floats,
-    least: Array,
-    greatest: Array,
+    columns: Array, origin: Floats, weights: Floats, vector: Floats, totals: Totals
 ) -> None:
     quarter = (len(columns) + 3) // 4
     for first in range(quarter):
@@ -176,22 +154,17 @@ def _scan_columns(
             of_b = _tally(of_b, columns[b, i] - origin[b], weights[i], vector[i])
             of_c = _tally(of_c, columns[c, i] - origin[c], weights[i], vector[i])
             of_d = _tally(of_d, columns[d, i] - origin[d], weights[i], vector[i])
-        _store(sums, least, greatest, a, of_a)
-        _store(sums, least, greatest, b, of_b)
-        _store(sums, least, greatest, c, of_c)
-        _store(sums, least, greatest, d, of_d)
+        _store(totals, a, of_a)
+        _store(totals, b, of_b)
+        _store(totals, c, of_c)
+        _store(totals, d, of_d)
 
 
 @kernel
 def _scan_rows(
-    rows: Array,
-    origin: Floats,
-    weights: Floats,
-    vector: Floats,
-    sums: Floats,
-    least: Array,
-    greatest: Array,
+    rows: Array, origin: Floats, weights: Floats, vector: Floats, totals: Totals
 ) -> None:
+    sums, least, greatest = totals
     firsts, seconds, products = sums[0], sums[1], sums[2]
     for top in range(0, len(rows), 4):
         a, b, c, d = _four(top, 1, len(rows))

@@ -1,6 +1,5 @@
 """X in memory or in a memory map, as it is or with a few columns clipped."""
 
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -38,10 +37,6 @@ class ClippedMatrix:
         self._matrix, self._columns = matrix, columns
         self._copies = local_matrix(copies, n_jobs=1)
 
-    @cached_property
-    def _dense_copies(self) -> Floats:
-        return self._copies.take(np.arange(len(self._columns))).toarray()
-
     def moments(self, weights: Floats, vector: Floats) -> ColumnMoments:
         """Summarise the columns under `weights`, which sum to 1."""
         moments = np.array(self._matrix.moments(weights, vector))
@@ -63,15 +58,13 @@ class ClippedMatrix:
     def take(self, columns: Ints) -> Any:
         """Return some columns, clipped."""
         block, is_clipped = self._matrix.take(columns), np.isin(columns, self._columns)
-        at = self._columns.searchsorted(columns[is_clipped])
+        copies = self._copies.take(self._columns.searchsorted(columns[is_clipped]))
         if sparse.issparse(block):
-            copies = self._copies.take(at)
-            order = np.where(
-                is_clipped, len(columns) + is_clipped.cumsum() - 1, range(len(columns))
-            )
+            order = np.arange(len(columns))
+            order[is_clipped] = len(columns) + np.arange(copies.shape[1])
             return sparse.hstack([block, copies], format="csc")[:, order]
         block = block.astype(np.result_type(block, np.float32), copy=False)
-        block[:, is_clipped] = self._dense_copies[:, at]
+        block[:, is_clipped] = copies.toarray()
         return block
 
     def gather(

@@ -95,14 +95,15 @@ class SparseWorkingSet:
 
     def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the chosen columns (rows) with the `others`."""
-        products = self._lines.cross(indices, others, weights)
+        products, scratch = np.empty((len(indices), len(others))), np.zeros(len(weights))
+        _cross(self._lines.arrays, indices, others, weights, scratch, products)
         products += self._lines.dot(indices, weights[None]).T * self._constants[others]
         products += self._constants[indices, None] * self.correlate(others, weights[None])
         return products
 
     def block(self, indices: Ints, rows: Ints) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
-        return self._columns[rows][:, indices].toarray().T + self._constants[indices, None]
+        return self._columns[:, indices][rows].toarray().T + self._constants[indices, None]
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
@@ -172,12 +173,6 @@ class _Lines:
         _add(self.arrays, indices, np.ascontiguousarray(multiples, np.float64), sums)
         return sums
 
-    def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
-        """Return the weighted products of the lines `indices` with the lines `others`."""
-        products = np.empty((len(indices), len(others)))
-        _cross(self.arrays, indices, others, weights, np.zeros(self.length), products)
-        return products
-
 
 @step
 def _entries(arrays: Arrays, line: int) -> tuple[Ints, Array]:
@@ -214,13 +209,13 @@ def _add(arrays: Arrays, indices: Ints, multiples: Floats, sums: Floats) -> None
 
 @kernel
 def _cross(
-    arrays: Arrays, indices: Ints, others: Ints, weights: Floats, spread: Floats, products: Floats
+    arrays: Arrays, indices: Ints, others: Ints, weights: Floats, scratch: Floats, products: Floats
 ) -> None:
     for index in range(len(indices)):
         positions, values = _entries(arrays, indices[index])
         for entry in range(len(values)):
-            spread[positions[entry]] = weights[positions[entry]] * values[entry]
+            scratch[positions[entry]] = weights[positions[entry]] * values[entry]
         for other in range(len(others)):
-            products[index, other] = _line_product(arrays, others[other], spread)
+            products[index, other] = _line_product(arrays, others[other], scratch)
         for entry in range(len(values)):
-            spread[positions[entry]] = 0.0
+            scratch[positions[entry]] = 0.0

@@ -12,7 +12,6 @@ from scipy.special import log_softmax, softmax
 from leanfit._core.arrays import Array, Bools, Floats, Ints
 from leanfit._core.options import check_choice
 from leanfit._core.table import Table
-from leanfit.annealing.families.recession import Cone, entrywise_cone
 
 # At this linear predictor a hinge is flat, and an exponential tail has not yet rounded to 0.
 _TAIL = 30.0
@@ -101,6 +100,47 @@ class Loss(NamedTuple):
     output_curvatures: Callable[[], Floats] | None = None
 
 
+class Cone(NamedTuple):
+    """The changes of the linear predictor in which no entry `upper` falls below its entry `lower`.
+
+    The margin of such a pair is the first entry less the second, and its contrast is the gradient
+    of that margin. Along a change that makes no margin negative and some positive, the loss keeps
+    decreasing.
+
+    Attributes
+    ----------
+    shape : (K, n)
+    upper, lower : ndarray of int, one for each pair
+        Positions in the flattened linear predictor. The position after its last stands for 0.
+    multipliers : callable
+        Writes a gradient as minus a weighted sum of the contrasts, and returns the weights. Those
+        of two opposite pairs, which together are an equality, are infinite.
+    """
+
+    shape: tuple[int, ...]
+    upper: Ints
+    lower: Ints
+    multipliers: Callable[[Floats], Floats]
+
+    def margins(self, change: Floats) -> Floats:
+        """Return each pair's margin under a change of the linear predictor."""
+        entries = np.append(change, 0.0)
+        return entries.take(self.upper) - entries.take(self.lower)
+
+    def contrast_sum(self, weights: Floats) -> Floats:
+        """Return the weighted sum of the pairs' contrasts: the transpose of `margins`."""
+        return self._totals(self.upper, weights) - self._totals(self.lower, weights)
+
+    def degrees(self, weights: Floats) -> Floats:
+        """Return, for each entry, the total weight of the pairs that it is in."""
+        return self._totals(self.upper, weights) + self._totals(self.lower, weights)
+
+    def _totals(self, positions: Ints, weights: Floats) -> Floats:
+        size = self.shape[0] * self.shape[1]
+        totals: Array = np.bincount(positions, weights, size + 1)
+        return totals[:size].reshape(self.shape)
+
+
 @dataclass(frozen=True)
 class Family(ABC):
     """A kind of response with its link and loss. An instance is that loss on some rows.
@@ -135,6 +175,8 @@ class Family(ABC):
     multi_output: ClassVar[bool] = False
     positive_only: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = True
+    # The keys of `fitted_parameters` without which a model file is refused.
+    required_parameters: ClassVar[tuple[str, ...]] = ()
     is_quadratic: ClassVar[bool] = False
     # The step of the published algorithm.
     published_step: ClassVar[float] = 1.0
@@ -180,7 +222,7 @@ class Family(ABC):
         term for each entry. A loss that couples entries must override it.
         """
         may_rise, may_fall = self._always_decreases(1), self._always_decreases(-1)
-        return entrywise_cone(may_rise, may_fall) if (may_rise | may_fall).any() else None
+        return _entrywise_cone(may_rise, may_fall) if (may_rise | may_fall).any() else None
 
     def _always_decreases(self, sign: int) -> Bools:
         with np.errstate(all="ignore"):
@@ -230,3 +272,17 @@ def family_named(option: str, name: object, task: str) -> type[Family]:
     """Return the family for `task` that an estimator's `option` names."""
     names = [key for key, family in FAMILIES.items() if family.task == task]
     return FAMILIES[check_choice(option, name, names)]
+
+
+def _entrywise_cone(may_rise: Bools, may_fall: Bools) -> Cone:
+    """Return the cone of a sum of terms, each in one entry of the linear predictor."""
+    rising, falling = np.flatnonzero(~may_fall), np.flatnonzero(~may_rise)
+    zero = np.full(len(rising) + len(falling), may_rise.size)
+    upper, lower = np.append(rising, zero[len(rising) :]), np.append(zero[: len(rising)], falling)
+    is_fixed = ~(may_rise | may_fall).ravel()[np.append(rising, falling)]
+
+    def multipliers(gradient: Floats) -> Floats:
+        signed = np.append(-gradient.take(rising), gradient.take(falling))
+        return np.where(is_fixed, np.inf, signed)
+
+    return Cone(may_rise.shape, upper, lower, multipliers)

@@ -18,13 +18,13 @@ from leanfit._core.targets import read_labels
 from leanfit.annealing.families.base import (
     IDENTITY,
     LOGIT,
+    Cone,
     Family,
     Loss,
     Response,
     family_named,
     register,
 )
-from leanfit.annealing.families.recession import Cone
 
 # Where a loss is flat, this much curvature keeps the Hessian invertible.
 _FLAT = 1e-9

@@ -13,8 +13,7 @@ from leanfit._core.errors import listed
 from leanfit._core.precision import DOUBLE, SINGLE, stored_precision
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
-from leanfit.annealing.families.base import IDENTITY, Family, Loss, Response, register
-from leanfit.annealing.families.recession import Cone
+from leanfit.annealing.families.base import IDENTITY, Cone, Family, Loss, Response, register
 
 # Times this share of the mean apart are tied. It is the tolerance of R's survival package.
 _TOLERANCE = DOUBLE**0.5
@@ -55,6 +54,7 @@ class Cox(Family):
 
     name, title, task, link = "cox", "Breslow ties", "survival", IDENTITY
     has_intercept = False
+    required_parameters = "event_times", "log_cumulative_hazard", "time_tolerance"
 
     @classmethod
     def read(cls, y: Any, table: Table, weights: Floats) -> Response:

@@ -53,76 +53,42 @@ def gradient_supports(
     problem: Problem, sizes: list[int], options: GradientOptions
 ) -> tuple[list[Support], float]:
     """Return the support at each of the decreasing `sizes` on one run, and the last step size."""
-    n_fixed = len(problem.fixed)
-    columns = problem.usable
-    counts = n_fixed + schedule(
-        len(problem.candidates), sizes[-1] - n_fixed, options.n_iter, options.mu
-    )
-    eta = problem.family.published_step if options.eta is None else options.eta
-    if options.cap_eta:
-        eta = min(eta, _safe_step(problem, columns))
-    descent = _Descent(problem, columns, eta, options.cap_eta)
+    family, n_fixed, columns = problem.family, len(problem.fixed), problem.usable
+    counts = schedule(len(problem.candidates), sizes[-1] - n_fixed, options.n_iter, options.mu)
+    eta = family.published_step if options.eta is None else options.eta
+    eta = min(eta, _safe_step(problem, columns)) if options.cap_eta else eta
+    source: Columns = problem.design
+    indices, coefs = columns, np.zeros((len(family.offset), len(columns)))
+    loss = first = family.evaluate(family.offset)
     supports: list[Support] = []
-    for count in tracked(counts, len(counts), "Annealing", problem.progress):
-        descent.step()
+    for count in tracked(n_fixed + counts, len(counts), "Annealing", problem.progress):
+        penalties, start = problem.penalties(columns), coefs
+        gradient = source.correlate(indices, loss.gradient) + penalties * coefs
+        ceiling = loss.value + (penalties * coefs**2).sum() / 2 + _ROUNDING * first.value
+        # The curvature may have no bound, so a capped step is halved until it descends.
+        while True:
+            coefs = start - eta * (gradient * problem.units[columns] ** 2)
+            loss = family.evaluate(family.offset + source.combine(indices, coefs))
+            if not (options.cap_eta and loss.value + (penalties * coefs**2).sum() / 2 > ceiling):
+                break
+            eta /= 2
+        if not options.cap_eta and not loss.value <= _DIVERGED * (1 + first.value):
+            raise ValueError(
+                f"The gradient solver diverged with eta={eta:g}. Lower eta, or leave cap_eta=True."
+            )
         for size in sizes[len(supports) : -1]:
             if size >= count:
-                descent.cut(size)
-                supports.append(descent.support)
-        descent.cut(count)
+                kept = largest_coefs(coefs / problem.units[columns], size, n_fixed)
+                supports.append(Support(columns[kept], coefs.take(kept, axis=1)))
+        if count < len(columns):
+            kept = largest_coefs(coefs / problem.units[columns], count, n_fixed)
+            columns, indices, coefs = columns[kept], indices[kept], coefs.take(kept, axis=1)
+            if source is problem.design and count <= _SHARE_COPIED * len(problem.units):
+                source, indices = problem.design.gather(columns, np.float64), np.arange(count)
+            loss = family.evaluate(family.offset + source.combine(indices, coefs))
         if problem.steps is not None:
-            problem.steps.append(descent.support)
-    return [*supports, descent.support], descent.eta
-
-
-class _Descent:
-    """Gradient descent from zero on the user's scale, over ever fewer columns."""
-
-    def __init__(self, problem: Problem, columns: Ints, eta: float, backtracks: bool) -> None:
-        self.eta = eta
-        self.support = Support(columns, np.zeros((len(problem.family.offset), len(columns))))
-        self._problem, self._backtracks = problem, backtracks
-        self._source: Columns = problem.design
-        self._indices = columns
-        self._point = problem.family.evaluate(problem.family.offset)
-        self._first_loss = self._point.value
-
-    def step(self) -> None:
-        """Take one step. Curvature may have no bound, so a capped step halves until it descends."""
-        columns, coefs = self.support
-        penalties = self._problem.penalties(columns)
-        gradient = self._source.correlate(self._indices, self._point.gradient) + penalties * coefs
-        direction = gradient * self._problem.units[columns] ** 2
-        ceiling = self._value(penalties) + _ROUNDING * self._first_loss
-        self._move_to(columns, coefs - self.eta * direction)
-        while self._backtracks and self._value(penalties) > ceiling:
-            self.eta /= 2
-            self._move_to(columns, coefs - self.eta * direction)
-        if not self._backtracks and not self._point.value <= _DIVERGED * (1 + self._first_loss):
-            raise ValueError(
-                f"The gradient solver diverged with eta={self.eta:g}. "
-                "Lower eta, or leave cap_eta=True."
-            )
-
-    def cut(self, count: int) -> None:
-        """Keep the `count` largest coefficients."""
-        problem, (columns, coefs) = self._problem, self.support
-        if count >= len(columns):
-            return
-        kept = largest_coefs(coefs / problem.units[columns], count, len(problem.fixed))
-        self._indices = self._indices[kept]
-        if self._source is problem.design and count <= _SHARE_COPIED * len(problem.units):
-            self._source = problem.design.gather(columns[kept], np.float64)
-            self._indices = np.arange(count)
-        self._move_to(columns[kept], coefs.take(kept, axis=1))
-
-    def _move_to(self, columns: Ints, coefs: Floats) -> None:
-        family = self._problem.family
-        self.support = Support(columns, coefs)
-        self._point = family.evaluate(family.offset + self._source.combine(self._indices, coefs))
-
-    def _value(self, penalties: Floats) -> float:
-        return self._point.value + float((penalties * self.support.coefs**2).sum()) / 2
+            problem.steps.append(Support(columns, coefs))
+    return [*supports, Support(columns, coefs)], eta
 
 
 def _safe_step(problem: Problem, columns: Ints) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,7 +23,8 @@ COLLINEAR = 1e3
 _MOST_INFLATION = 1e9
 # This share of each column's norm, about its rounding, keeps the factor invertible.
 _FLOOR, _LEAST_NORM = 1e-15, 1e-15
-_VALUES_PER_BATCH = 2**20
+# A QR update reads 8 MB of rows, in LAPACK's usual panels of columns.
+_VALUES_PER_BATCH, _PANEL = 2**20, 32
 
 
 class NewtonOptions(NamedTuple):
@@ -50,6 +51,11 @@ class NewtonOptions(NamedTuple):
     is_exact: bool = False
 
 
+# The reported fit converges to rounding error.
+EXACT = NewtonOptions(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_exact=True)
+ONE_EXACT_STEP = EXACT._replace(steps=1)
+
+
 def minimise(
     objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = math.inf
 ) -> Fit:
@@ -66,19 +72,10 @@ def minimise(
         if fit is before or decrement <= options.gain * fit.value:
             break
         if before.value - fit.value > _EXTRAPOLATE_ABOVE * decrement:
-            fit = _extrapolate(objective, fit, step, image)
+            # Newton's steps are short on an exponential, so repeat and double while that helps.
+            while (further := objective.stepped(fit, step, image)).value < fit.value:
+                fit, step, image = further, 2 * step, 2 * image
     return fit
-
-
-def _extrapolate(objective: Objective, fit: Fit, step: Floats, image: Floats) -> Fit:
-    """Repeat a step, doubling it while that helps: Newton's steps are short on an exponential."""
-    while True:
-        further = objective.at_linpred(
-            fit.active, fit.coefs - step, fit.linpred - image, fit.penalties
-        )
-        if not further.value < fit.value:
-            return fit
-        fit, step, image = further, 2 * step, 2 * image
 
 
 def newton_step(objective: Objective, fit: Fit, gradient: Floats, options: NewtonOptions) -> Floats:
@@ -161,5 +158,5 @@ def qr_factor(working_set: WorkingSet, active: Ints, weights: Floats, floors: Fl
     for start in range(0, len(rows), length):
         some = rows[start : start + length]
         block = working_set.block(active, some) * np.sqrt(weights[some])
-        factor = cast(Floats, np.linalg.qr(np.vstack([factor, block.T]), mode="r"))
+        factor = lapack.dtpqrt(0, min(len(active), _PANEL), factor, block.T, overwrite_b=True)[0]
     return factor

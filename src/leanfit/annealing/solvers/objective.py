@@ -5,7 +5,7 @@ model are active, and the others inactive. `columns` always holds positions in X
 indices into a working set. `linpred` is the linear predictor, of shape (K, n) for K outputs.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -78,7 +78,7 @@ class Problem:
     start_loss: Loss
     screening: Floats
     progress: Progress = False
-    steps: list[Support] | None = field(default=None, repr=False)
+    steps: list[Support] | None = None
 
     @property
     def curvature(self) -> float:
@@ -103,10 +103,8 @@ class Problem:
     @property
     def deviance_scale(self) -> float:
         """The factor that restores the deviance's units; 1 for responses on different scales."""
-        scales = self.y_scales
-        return (
-            self.family.loss_scale * float(scales[0] ** 2) if (scales == scales[0]).all() else 1.0
-        )
+        scale = self.y_scales[0]
+        return self.family.loss_scale * float(scale**2) if (self.y_scales == scale).all() else 1.0
 
     @property
     def n_usable(self) -> int:
@@ -182,6 +180,10 @@ class Objective:
         n_fixed, inflation = len(problem.fixed), _INFLATION[np.dtype(dtype).itemsize]
         return cls(problem, problem.family, columns, working_set, penalties, n_fixed, inflation)
 
+    def with_ridge(self, ridge: Floats | float) -> Self:
+        """Return the objective whose penalties are the user's plus `ridge`."""
+        return replace(self, penalties=self.problem.penalties(self.columns, ridge))
+
     @cached_property
     def all_indices(self) -> Ints:
         """The indices of the whole working set."""
@@ -203,6 +205,10 @@ class Objective:
         value = loss.value + float(squared_norms(coefs) @ penalties) / 2
         return Fit(active, coefs, linpred, penalties, loss, value)
 
+    def stepped(self, fit: Fit, step: Floats, image: Floats) -> Fit:
+        """Subtract `step`, whose effect on the linear predictor is `image`."""
+        return self.at_linpred(fit.active, fit.coefs - step, fit.linpred - image, fit.penalties)
+
     def gradient(self, fit: Fit) -> Floats:
         """Return the gradient in the coefficients."""
         gradient = self.working_set.correlate(fit.active, fit.loss.gradient)
@@ -217,14 +223,11 @@ class Objective:
         return hessian
 
     def line_search(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
-        """Backtrack along minus `step`. `image` is the step's effect on the linear predictor."""
+        """Subtract `step`, shortened until the objective does not rise."""
         image = self.working_set.combine(fit.active, step) if image is None else image
         ceiling = fit.value + _ROUNDING * abs(fit.value)
         for _ in range(_MOST_SHRINKS):
-            moved = self.at_linpred(
-                fit.active, fit.coefs - step, fit.linpred - image, fit.penalties
-            )
-            if moved.value <= ceiling:
+            if (moved := self.stepped(fit, step, image)).value <= ceiling:
                 return moved
             step, image = _SHRINK * step, _SHRINK * image
         return fit

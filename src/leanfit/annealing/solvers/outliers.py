@@ -25,7 +25,7 @@ from leanfit.annealing.solvers.objective import (
 )
 from leanfit.annealing.solvers.swap import SMALLEST_WORKING_SET
 
-# An outlier is this many deviations from the mean, and holds this share of the variance by itself.
+# An outlier is this many standard deviations out, and is this share of the variance by itself.
 _LEAST_DISTANCE, _LEAST_SHARE = 5.0, 0.05
 # The solvers cope with outliers that inflate a column's variance by less than this factor.
 _LEAST_INFLATION = 4.0
@@ -45,13 +45,9 @@ def with_outliers_clipped(problem: Problem, is_standardised: bool) -> Problem:
         return problem
     design, columns = problem.design, np.array(list(clipped))
     copies = sparse.hstack(list(clipped.values()), format="csc")
-    own, products = standardise(
-        local_matrix(copies, n_jobs=1),
-        design.rows,
-        problem.family.weights,
-        screening_gradient(problem.family, problem.start_linpred, problem.start_loss),
-        problem.has_intercept,
-    )
+    block, weights = local_matrix(copies, n_jobs=1), problem.family.weights
+    gradient = screening_gradient(problem.family, problem.start_linpred, problem.start_loss)
+    own, products = standardise(block, design.rows, weights, gradient, problem.has_intercept)
     centres, factors = design.centres.copy(), design.factors.copy()
     units, screening = problem.units.copy(), problem.screening.copy()
     centres[columns], factors[columns] = own.centres[:INTERCEPT], own.factors[:INTERCEPT]
@@ -90,9 +86,8 @@ def _clipped_columns(problem: Problem) -> Iterator[tuple[int, Any]]:
     for column, (rows, stored) in zip(extreme, column_entries(block), strict=True):
         # All the zeros that a sparse column leaves out count as one value.
         values, shares = np.append(stored, 0).astype(float), weights[rows]
-        shares = np.append(
-            shares, (np.count_nonzero(shares) < len(design.rows)) * (1 - shares.sum())
-        )
+        has_zeros = np.count_nonzero(shares) < len(design.rows)
+        shares = np.append(shares, has_zeros * (1 - shares.sum()))
         low, high, variance = _trim(values, shares, distance)
         if not _LEAST_INFLATION * variance * design.factors[column] ** 2 < 1:
             continue

@@ -7,18 +7,29 @@ one of these two certificates, and a linear programme decides the rest.
 """
 
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 from leanfit._core.arrays import Bools, Floats, Ints
-from leanfit.annealing.families.base import Loss
-from leanfit.annealing.families.recession import Cone
-from leanfit.annealing.solvers.newton import NewtonOptions, inverse_factor, newton_step
+from leanfit.annealing.families.base import Cone, Loss
+from leanfit.annealing.solvers.newton import (
+    EXACT,
+    ONE_EXACT_STEP,
+    NewtonOptions,
+    inverse_factor,
+    minimise,
+    newton_step,
+)
 from leanfit.annealing.solvers.objective import Fit, Objective, largest
 
+# Most fits converge within the first of these numbers of Newton steps. Separated ones never do.
+_STEPS_BETWEEN_TESTS = (8, 8, EXACT.steps)
+# Conjugate gradients can stop before a direction whose curvature an outlier overstates. Only a
+# standardised coefficient above this can hide one, and gets this further step.
+_HUGE, _POLISH = 1e3, ONE_EXACT_STEP._replace(inner_gain=1e-14)
 _SOLVE = NewtonOptions(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
 # Every weight of the certificate is raised to this share of their scale: far above rounding, and
 # too little to move a fit that has a minimum.
@@ -33,21 +44,40 @@ _SEPARATED_MARGIN = 5.0
 _MOST_PROJECTIONS = 8
 # The linear programme meets its constraints to this tolerance.
 _FEASIBILITY = 1e-7
-# It starts with this many constraints for each unknown, and adds as many again while any is broken.
+# It starts with this many constraints for each unknown, and adds as many while any is violated.
 _CONSTRAINTS_PER_UNKNOWN = 10
 
 
-def separates_completely(objective: Objective, fit: Fit) -> bool:
-    """Tell whether the coefficients of `fit` make every margin positive."""
-    return bool(_margins(objective, fit, fit.coefs).min() > _zero_margin(fit.coefs))
+def minimum_if_any(objective: Objective, active: Ints, coefs: Floats, cone: Cone) -> Fit | None:
+    """Run Newton's method until there is a certificate that a minimum exists, or that none does."""
+    fit = objective.at(active, coefs)
+    for n_steps in _STEPS_BETWEEN_TESTS:
+        for _ in range(n_steps):
+            if _separates_completely(objective, fit, cone):
+                return None
+            fit, before = minimise(objective, fit, ONE_EXACT_STEP), fit
+            if has_converged := before.value - fit.value <= EXACT.gain * abs(fit.value):
+                break
+        if has_converged and _certifies_minimum(objective, fit, cone):
+            return minimise(objective, fit, _POLISH) if np.abs(fit.coefs).max() > _HUGE else fit
+        if _projects_to_recession(objective, fit, cone, fit.coefs, _SEPARATED_MARGIN):
+            return None
+        if has_converged:
+            break
+    coefs = _largest_total_margin(objective, fit, cone)
+    return None if _projects_to_recession(objective, fit, cone, coefs, 10 * _FEASIBILITY) else fit
 
 
-def certifies_minimum(objective: Objective, fit: Fit) -> bool:
+def _separates_completely(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    return _margins(objective, fit, cone, fit.coefs).min() > _ROUNDING * np.abs(fit.coefs).sum()
+
+
+def _certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
     """Tell whether the gradient near `fit` gives the positive weights of Stiemke's lemma.
 
     Its own weights can underflow, so the smallest are raised and orthogonality is restored.
     """
-    working_set, active, loss, cone = objective.working_set, fit.active, fit.loss, _cone(objective)
+    working_set, active, loss = objective.working_set, fit.active, fit.loss
     scale = np.abs(loss.gradient).sum() + loss.curvature.sum()
     least, (weights, factor) = _LEAST_WEIGHT * scale / len(cone.upper), _whitening(objective, fit)
 
@@ -64,34 +94,14 @@ def certifies_minimum(objective: Objective, fit: Fit) -> bool:
     if is_positive_after_projection(raised):
         return True
     # Least squares changes all weights alike. A Newton step changes each in proportion to itself.
-    change = working_set.combine(
-        active, newton_step(objective, fit, working_set.correlate(active, raised), _SOLVE)
-    )
+    step = newton_step(objective, fit, working_set.correlate(active, raised), _SOLVE)
+    change = working_set.combine(active, step)
     raised -= loss.hessian_times(change) if loss.hessian_times else loss.curvature * change
     return is_positive_after_projection(raised)
 
 
-def certifies_separation(objective: Objective, fit: Fit) -> bool:
-    """Tell whether the part of the coefficients that keeps growing is a direction of recession."""
-    return _projects_to_recession(objective, fit, fit.coefs, _SEPARATED_MARGIN)
-
-
-def is_separated(objective: Objective, fit: Fit) -> bool:
-    """Decide by the linear programme, whose answer is then checked to rounding error."""
-    coefs = _largest_total_margin(objective, fit)
-    return _projects_to_recession(objective, fit, coefs, 10 * _FEASIBILITY)
-
-
-def _cone(objective: Objective) -> Cone:
-    return cast(Cone, objective.problem.family.cone)
-
-
-def _margins(objective: Objective, fit: Fit, coefs: Floats) -> Floats:
-    return _cone(objective).margins(objective.working_set.combine(fit.active, coefs))
-
-
-def _zero_margin(coefs: Floats) -> float:
-    return _ROUNDING * float(np.abs(coefs).sum())
+def _margins(objective: Objective, fit: Fit, cone: Cone, coefs: Floats) -> Floats:
+    return cone.margins(objective.working_set.combine(fit.active, coefs))
 
 
 def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
@@ -101,24 +111,29 @@ def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
     return weights, inverse_factor(objective.working_set, fit.active, weights, 0.0)
 
 
-def _projects_to_recession(objective: Objective, fit: Fit, coefs: Floats, least: float) -> bool:
+def _projects_to_recession(
+    objective: Objective, fit: Fit, cone: Cone, coefs: Floats, least: float
+) -> bool:
     """Bring margins below `least` to 0, and tell whether others remain and none is negative."""
-    margins = _margins(objective, fit, coefs)
+    margins = _margins(objective, fit, cone, coefs)
     is_zero = margins < least
     for _ in range(_MOST_PROJECTIONS):
         if is_zero.all() or not margins.max() > least:
             return False
-        if margins.min() >= -_zero_margin(coefs) and margins.max() > _CLEAR * _zero_margin(coefs):
+        rounding = _ROUNDING * np.abs(coefs).sum()
+        if margins.min() >= -rounding and margins.max() > _CLEAR * rounding:
             return True
-        coefs = coefs - _projection_step(objective, fit, margins, is_zero)
-        margins = _margins(objective, fit, coefs)
+        coefs = coefs - _projection_step(objective, fit, cone, margins, is_zero)
+        margins = _margins(objective, fit, cone, coefs)
         is_zero |= margins < 0
     return False
 
 
-def _projection_step(objective: Objective, fit: Fit, margins: Floats, is_zero: Bools) -> Floats:
+def _projection_step(
+    objective: Objective, fit: Fit, cone: Cone, margins: Floats, is_zero: Bools
+) -> Floats:
     """Return the smallest change of coefficients that reproduces the margins that should be 0."""
-    cone, weights = _cone(objective), is_zero / is_zero.sum()
+    weights = is_zero / is_zero.sum()
     gradient, degrees = cone.contrast_sum(weights * margins), cone.degrees(weights)
 
     def hessian_times(change: Floats) -> Floats:
@@ -132,40 +147,33 @@ def _projection_step(objective: Objective, fit: Fit, margins: Floats, is_zero: B
     return newton_step(objective, projection, gradient, _SOLVE)
 
 
-def _largest_total_margin(objective: Objective, fit: Fit) -> Floats:
+def _largest_total_margin(objective: Objective, fit: Fit, cone: Cone) -> Floats:
     """Maximise the sum of the margins with none negative, over bounded, whitened coefficients."""
-    cone, factor = _cone(objective), _whitening(objective, fit)[1]
+    factor = _whitening(objective, fit)[1]
     mean_contrast = cone.contrast_sum(np.full(len(cone.upper), 1 / len(cone.upper)))
     gains = objective.working_set.correlate(fit.active, mean_contrast) @ factor
+    costs = -gains.ravel() / (np.abs(gains).max() or 1)
     count, rows_of = _CONSTRAINTS_PER_UNKNOWN * gains.size, partial(_rows, objective, fit, factor)
-    pairs = largest(-_margins(objective, fit, fit.coefs), count)
+    pairs = largest(-_margins(objective, fit, cone, fit.coefs), count)
     while True:
         shortfalls = rows_of(cone.lower[pairs]) - rows_of(cone.upper[pairs])
-        result = linprog(
-            -gains.ravel() / (np.abs(gains).max() or 1),
-            shortfalls,
-            np.zeros(len(pairs)),
-            bounds=(-1, 1),
-        )
+        result = linprog(costs, shortfalls, np.zeros(len(pairs)), bounds=(-1, 1))
         if result.x is None:
             return np.zeros_like(gains)
         coefs = result.x.reshape(gains.shape) @ factor.T
-        margins = _margins(objective, fit, coefs)
-        broken = np.setdiff1d(np.flatnonzero(margins < -_FEASIBILITY), pairs)
-        if not len(broken):
+        margins = _margins(objective, fit, cone, coefs)
+        violated = np.setdiff1d(np.flatnonzero(margins < -_FEASIBILITY), pairs)
+        if not len(violated):
             return coefs
-        pairs = np.append(pairs, broken[largest(-margins[broken], count)])
+        pairs = np.append(pairs, violated[largest(-margins[violated], count)])
 
 
 def _rows(objective: Objective, fit: Fit, factor: Floats, entries: Ints) -> Any:
     """Return the matrix from whitened coefficients to these entries of the linear predictor."""
     (n_outputs, n_rows), size = fit.linpred.shape, len(fit.active)
     outputs, rows = np.divmod(entries, n_rows)
-    values = (
-        objective.working_set.block(fit.active, rows).T @ factor * (outputs < n_outputs)[:, None]
-    )
+    values = objective.working_set.block(fit.active, rows).T @ factor
+    values[outputs == n_outputs] = 0
     columns = (outputs % n_outputs * size)[:, None] + np.arange(size)
-    starts = size * np.arange(len(entries) + 1)
-    return sparse.csr_array(
-        (values.ravel(), columns.ravel(), starts), (len(entries), n_outputs * size)
-    )
+    parts = values.ravel(), columns.ravel(), size * np.arange(len(entries) + 1)
+    return sparse.csr_array(parts, (len(entries), n_outputs * size))

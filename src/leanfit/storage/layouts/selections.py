@@ -60,6 +60,9 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
     shared = family, state["labels"], state["needs_offset"], weighting
     models = [SelectionState(*shared, _restore_solution(each, trace)) for each in state["models"]]
+    for model in models:
+        if missing := set(family.required_parameters) - set(model.solution.parameters):
+            raise KeyError(min(missing))
     if state["path_ridge"] is not None:
         return FSAPath(estimator, PathState(models, state["path_ridge"]))
     return estimator.restore_state(*models)
