@@ -112,7 +112,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
                 "The loss has no minimum on these features, as when they separate the classes, so "
                 f"each effect has a weak normal prior of standard deviation {solution.prior_sd}."
             )
-        title = f"{model_title(self)}: {len(effects)} of {self.n_features_in_:,} features"
+        title = f"{title_of(self)}: {len(effects)} of {self.n_features_in_:,} features"
         return Summary(title, tables, tuple(notes))
 
     @property
@@ -183,7 +183,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         return linpred
 
 
-def model_title(model: FSAEstimator) -> str:
+def title_of(model: FSAEstimator) -> str:
     """Name a fitted estimator and its family."""
     return f"{type(model).__name__} ({model.fitted_state().family.title})"
 

@@ -32,7 +32,7 @@ from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with
 from leanfit.annealing.solvers.swap import swap_supports
 from leanfit.annealing.state import Solution, Trace, overall
 
-# The Hessians of the solvers have about four times the square of this many entries.
+# The swap solver inverts Hessians of about twice as many columns as it selects.
 _MOST_FEATURES = 2000
 # After this many searches that chose aliased columns, their places are filled without a search.
 _MOST_RESTARTS = 10

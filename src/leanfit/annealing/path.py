@@ -14,13 +14,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
-from leanfit.annealing.base import (
-    FSAEstimator,
-    model_title,
-    names_at,
-    shared_notes,
-    warn_of_aliasing,
-)
+from leanfit.annealing.base import FSAEstimator, names_at, shared_notes, title_of, warn_of_aliasing
 from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData
 from leanfit.annealing.state import SelectionState, Solution, overall
@@ -101,7 +95,7 @@ class FSAPath:
         sizes = pd.DataFrame(deviances, pd.Index(self.k, name="k")).iloc[::-1]
         tables = {"sizes": sizes, "features": self._features()}
         largest = self._fitted(self._state.models[0])
-        return Summary(f"Path of {model_title(largest)}", tables, shared_notes(largest))
+        return Summary(f"Path of {title_of(largest)}", tables, shared_notes(largest))
 
     def _fitted(self, state: SelectionState) -> FSAEstimator:
         model = copy.copy(self._estimator)
@@ -115,13 +109,11 @@ class FSAPath:
             for at in np.argsort(-np.abs(effects), kind="stable"):
                 position = solution.selected[at]
                 entries.setdefault(position, (position, len(effects), effects[at]))
-        names = names_at(self._estimator, list(entries))
-        return pd.DataFrame(
-            list(entries.values()), names, ["position", "enters at k", "effect there"]
-        )
+        titles = ["position", "enters at k", "effect there"]
+        return pd.DataFrame(list(entries.values()), names_at(self.estimator, list(entries)), titles)
 
     def __repr__(self) -> str:
-        return f"FSAPath({model_title(self.models[0])}, k={self.k.tolist()})"
+        return f"FSAPath({title_of(self.models[0])}, k={self.k.tolist()})"
 
 
 def fsa_path(
@@ -135,7 +127,7 @@ def fsa_path(
 ) -> FSAPath:
     """Fit nested models of several sizes in one run.
 
-    Nesting ties the sizes together, so a model on a path can differ from a single fit of its size,
+    Nesting constrains the sizes, so a model on a path can differ from a single fit of its size,
     and from the same size on another path.
 
     Parameters

@@ -126,19 +126,15 @@ def _count_pairs(
         if not events[row]:
             continue
         while not (events[entered] and times[entered] == times[row]):
-            _enter(tree, ranks[entered], weights[entered])
+            rank = ranks[entered]
+            while rank < len(tree):
+                tree[rank] += weights[entered]
+                rank += rank & -rank
             entered += 1
         safer = (_up_to(tree, ranks[row] - 1) + _up_to(tree, ranks[row])) / 2
         agreeing += weights[row] * safer
         comparable += weights[row] * _up_to(tree, len(tree) - 1)
     return agreeing, comparable
-
-
-@step
-def _enter(tree: Floats, rank: int, weight: float) -> None:
-    while rank < len(tree):
-        tree[rank] += weight
-        rank += rank & -rank
 
 
 @step

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -56,11 +57,7 @@ def _method_of_best(name: str) -> Any:
 
 
 def _part_of_state(name: str) -> property:
-    return property(lambda self: getattr(self.fitted_state(), name))
-
-
-def _attribute_of_best(name: str) -> property:
-    return property(lambda self: getattr(self.model(), name), doc="That of `best_estimator_`.")
+    return property(lambda self: attrgetter(name)(self.fitted_state()), doc="See `FSACV`.")
 
 
 @dataclass(eq=False, repr=False)
@@ -171,12 +168,9 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         path = path_of(estimator, data, solutions, ridge)
         rank = int(path.k[0])
         warn_of_aliasing(path.model(rank))
-        results, k_min, k_1se = (
-            grid.capped(results, ridge, rank),
-            min(k_min, rank),
-            min(k_1se, rank),
-        )
+        k_min, k_1se = min(k_min, rank), min(k_1se, rank)
         best = path.model(k_min if self.select == "min" else k_1se)
+        results = grid.capped(results, ridge, rank)
         remember_columns(self, data.table)
         return self.restore_state(CVState(path, results, ridge, k_min, k_1se, best))
 
@@ -196,13 +190,11 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
 
     def score_curves(self) -> dict[Any, pd.DataFrame]:
         """Tabulate each ridge's scores by size, without scikit-learn's negation of an error."""
-        score, results = score_name(self.scoring), self.cv_results_.set_index("k").sort_index()
-        name, sign = score.removeprefix("neg_").replace("_", " "), -1 if score[:4] == "neg_" else 1
-        curves = {
-            name: sign * results["mean_test_score"],
-            "standard error": results["sem_test_score"],
-        }
-        return dict(iter(pd.DataFrame(curves).groupby(results["ridge"].to_numpy())))
+        score, rows = score_name(self.scoring), self.cv_results_.set_index("k").sort_index()
+        means = rows["mean_test_score"] * (-1 if score.startswith("neg_") else 1)
+        name = score.removeprefix("neg_").replace("_", " ")
+        curves = pd.DataFrame({name: means, "standard error": rows["sem_test_score"]})
+        return dict(iter(curves.groupby(rows["ridge"].to_numpy())))
 
     def summary(self) -> Summary:
         """Report the score of each size, and the chosen model."""
@@ -228,10 +220,10 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     k_min_ = _part_of_state("k_min")
     k_1se_ = _part_of_state("k_1se")
     best_estimator_ = _part_of_state("best_estimator")
-    selected_ = _attribute_of_best("selected_")
-    coef_ = _attribute_of_best("coef_")
-    intercept_ = _attribute_of_best("intercept_")
-    classes_ = _attribute_of_best("classes_")
+    selected_ = _part_of_state("best_estimator.selected_")
+    coef_ = _part_of_state("best_estimator.coef_")
+    intercept_ = _part_of_state("best_estimator.intercept_")
+    classes_ = _part_of_state("best_estimator.classes_")
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None

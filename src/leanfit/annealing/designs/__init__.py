@@ -1,1 +1,1 @@
-"""Design matrices: whole passes over X, and pools of a few standardised columns."""
+"""Design matrices: whole passes over X, and working sets of a few standardised columns."""

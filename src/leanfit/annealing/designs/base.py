@@ -31,18 +31,14 @@ class ColumnMoments(NamedTuple):
     highest: Floats
 
 
-class Columns(Protocol):
-    """Standardised columns, of which each call uses those at `indices`."""
+class WorkingSet(Protocol):
+    """Standardised columns, few enough to copy. Each call chooses some by their `indices`."""
 
     def correlate(self, indices: Ints, vectors: Floats) -> Floats:
         """Return the product of each vector with each chosen column."""
 
     def combine(self, indices: Ints, coefs: Floats) -> Floats:
         """Return the chosen columns' linear combinations."""
-
-
-class WorkingSet(Columns, Protocol):
-    """Standardised columns, few enough to copy and to multiply with each other."""
 
     def gram(self, indices: Ints, weights: Floats) -> Floats:
         """Return the chosen columns' weighted products with each other."""

@@ -66,7 +66,7 @@ class ChunkedMatrix:
                 "Lower k, or fit a sample of the rows.",
             )
             held = np.unique(columns)
-            tasks = self._tasks("take", lambda _, batch: _within(held, batch))
+            tasks = self._tasks("take", lambda _, at: _within(held, at))
             pieces = [list(row) for row in compute(*(delayed(tuple)(row) for row in tasks if row))]
             is_sparse = sparse.issparse(pieces[0][0])
             self._held = held, sparse.bmat(pieces, "csc") if is_sparse else np.block(pieces)

@@ -11,8 +11,8 @@ from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.base import ColumnMoments
 from leanfit.annealing.designs.dense import DenseMatrix
 
-# A mean of this many deviations would start to cancel in the algebra. Such a column has hardly any
-# zeros, so centring its values instead costs no memory.
+# Implicit centring of a mean of this many standard deviations would start to cancel. Such a column
+# has hardly any zeros, so centring its values instead costs no memory.
 _LARGE_MEAN = 10
 # Where each line starts, and the position and value of each stored entry.
 Arrays = tuple[Ints, Ints, Array]

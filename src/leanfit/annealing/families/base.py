@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -89,7 +89,7 @@ class Loss(NamedTuple):
         Never negative: the working second derivative of every output.
     hessian_times : callable, optional
         Multiplies by the true Hessian, where that is not `curvature`.
-    link_curvatures : callable, optional
+    output_curvatures : callable, optional
         Returns that Hessian's (K, n) diagonal, for outputs that matter only relative to each other.
     """
 
@@ -161,11 +161,14 @@ class Family(ABC):
         They sum to 1 and are positive; `on` makes them so.
     offset : ndarray of shape (K, n)
         The linear predictor of a model whose coefficients are all 0.
+    loss_scale : float
+        The loss in the user's units over this one, if `standardised` rescaled it.
     """
 
     targets: Floats
     weights: Floats
     offset: Floats
+    loss_scale: float = field(default=1.0, kw_only=True)
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -178,8 +181,9 @@ class Family(ABC):
     # The keys of `fitted_parameters` without which a model file is refused.
     required_parameters: ClassVar[tuple[str, ...]] = ()
     is_quadratic: ClassVar[bool] = False
-    # The step of the published algorithm.
+    # For the gradient solver: the paper's step, and the most that a row's curvature can be.
     published_step: ClassVar[float] = 1.0
+    curvature_bound: ClassVar[float | None] = None
 
     @classmethod
     @abstractmethod
@@ -203,11 +207,6 @@ class Family(ABC):
         weights = self.weights[rows]
         targets, offset = self.targets.take(rows, axis=1), self.offset.take(rows, axis=1)
         return replace(self, targets=targets, weights=weights / weights.sum(), offset=offset)
-
-    @property
-    def loss_scale(self) -> float:
-        """The loss in the user's units over this one, if `standardised` rescaled it."""
-        return 1.0
 
     @property
     def informative_weights(self) -> Floats:
@@ -244,10 +243,6 @@ class Family(ABC):
     def surrogate(self) -> "Family | None":
         """Return a loss on the same scale that screens features more reliably, if there is one."""
         return None
-
-    def curvature_bound(self, start: Loss) -> float:
-        """Return the largest curvature of one row's loss or, if it has none, that at `start`."""
-        return float((start.curvature / self.weights).max())
 
     def standardised(self, centre: bool, separately: bool) -> tuple[Self, Floats, Floats]:
         """Return this loss on a unit scale, and the centres and scales that take it back."""

@@ -28,8 +28,9 @@ from leanfit.annealing.families.base import (
 
 # Where a loss is flat, this much curvature keeps the Hessian invertible.
 _FLAT = 1e-9
-# A wide parabola lets Newton's method see which features matter.
-_SEARCH_WIDTH = 0.5
+# The paper's half-width of the parabola, and a wider one with which the search recovers more.
+_SVM_WIDTH, _SEARCH_WIDTH = 0.1, 0.5
+# Each narrower parabola starts from the minimum under the one before.
 _HINGE_WIDTHS = (0.1, 1e-2, 1e-3, 1e-4)
 _MOST_CLASSES = 1000
 
@@ -43,7 +44,7 @@ class Multinomial(Family):
     """
 
     name, title, task, link = "multinomial", "multinomial", None, LOGIT
-    published_step = 20.0
+    published_step, curvature_bound = 20.0, 0.5
 
     @classmethod
     def read(cls, y: Any, table: Table, weights: Floats) -> Response:
@@ -102,10 +103,6 @@ class Multinomial(Family):
         """Return the centred log share of each class, less its mean offset."""
         intercepts: Floats = np.log(self.targets @ self.weights) - self.offset @ self.weights
         return intercepts - intercepts.mean()
-
-    def curvature_bound(self, start: Loss) -> float:
-        """Return the curvature between two equally likely classes."""
-        return 0.5
 
 
 class MarginTerms(NamedTuple):
@@ -169,7 +166,7 @@ class Logistic(MarginFamily):
     """log(1 + exp(-margin))."""
 
     name, title, link = "logistic", "logistic loss", LOGIT
-    multi_output, published_step = True, 20.0
+    multi_output, published_step, curvature_bound = True, 20.0, 0.25
 
     def terms(self, margins: Floats) -> MarginTerms:
         """Return the loss of each margin, with its derivatives."""
@@ -186,10 +183,6 @@ class Logistic(MarginFamily):
         log_odds = np.log((second @ self.weights) / (~second @ self.weights))
         return log_odds - self.offset @ self.weights
 
-    def curvature_bound(self, start: Loss) -> float:
-        """Return the curvature at a margin of 0."""
-        return 0.25
-
 
 @register
 @dataclass(frozen=True)
@@ -197,6 +190,7 @@ class Lorenz(MarginFamily):
     """log(1 + (1 - margin)²) below a margin of 1. It is not convex."""
 
     name, title = "lorenz", "lorenz loss"
+    curvature_bound = 2.0
     searching: bool = False
 
     def terms(self, margins: Floats) -> MarginTerms:
@@ -206,10 +200,6 @@ class Lorenz(MarginFamily):
         curvatures = np.where(margins < 1, 2 / (1 + squares), _least_curvature(margins))
         true = None if self.searching else curvatures * (1 - squares) / (1 + squares)
         return MarginTerms(np.log1p(squares), -shortfalls * curvatures, curvatures, true)
-
-    def curvature_bound(self, start: Loss) -> float:
-        """Return the curvature just below a margin of 1."""
-        return 2.0
 
     def for_search(self) -> Self:
         """Return the loss with which the swap solver compares supports."""
@@ -222,7 +212,8 @@ class SmoothedHinge(MarginFamily):
     """The hinge, with its corner replaced by a parabola from 1 - `width` to 1 + `width`."""
 
     name, title = "svm", "svm loss"
-    width: float = 0.1
+    curvature_bound = 1 / (2 * _SVM_WIDTH)
+    width: float = _SVM_WIDTH
     searching: bool = False
 
     def terms(self, margins: Floats) -> MarginTerms:
@@ -234,10 +225,6 @@ class SmoothedHinge(MarginFamily):
         curvatures = np.where(shortfalls > 0, 1 / np.maximum(shortfalls, band), least)
         true = None if self.searching else np.where(shortfalls > band, least, curvatures)
         return MarginTerms(bent * (shortfalls - bent / 2) / band, -bent / band, curvatures, true)
-
-    def curvature_bound(self, start: Loss) -> float:
-        """Return the curvature of the parabola."""
-        return 1 / (2 * self.width)
 
     def for_search(self) -> Self:
         """Return the loss with which the swap solver compares supports."""

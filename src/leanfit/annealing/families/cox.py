@@ -76,15 +76,12 @@ class Cox(Family):
             ordered = change[0].take(line.order)
             risk_means = _running_sums(own * ordered, earlier)
             later = _running_sums(line.deaths * risk_means, earlier, forward=False)
-            product = expected * ordered - own * later
-            return product.take(line.ranks)[None]
+            return (expected * ordered - own * later).take(line.ranks)[None]
 
         # Subtracted row by row, an outlier's huge linear predictor cancels exactly.
-        value = line.events @ (peaks.take(line.ends) - log_risks) + line.deaths @ log_totals
+        value = float(line.events @ (peaks.take(line.ends) - log_risks) + line.deaths @ log_totals)
         gradient = (expected - line.events).take(line.ranks)[None]
-        return Loss(
-            float(value) + line.constant, gradient, expected.take(line.ranks), hessian_times
-        )
+        return Loss(value + line.constant, gradient, expected.take(line.ranks), hessian_times)
 
     @property
     def informative_weights(self) -> Floats:
@@ -96,8 +93,8 @@ class Cox(Family):
     def cone(self) -> Cone | None:
         """The changes that raise each event at least as much as every row then at risk.
 
-        One event leads each time. It is paired with the next leader, with the rows censored until
-        then, and both ways with the events tied to it, which implies all other pairs.
+        One event, its `leader`, represents each time. It is paired with the next time's, with the
+        rows censored until then, and both ways with its ties. That implies all other pairs.
         """
         line = self._timeline
         # Periods count the times of events from the first; earlier rows have -1.
@@ -107,10 +104,9 @@ class Cox(Family):
         leaders = np.empty(periods.max() + 1, dtype=np.intp)
         leaders[periods[died]] = died
         tied = died[leaders[periods[died]] != died]
-        upper = np.concatenate(
-            [leaders[:-1], leaders[periods[censored]], leaders[periods[tied]], tied]
-        )
-        lower = np.concatenate([leaders[1:], censored, tied, leaders[periods[tied]]])
+        of_tied = leaders[periods[tied]]
+        upper = np.concatenate([leaders[:-1], leaders[periods[censored]], of_tied, tied])
+        lower = np.concatenate([leaders[1:], censored, tied, of_tied])
         multipliers = partial(_multipliers, periods, censored, 2 * len(tied))
         return Cone(self.offset.shape, upper, lower, multipliers) if len(upper) else None
 

@@ -1,6 +1,6 @@
 """The Gaussian and Poisson families."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -59,11 +59,8 @@ class Gaussian(Family):
 
 
 @register
-@dataclass(frozen=True)
 class Poisson(Family):
-    """Half the Poisson deviance, with a log link. The targets are y over `divisor`."""
-
-    divisor: float = 1.0
+    """Half the Poisson deviance, with a log link. The targets are y over `loss_scale`."""
 
     name, title, task, link = "poisson", "Poisson", "regression", LOG
     positive_only = True
@@ -91,17 +88,12 @@ class Poisson(Family):
         family = cls(counts[None], weights, np.zeros((1, len(counts))))
         return Response(family, strata=(counts > 0) * 1, needed={1: "a count above 0"})
 
-    @property
-    def loss_scale(self) -> float:
-        """The loss in the user's units over this one."""
-        return self.divisor
-
     def standardised(self, centre: bool, separately: bool) -> tuple[Self, Floats, Floats]:
         """Scale rates that are all below 1 up to it, which only shifts the linear predictor."""
         divisor = min(1.0, float(self.targets.max()))
         shift = np.log([divisor])
         offset = self.offset if centre else self.offset - shift
-        unit = replace(self, targets=self.targets / divisor, offset=offset, divisor=divisor)
+        unit = replace(self, targets=self.targets / divisor, offset=offset, loss_scale=divisor)
         return unit, shift * centre, np.ones(1)
 
     def evaluate(self, linpred: Floats) -> Loss:

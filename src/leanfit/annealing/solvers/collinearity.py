@@ -99,14 +99,13 @@ def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Su
     collinear = _collinear_columns(current)
     if not 0 < len(collinear) <= _MOST_COLLINEAR:
         return supports
-    before = [
-        final_fit(current, current.indices_of(each.columns), each.coefs)[0] for each in supports
-    ]
+    before = [final_fit(current, current.indices_of(each), coefs)[0] for each, coefs in supports]
     # If some collinear columns add nothing, their places go to those with the largest gradient.
     others = np.setdiff1d(problem.candidates, chosen)
     scores = squared_norms(problem.design.correlate(others, before[0].loss.gradient))
     columns = ordered_union(chosen, collinear, others[largest(scores, len(collinear))])
     columns = independent_columns(problem, columns, len(columns))
+    # If a chosen column is aliased, the caller selects again without it.
     if not np.array_equal(columns[: len(chosen)], chosen):
         return supports
     objective = Objective.on(problem, columns)

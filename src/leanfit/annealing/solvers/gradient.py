@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.options import check_count, check_non_negative
 from leanfit._core.progress import tracked
-from leanfit.annealing.designs.base import Columns
+from leanfit.annealing.designs.base import StandardisedDesign, WorkingSet
 from leanfit.annealing.solvers.objective import Problem, Support
 from leanfit.annealing.solvers.reduction import largest_coefs
 
@@ -57,7 +57,7 @@ def gradient_supports(
     counts = schedule(len(problem.candidates), sizes[-1] - n_fixed, options.n_iter, options.mu)
     eta = family.published_step if options.eta is None else options.eta
     eta = min(eta, _safe_step(problem, columns)) if options.cap_eta else eta
-    source: Columns = problem.design
+    source: StandardisedDesign | WorkingSet = problem.design
     indices, coefs = columns, np.zeros((len(family.offset), len(columns)))
     loss = first = family.evaluate(family.offset)
     supports: list[Support] = []
@@ -93,7 +93,7 @@ def gradient_supports(
 
 def _safe_step(problem: Problem, columns: Ints) -> float:
     """Return one over the objective's largest curvature, at which every step descends."""
-    design, roots = problem.design, np.sqrt(problem.family.weights)
+    design, family, roots = problem.design, problem.family, np.sqrt(problem.family.weights)
     squared_units = problem.units[columns] ** 2
 
     def multiply(vector: Floats) -> Floats:
@@ -103,4 +103,5 @@ def _safe_step(problem: Problem, columns: Ints) -> float:
     gram = LinearOperator((len(roots), len(roots)), multiply, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(len(roots))
     [top] = eigsh(gram, k=1, v0=start, tol=1e-2, return_eigenvectors=False)
-    return float(1 / (problem.family.curvature_bound(problem.start_loss) * top + 2 * problem.ridge))
+    bound = family.curvature_bound or (problem.start_loss.curvature / family.weights).max()
+    return float(1 / (bound * top + 2 * problem.ridge))

@@ -1,6 +1,5 @@
 """Newton's method on fixed columns, and a factorisation that tolerates collinear ones."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -57,7 +56,7 @@ ONE_EXACT_STEP = EXACT._replace(steps=1)
 
 
 def minimise(
-    objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = math.inf
+    objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = np.inf
 ) -> Fit:
     """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
     for _ in range(options.steps):
@@ -90,9 +89,8 @@ def newton_step(objective: Objective, fit: Fit, gradient: Floats, options: Newto
     working_set, step, residual = objective.working_set, np.zeros_like(gradient), gradient
     size = first_size = np.vdot(residual, direction)
     for number in range(options.inner_steps):
-        product = working_set.correlate(
-            fit.active, hessian_times(working_set.combine(fit.active, direction))
-        )
+        image = working_set.combine(fit.active, direction)
+        product = working_set.correlate(fit.active, hessian_times(image))
         product += fit.penalties * direction
         curvature = np.vdot(direction, product)
         if not curvature > 0:

@@ -4,7 +4,7 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import kernel, step
-from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms
+from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms, zero_padded
 
 # Keeping 0.85 at each cut, or taking 5 steps, changed recovery little in simulations.
 _STEPS_PER_CUT = 3
@@ -25,15 +25,17 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
     """
     problem, active = objective.problem, objective.all_indices
     start = objective.at(active[: coefs.shape[1]], coefs)
-    linpred, coefs = start.linpred, np.zeros((len(coefs), len(active)))
-    coefs[:, : len(start.active)] = start.coefs
+    linpred, coefs = start.linpred, zero_padded(coefs, len(active))
     momentum, image = np.zeros_like(coefs), np.zeros_like(linpred)
     ridge_per_column = (objective.columns >= 0) * (_SIZE_RIDGE * problem.curvature / problem.n_rows)
     while len(active) > size:
         penalties = (objective.penalties + len(active) * ridge_per_column)[active]
         fit = objective.at_linpred(active, coefs, linpred, penalties)
         for _ in range(_STEPS_PER_CUT):
-            fit = _momentum_step(objective, fit, momentum, image)
+            gradient, curvature = objective.gradient(fit), fit.loss.curvature
+            gradient_image = objective.working_set.combine(active, gradient)
+            _update_momentum(gradient, gradient_image, momentum, image, penalties, curvature)
+            fit = objective.line_search(fit, momentum, image)
             objective.record(fit)
         count = max(size, objective.n_fixed + int(_SHARE_KEPT * (len(active) - objective.n_fixed)))
         kept = largest_coefs(fit.coefs, count, objective.n_fixed)
@@ -54,42 +56,27 @@ def largest_coefs(coefs: Floats, count: int, n_fixed: int) -> Ints:
     return largest(scores, count)
 
 
-def _momentum_step(objective: Objective, fit: Fit, momentum: Floats, image: Floats) -> Fit:
-    """Step by the best combination of the gradient and the last step, and keep it as momentum."""
-    gradient = objective.gradient(fit)
-    gradient_image = objective.working_set.combine(fit.active, gradient)
-    _update_momentum(gradient, gradient_image, momentum, image, fit.penalties, fit.loss.curvature)
-    return objective.line_search(fit, momentum, image)
-
-
 @kernel
 def _update_momentum(
-    gradient: Floats,
-    gradient_image: Floats,
-    momentum: Floats,
-    image: Floats,
-    penalties: Floats,
-    curvature: Floats,
+    g: Floats, g_image: Floats, m: Floats, m_image: Floats, penalties: Floats, curvature: Floats
 ) -> None:
-    """Take a Newton step in the plane of the gradient and the momentum, in place."""
-    a = _product(gradient_image, gradient_image, curvature) + _product(
-        gradient, gradient, penalties
-    )
-    b = _product(gradient_image, image, curvature) + _product(gradient, momentum, penalties)
-    c = _product(image, image, curvature) + _product(momentum, momentum, penalties)
-    along_gradient, along_momentum = 0.0, 0.0
-    for output in range(len(gradient)):
+    """Replace the momentum m by the Newton step in the plane of m and the gradient g."""
+    a = _product(g_image, g_image, curvature) + _product(g, g, penalties)
+    b = _product(g_image, m_image, curvature) + _product(g, m, penalties)
+    c = _product(m_image, m_image, curvature) + _product(m, m, penalties)
+    along_g, along_m = 0.0, 0.0
+    for output in range(len(g)):
         for j in range(len(penalties)):
-            along_gradient += gradient[output, j] * gradient[output, j]
-            along_momentum += gradient[output, j] * momentum[output, j]
+            along_g += g[output, j] * g[output, j]
+            along_m += g[output, j] * m[output, j]
     determinant = a * c - b * b
     if determinant > _PARALLEL * a * c:
-        of_gradient = (c * along_gradient - b * along_momentum) / determinant
-        of_momentum = (a * along_momentum - b * along_gradient) / determinant
+        of_g = (c * along_g - b * along_m) / determinant
+        of_m = (a * along_m - b * along_g) / determinant
     else:
-        of_gradient, of_momentum = along_gradient / a if a > 0 else 0.0, 0.0
-    _combine(gradient, of_gradient, momentum, of_momentum)
-    _combine(gradient_image, of_gradient, image, of_momentum)
+        of_g, of_m = along_g / a if a > 0 else 0.0, 0.0
+    _combine(g, of_g, m, of_m)
+    _combine(g_image, of_g, m_image, of_m)
 
 
 @step
