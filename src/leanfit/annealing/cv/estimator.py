@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from operator import attrgetter
 from typing import Any, Self
 
@@ -25,7 +26,7 @@ from leanfit._core.threads import check_n_jobs
 from leanfit.annealing.base import FSAEstimator, warn_of_aliasing
 from leanfit.annealing.cv import grid
 from leanfit.annealing.cv.folds import make_folds
-from leanfit.annealing.cv.scoring import DEVIANCE, deviance_scorer, metric_scorer, score_name
+from leanfit.annealing.cv.scoring import DEVIANCE, metric_scorer, negative_deviances, score_name
 from leanfit.annealing.cv.trial import Trial
 from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData
@@ -153,9 +154,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         default = grid.default_sizes(len(options.include), whole.n_usable, len(data.rows))
         sizes = feasible_sizes(whole, default if self.k is None else options.check_sizes(self.k))
         folds = make_folds(self.cv, data, compute(groups)[0], self.random_state)
-        if score_name(self.scoring) == DEVIANCE:
-            score = deviance_scorer(data, whole)
-        else:
+        score: Any = partial(negative_deviances, data, whole)
+        if score_name(self.scoring) != DEVIANCE:
             score = metric_scorer(self.scoring, estimator, data, X, y, sample_weight is not None)
 
         trial = Trial(data, whole, ridges, sizes, score)

@@ -17,6 +17,7 @@ from leanfit.annealing.path import path_of
 from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.state import Solution
 
+# It scores the solutions of one ridge on one fold.
 FoldScorer: TypeAlias = Callable[[list[Solution], float, Fold], list[float]]
 DEVIANCE = "neg_deviance"
 
@@ -28,18 +29,16 @@ def score_name(scoring: Any) -> str:
     return scoring if isinstance(scoring, str) else "score"
 
 
-def deviance_scorer(data: TrainingData, whole: Problem) -> FoldScorer:
+@allow_overflow
+def negative_deviances(
+    data: TrainingData, whole: Problem, solutions: list[Solution], ridge: float, fold: Fold
+) -> list[float]:
     """Score by minus the deviance, on the scale of `whole`, the problem of all rows."""
-
-    @allow_overflow
-    def score(solutions: list[Solution], ridge: float, fold: Fold) -> list[float]:
-        rows, family = whole.design.rows, whole.family
-        held_out = family.held_out(rows.searchsorted(fold.train), rows.searchsorted(fold.test))
-        linpreds = (each.linpred(data.matrix.take(each.selected))[:, rows] for each in solutions)
-        scaled = ((each - whole.y_centres[:, None]) / whole.y_scales[:, None] for each in linpreds)
-        return [-2 * whole.deviance_scale * held_out(each + family.offset) for each in scaled]
-
-    return score
+    rows, family = whole.design.rows, whole.family
+    held_out = family.held_out(rows.searchsorted(fold.train), rows.searchsorted(fold.test))
+    linpreds = (each.linpred(data.matrix.take(each.selected))[:, rows] for each in solutions)
+    scaled = ((each - whole.y_centres[:, None]) / whole.y_scales[:, None] for each in linpreds)
+    return [-2 * whole.deviance_scale * held_out(each + family.offset) for each in scaled]
 
 
 def metric_scorer(
