@@ -1,5 +1,6 @@
 """The covariance estimator for data without labels."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,9 +13,8 @@ from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
-from leanfit._core.options import Seed, check_flag
+from leanfit._core.options import check_flag
 from leanfit._core.precision import column_precisions
-from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, read_table, remember_columns
 from leanfit.covariance.estimate import Covariance, Estimates, SingularError
@@ -25,8 +25,7 @@ from leanfit.covariance.shrinkage import (
     check_shrinkage,
     harmless_prior_rows,
 )
-from leanfit.covariance.structure import read_search_options, shared_structure
-from leanfit.symmetry.permutation import PermutationLike
+from leanfit.covariance.structure import SearchParameters, read_search_options, shared_structure
 
 
 class CovarianceState(NamedTuple):
@@ -37,7 +36,8 @@ class CovarianceState(NamedTuple):
     estimates: Estimates
 
 
-class GipsCovariance(Estimator[CovarianceState], EmpiricalCovariance):  # type: ignore[misc]
+@dataclass(eq=False, repr=False, kw_only=True)
+class GipsCovariance(SearchParameters, Estimator[CovarianceState], EmpiricalCovariance):  # type: ignore[misc]
     """A shrunk covariance estimate that is unchanged by a permutation of the columns.
 
     The estimate is ``(1 - shrinkage_) * project(S) + shrinkage_ * mean_variance * I``, where
@@ -82,36 +82,11 @@ class GipsCovariance(Estimator[CovarianceState], EmpiricalCovariance):  # type: 
     (1,2,3)(4,5,6)
     """
 
-    inputs = Inputs("none")
+    shrinkage: str | float = "auto"
+    standardize: bool = True
+    assume_centered: bool = False
 
-    def __init__(
-        self,
-        *,
-        shrinkage: str | float = "auto",
-        standardize: bool = True,
-        assume_centered: bool = False,
-        permutation: PermutationLike | None = None,
-        average: bool = False,
-        optimizer: str = "auto",
-        max_iter: int | None = None,
-        permutation_prior: str = "cycle-type",
-        store_probabilities: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.standardize = standardize
-        self.assume_centered = assume_centered
-        self.permutation = permutation
-        self.average = average
-        self.optimizer = optimizer
-        self.max_iter = max_iter
-        self.permutation_prior = permutation_prior
-        self.store_probabilities = store_probabilities
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.progress = progress
+    inputs = Inputs("none")
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Estimate the covariance of the rows of `X`; `y` is there for pipelines, and unused."""

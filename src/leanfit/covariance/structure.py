@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import listed
+from leanfit._core.options import Seed
+from leanfit._core.progress import Progress
 from leanfit.covariance.scaling import ScaledScatter, Scaling
 from leanfit.covariance.shrinkage import (
     PRIOR_ROWS_GRID,
@@ -18,7 +20,7 @@ from leanfit.covariance.shrinkage import (
     prior_rows_for,
 )
 from leanfit.symmetry.blocks import Blocks
-from leanfit.symmetry.permutation import Permutation, as_permutation
+from leanfit.symmetry.permutation import Permutation, PermutationLike, as_permutation
 from leanfit.symmetry.projection import average_projections, project
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 from leanfit.symmetry.samples import PriorAndData
@@ -99,7 +101,22 @@ class Structure:
         return prior_rows_for(shrinkage, sample.dof)
 
 
-def read_search_options(estimator: Any) -> SearchOptions:
+@dataclass(eq=False, repr=False, kw_only=True)
+class SearchParameters:
+    """The constructor options of an estimator with a symmetry; `GipsCovariance` describes them."""
+
+    permutation: PermutationLike | Mapping[Any, PermutationLike] | None = None
+    average: bool = False
+    optimizer: str = "auto"
+    max_iter: int | None = None
+    permutation_prior: str = "cycle-type"
+    store_probabilities: bool = True
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    progress: Progress = "auto"
+
+
+def read_search_options(estimator: SearchParameters) -> SearchOptions:
     """Check an estimator's search options, and refuse those that a known symmetry would void."""
     options = SearchOptions(**{f.name: getattr(estimator, f.name) for f in fields(SearchOptions)})
     if estimator.permutation is not None:

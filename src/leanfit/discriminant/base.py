@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -16,13 +17,15 @@ from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks, score_by
-from leanfit._core.options import check_choice, check_flag
+from leanfit._core.options import check_auto_flag, check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import Table, read_matching_table, read_table, remember_columns
 from leanfit._core.threads import check_n_jobs
+from leanfit._core.weights import check_weighting
 from leanfit.covariance.estimate import Estimates
 from leanfit.covariance.scaling import ScaledScatter, Scaling
+from leanfit.covariance.shrinkage import check_shrinkage
 from leanfit.covariance.structure import Structure
 from leanfit.discriminant.batches import Batch, RowSample, read_batch
 from leanfit.discriminant.densities import RULES, check_rule, softmax
@@ -38,14 +41,22 @@ from leanfit.symmetry.blocks import Blocks
 _MOST_COLUMNS_LISTED = 500
 
 
+# As a dataclass, it declares the options that all five constructors take.
+@dataclass(eq=False, repr=False, kw_only=True)
 class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC):  # type: ignore[misc]
     """Class moments, then a covariance estimate, then scores."""
 
+    shrinkage: str | float = "auto"
+    priors: Priors = None
+    rule: str = "plug-in"
+    standardize: bool = True
+    calibrate: str | bool = "auto"
+    weighting: str = "auto"
+    n_jobs: int | None = -1
+
     inputs = Inputs("y", ("sample_weight",))
-    rule: str
-    n_jobs: int | None
     # The rows on which `partial_fit` validates, and the choices made before the first of them.
-    _held: tuple[RowSample, Choices | None] | None = None
+    _held: tuple[RowSample, Choices | None] | None = field(default=None, init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -285,8 +296,8 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         return self._state is not None and not isinstance(self._state.model_or_reason, str)
 
     @abstractmethod
-    def _options(self) -> ClassifierOptions:
-        """Check and gather the options."""
+    def _own_options(self) -> dict[str, Any]:
+        """Check the options that this kind of covariance adds."""
 
     def _structures(
         self, samples: Sequence[ScaledScatter], scaling: Scaling, classes: Array, labels: Array
@@ -297,7 +308,14 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
     def _checked_options(self) -> ClassifierOptions:
         check_choice("rule", self.rule, RULES)
         check_n_jobs(self.n_jobs)
-        return self._options()
+        return ClassifierOptions(
+            shrinkage=check_shrinkage(self.shrinkage),
+            standardize=check_flag("standardize", self.standardize),
+            priors=self.priors,
+            calibrate=check_auto_flag("calibrate", self.calibrate),
+            weighting=check_weighting(self.weighting),
+            **self._own_options(),
+        )
 
     def _estimate(
         self,

@@ -1,27 +1,31 @@
 """The classifiers whose covariances are unchanged by a permutation of the columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from leanfit._core.arrays import Array
-from leanfit._core.options import Seed
-from leanfit._core.progress import Progress, tracked
+from leanfit._core.progress import tracked
 from leanfit.covariance.estimate import Estimates
 from leanfit.covariance.scaling import ScaledScatter, Scaling
-from leanfit.covariance.structure import Structure, read_search_options, shared_structure
-from leanfit.discriminant.inputs import Priors, by_class
+from leanfit.covariance.structure import (
+    SearchParameters,
+    Structure,
+    read_search_options,
+    shared_structure,
+)
+from leanfit.discriminant.inputs import by_class
 from leanfit.discriminant.lda import LDA
 from leanfit.discriminant.qda import QDA
 from leanfit.discriminant.scaled import ClassifierOptions
-from leanfit.symmetry.permutation import Permutation, PermutationLike
+from leanfit.symmetry.permutation import Permutation
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 
 
-class _Search:
+class _Search(SearchParameters):
     """A mixin for a classifier that has the options of a search."""
 
     shrinkage: str | float
-    permutation: Any
     covariance_estimates: Callable[[], Estimates]
 
     @property
@@ -68,6 +72,7 @@ class _SharedSearch(_Search):
         return [self._structure(self.permutation, samples, scaling, labels)] * len(samples)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GipsLDA(_SharedSearch, LDA):
     """LDA whose shared covariance is unchanged by a permutation of the columns.
 
@@ -95,92 +100,9 @@ class GipsLDA(_SharedSearch, LDA):
     (1,3)(2,4)
     """
 
-    def __init__(
-        self,
-        *,
-        shrinkage: str | float = "auto",
-        priors: Priors = None,
-        rule: str = "plug-in",
-        n_components: int | None = None,
-        standardize: bool = True,
-        weighted_avg: bool = False,
-        calibrate: str | bool = "auto",
-        weighting: str = "auto",
-        permutation: PermutationLike | None = None,
-        average: bool = False,
-        optimizer: str = "auto",
-        max_iter: int | None = None,
-        permutation_prior: str = "cycle-type",
-        store_probabilities: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        super().__init__(
-            shrinkage=shrinkage,
-            priors=priors,
-            rule=rule,
-            n_components=n_components,
-            standardize=standardize,
-            weighted_avg=weighted_avg,
-            calibrate=calibrate,
-            weighting=weighting,
-            n_jobs=n_jobs,
-        )
-        self.permutation = permutation
-        self.average = average
-        self.optimizer = optimizer
-        self.max_iter = max_iter
-        self.permutation_prior = permutation_prior
-        self.store_probabilities = store_probabilities
-        self.random_state = random_state
-        self.progress = progress
 
-
-class _SymmetricQDA(QDA):
-    """The options of QDA and those of a search."""
-
-    def __init__(
-        self,
-        *,
-        shrinkage: str | float = "auto",
-        priors: Priors = None,
-        rule: str = "predictive",
-        regularization: str | float = "auto",
-        standardize: bool = True,
-        calibrate: str | bool = "auto",
-        weighting: str = "auto",
-        permutation: PermutationLike | Mapping[Any, PermutationLike] | None = None,
-        average: bool = False,
-        optimizer: str = "auto",
-        max_iter: int | None = None,
-        permutation_prior: str = "cycle-type",
-        store_probabilities: bool = True,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        super().__init__(
-            shrinkage=shrinkage,
-            priors=priors,
-            rule=rule,
-            regularization=regularization,
-            standardize=standardize,
-            calibrate=calibrate,
-            weighting=weighting,
-            n_jobs=n_jobs,
-        )
-        self.permutation = permutation
-        self.average = average
-        self.optimizer = optimizer
-        self.max_iter = max_iter
-        self.permutation_prior = permutation_prior
-        self.store_probabilities = store_probabilities
-        self.random_state = random_state
-        self.progress = progress
-
-
-class GipsMultQDA(_SharedSearch, _SymmetricQDA):
+@dataclass(eq=False, repr=False, kw_only=True)
+class GipsMultQDA(_SharedSearch, QDA):
     """QDA whose classes have their own covariances but share one permutation symmetry.
 
     Parameters
@@ -209,7 +131,8 @@ class GipsMultQDA(_SharedSearch, _SymmetricQDA):
     """
 
 
-class GipsQDA(_Search, _SymmetricQDA):
+@dataclass(eq=False, repr=False, kw_only=True)
+class GipsQDA(_Search, QDA):
     """QDA in which each class has its own covariance and its own permutation symmetry.
 
     Parameters

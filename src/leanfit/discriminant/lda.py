@@ -1,5 +1,6 @@
 """Linear discriminant analysis."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,13 @@ from sklearn.utils.validation import _check_feature_names_in
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.lazy import lazy_on_chunks
-from leanfit._core.options import check_auto_flag, check_count, check_flag
+from leanfit._core.options import check_count, check_flag
 from leanfit._core.table import read_matching_table
-from leanfit._core.weights import check_weighting
-from leanfit.covariance.shrinkage import check_shrinkage
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.inputs import Priors
 from leanfit.discriminant.model import log_priors, map_rows
-from leanfit.discriminant.scaled import ClassifierOptions
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     """Linear discriminant analysis: Gaussian classes that share one covariance.
 
@@ -78,28 +76,8 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
     (0.98, [0.9912, 0.0088])
     """
 
-    def __init__(
-        self,
-        *,
-        shrinkage: str | float = "auto",
-        priors: Priors = None,
-        rule: str = "plug-in",
-        n_components: int | None = None,
-        standardize: bool = True,
-        weighted_avg: bool = False,
-        calibrate: str | bool = "auto",
-        weighting: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.rule = rule
-        self.n_components = n_components
-        self.standardize = standardize
-        self.weighted_avg = weighted_avg
-        self.calibrate = calibrate
-        self.weighting = weighting
-        self.n_jobs = n_jobs
+    n_components: int | None = None
+    weighted_avg: bool = False
 
     @lazy_on_chunks
     def transform(self, X: ArrayLike) -> Floats:
@@ -141,20 +119,13 @@ class LDA(TransformerMixin, DiscriminantClassifier):  # type: ignore[misc]
         intercepts = constants - self._model.origin @ weights + log_priors(self.priors_)[:, 0]
         return _log_odds_if_binary(intercepts)
 
-    def _options(self) -> ClassifierOptions:
-        n_components = self.n_components
-        return ClassifierOptions(
-            shared=True,
-            shrinkage=check_shrinkage(self.shrinkage),
-            standardize=check_flag("standardize", self.standardize),
-            priors=self.priors,
-            calibrate=check_auto_flag("calibrate", self.calibrate),
-            weighting=check_weighting(self.weighting),
-            weighted_avg=check_flag("weighted_avg", self.weighted_avg),
-            n_components=None
-            if n_components is None
-            else check_count("n_components", n_components),
-        )
+    def _own_options(self) -> dict[str, Any]:
+        count = self.n_components
+        return {
+            "shared": True,
+            "weighted_avg": check_flag("weighted_avg", self.weighted_avg),
+            "n_components": None if count is None else check_count("n_components", count),
+        }
 
 
 def _log_odds_if_binary(by_class: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """Quadratic discriminant analysis."""
 
-from leanfit._core.options import check_auto_flag, check_flag, check_non_negative
-from leanfit._core.weights import check_weighting
-from leanfit.covariance.shrinkage import check_shrinkage
+from dataclasses import dataclass
+from typing import Any
+
+from leanfit._core.options import check_non_negative
 from leanfit.discriminant.base import DiscriminantClassifier
-from leanfit.discriminant.inputs import Priors
-from leanfit.discriminant.scaled import ClassifierOptions
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class QDA(DiscriminantClassifier):
     """Quadratic discriminant analysis: Gaussian classes, each with its own covariance.
 
@@ -55,36 +55,11 @@ class QDA(DiscriminantClassifier):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        shrinkage: str | float = "auto",
-        priors: Priors = None,
-        rule: str = "predictive",
-        regularization: str | float = "auto",
-        standardize: bool = True,
-        calibrate: str | bool = "auto",
-        weighting: str = "auto",
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.rule = rule
-        self.regularization = regularization
-        self.standardize = standardize
-        self.calibrate = calibrate
-        self.weighting = weighting
-        self.n_jobs = n_jobs
+    rule: str = "predictive"
+    regularization: str | float = "auto"
 
-    def _options(self) -> ClassifierOptions:
+    def _own_options(self) -> dict[str, Any]:
         amount = self.regularization
-        is_auto = isinstance(amount, str) and amount == "auto"
-        return ClassifierOptions(
-            shared=False,
-            shrinkage=check_shrinkage(self.shrinkage),
-            standardize=check_flag("standardize", self.standardize),
-            priors=self.priors,
-            calibrate=check_auto_flag("calibrate", self.calibrate),
-            weighting=check_weighting(self.weighting),
-            regularization=amount if is_auto else check_non_negative("regularization", amount),
-        )
+        if not (isinstance(amount, str) and amount == "auto"):
+            amount = check_non_negative("regularization", amount)
+        return {"shared": False, "regularization": amount}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import pandas as pd
@@ -26,6 +27,7 @@ from leanfit.spatial.results.summary import (
 )
 
 
+@dataclass(eq=False, repr=False)
 class SpatialIFA(Estimator[SpatialState]):
     """Bayesian factor analysis of yes-or-no items, with factors that may vary over space.
 
@@ -93,40 +95,22 @@ class SpatialIFA(Estimator[SpatialState]):
 
     inputs = Inputs("items", ("coords", "covariates"))
 
-    def __init__(
-        self,
-        n_factors: int,
-        *,
-        discrimination: ArrayLike | None = None,
-        loadings: ArrayLike | None = None,
-        residual_sd: ArrayLike | None = None,
-        priors: Priors | None = None,
-        initial: Mapping[str, ArrayLike] | None = None,
-        center: bool | str = "auto",
-        n_draws: int = 1000,
-        n_warmup: int = 300,
-        thin: int = 1,
-        n_chains: int = 4,
-        n_neighbors: int = N_NEIGHBORS,
-        random_state: Seed = 0,
-        n_jobs: int | None = -1,
-        progress: Progress = "auto",
-    ) -> None:
-        self.n_factors = n_factors
-        self.discrimination = discrimination
-        self.loadings = loadings
-        self.residual_sd = residual_sd
-        self.priors = priors
-        self.initial = initial
-        self.center = center
-        self.n_draws = n_draws
-        self.n_warmup = n_warmup
-        self.thin = thin
-        self.n_chains = n_chains
-        self.n_neighbors = n_neighbors
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.progress = progress
+    n_factors: int
+    _: KW_ONLY
+    discrimination: ArrayLike | None = None
+    loadings: ArrayLike | None = None
+    residual_sd: ArrayLike | None = None
+    priors: Priors | None = None
+    initial: Mapping[str, ArrayLike] | None = None
+    center: bool | str = "auto"
+    n_draws: int = 1000
+    n_warmup: int = 300
+    thin: int = 1
+    n_chains: int = 4
+    n_neighbors: int = N_NEIGHBORS
+    random_state: Seed = 0
+    n_jobs: int | None = -1
+    progress: Progress = "auto"
 
     def fit(self, items: Any, *, coords: Any = None, covariates: Any = None) -> Self:
         """Sample the posterior, and warn if the chains have not converged.
