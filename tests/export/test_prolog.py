@@ -51,7 +51,7 @@ def test_prolog_reproduces_our_scores_and_reads_names_as_text(model, tmp_path):
     command = ["swipl", "--on-error=status", "-g", "main", "-t", "halt", "model.pl", "main.pl"]
     scores, names, classes = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert ["".join(map(chr, each)) for each in names + classes] == [*NAMES, *LABELS]
-    expected = model.predict_log_proba(frame, rule="plug-in")
+    expected = log_softmax(model.class_scores(frame, rule="plug-in"), axis=1)
     assert_allclose(log_softmax(scores, axis=1), expected, atol=1e-9)
 
 

@@ -18,6 +18,7 @@ def polynomials(
     _check_size("degree", degree)
     x = values.to_numpy(float)
     if raw:
+        memory["raw"] = True
         return pd.DataFrame(np.column_stack([x**k for k in range(1, degree + 1)]), values.index)
     centres, squares = memory.setdefault("centres", []), memory.setdefault("squared_norms", [])
     monic, known = [np.ones(len(x))], ~np.isnan(x)

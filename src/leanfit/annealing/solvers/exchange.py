@@ -10,10 +10,10 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.newton import NewtonOptions, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms
 
-# A sweep tries one exchange for each active column. Unless the loss is quadratic, a large model
-# gets fewer sweeps, of this many columns in all, since the later ones only fit noise.
-_FEWEST_SWEEPS, _MOST_SWEEPS, _COLUMNS_SWEPT = 2, 30, 1000
-# Exchanges are tried from the best prediction down, so a sweep ends after this many fail.
+# A round tries one exchange for each active column. Unless the loss is quadratic, a large model
+# gets fewer rounds, of this many columns in all, since the later ones only fit noise.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _COLUMNS_TRIED = 2, 30, 1000
+# Exchanges are tried from the best prediction down, so a round ends after this many fail.
 _MOST_REJECTIONS = 4
 # Of more inactive columns, only the best this many are tried until none of them helps.
 _SHORTLIST = 800
@@ -35,14 +35,14 @@ def exchange(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
     """Improve a refitted `fit` by exchanges within the working set, or the indices `among`."""
     allowed = objective.all_indices if among is None else among
     tried, is_inactive = allowed, np.zeros(len(objective.columns), dtype=bool)
-    sweeps = max(_COLUMNS_SWEPT // max(1, len(fit.active)), _FEWEST_SWEEPS)
-    for _ in range(_MOST_SWEEPS if objective.family.is_quadratic else min(sweeps, _MOST_SWEEPS)):
+    rounds = max(_COLUMNS_TRIED // max(1, len(fit.active)), _FEWEST_ROUNDS)
+    for _ in range(_MOST_ROUNDS if objective.family.is_quadratic else min(rounds, _MOST_ROUNDS)):
         is_inactive[:], is_inactive[tried], is_inactive[fit.active] = False, True, False
         if not is_inactive.any() or len(fit.active) == objective.n_fixed:
             break
         inactive, before = is_inactive.nonzero()[0], fit
         model = _QuadraticModel(objective, fit, inactive)
-        fit = _sweep(objective, fit, inactive, model)
+        fit = _exchange_round(objective, fit, inactive, model)
         if fit is before and tried is allowed:
             break
         if fit is before:
@@ -53,7 +53,9 @@ def exchange(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
     return fit
 
 
-def _sweep(objective: Objective, fit: Fit, inactive: Ints, model: "_QuadraticModel") -> Fit:
+def _exchange_round(
+    objective: Objective, fit: Fit, inactive: Ints, model: "_QuadraticModel"
+) -> Fit:
     """Try each active column's best exchange, in order of predicted gain."""
     best, least_gain, rejections = model.changes.min(axis=1), LEAST_GAIN * fit.value, 0
     for leaving in objective.n_fixed + best[objective.n_fixed :].argsort(kind="stable"):

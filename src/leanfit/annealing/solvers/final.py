@@ -19,7 +19,7 @@ from leanfit.annealing.solvers.objective import Fit, Objective, zero_padded
 from leanfit.annealing.solvers.separation import minimum_if_any
 
 # One step solves a quadratic; the others repair its rounding.
-_QUADRATIC = NewtonOptions(steps=10, gain=1e-6, is_exact=True)
+_QUADRATIC = NewtonOptions(steps=10, gain=1e-6, is_accurate=True)
 # Where a loss is flat at its minimum, this much ridge picks the smallest coefficients.
 _TIE_BREAK = 1e-8
 # That ridge only broke a tie if its penalty or the loss is below the first of these, and a step
@@ -32,7 +32,7 @@ PRIOR_SD = 2.5
 def final_fit(
     objective: Objective, active: Ints, coefs: Floats, spreads: Floats | float = 1.0
 ) -> tuple[Fit, bool]:
-    """Return the minimum and True or, if there is none, a fit under a weak prior and False.
+    """Return the minimum and True or, if separation is proved, a fit under a weak prior and False.
 
     Separable classes have none: ever larger coefficients fit better, and predict worse. `spreads`
     holds each column's standard deviation without its outliers, which is the prior's scale.
@@ -52,12 +52,12 @@ def final_fit(
     if minimum := minimum_if_any(exact, active, coefs, problem.family.cone):
         return minimum, True
     precision = spreads**2 / (problem.n_rows * PRIOR_SD**2 * problem.family.loss_scale)
-    return _posterior_mode(objective.with_ridge(precision), active, coefs), False
+    return _posterior_mode(objective.with_penalty(precision), active, coefs), False
 
 
 def _smallest_minimum(objective: Objective, active: Ints, coefs: Floats, ridge: Any) -> Fit:
     """Minimise a loss such as the hinge, which has many minima if the classes are separable."""
-    smallest = _minimise_stages(objective.with_ridge(ridge), active, coefs)
+    smallest = _minimise_stages(objective.with_penalty(ridge), active, coefs)
     fit = minimise(objective, objective.at(active, smallest.coefs), ONE_EXACT_STEP)
     is_slight = min(smallest.loss.value, smallest.value - smallest.loss.value) < _NEGLIGIBLE
     if is_slight and np.abs(fit.linpred - smallest.linpred).max() < _UNMOVED:

@@ -38,7 +38,7 @@ class NewtonOptions(NamedTuple):
         The most conjugate gradient steps, where the true Hessian is not the working one.
     inner_gain : float
         They stop at this share of the first squared residual.
-    is_exact : bool
+    is_accurate : bool
         Solve accurately for nearly collinear columns, and precondition each class by itself,
         which shortens a long solve with rare classes.
     """
@@ -47,11 +47,11 @@ class NewtonOptions(NamedTuple):
     gain: float
     inner_steps: int = 4
     inner_gain: float = 1e-2
-    is_exact: bool = False
+    is_accurate: bool = False
 
 
 # The reported fit converges to rounding error.
-EXACT = NewtonOptions(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_exact=True)
+EXACT = NewtonOptions(steps=100, gain=1e-13, inner_steps=200, inner_gain=1e-6, is_accurate=True)
 ONE_EXACT_STEP = EXACT._replace(steps=1)
 
 
@@ -80,7 +80,7 @@ def minimise(
 def newton_step(objective: Objective, fit: Fit, gradient: Floats, options: NewtonOptions) -> Floats:
     """Solve directly or, where the true Hessian is not the working one, by conjugate gradients."""
     hessian_times = fit.loss.hessian_times
-    if hessian_times is None and not options.is_exact:
+    if hessian_times is None and not options.is_accurate:
         return np.ascontiguousarray(np.linalg.solve(objective.hessian(fit), gradient.T).T)
     precondition = _preconditioner(objective, fit, options)
     direction = precondition(gradient)
@@ -109,7 +109,7 @@ def _preconditioner(
     objective: Objective, fit: Fit, options: NewtonOptions
 ) -> Callable[[Floats], Floats]:
     """Invert the working Hessian or, if asked and memory allows, one for each class."""
-    if not options.is_exact:
+    if not options.is_accurate:
         inverse = np.linalg.inv(objective.hessian(fit))
         return lambda gradient: gradient @ inverse
     factor_of = partial(inverse_factor, objective.working_set, fit.active, penalties=fit.penalties)

@@ -24,7 +24,7 @@ _MOST_SHRINKS = 45
 # A relative rise this small is rounding, which must not block the last steps of Newton's method.
 _ROUNDING = 1e-13
 # Hessian diagonals grow by these shares, which exceed the rounding of single and double precision.
-_INFLATION = {4: 2e-6, 8: 1e-13}
+_DIAGONAL_JITTER = {4: 2e-6, 8: 1e-13}
 # Keeps the Hessian invertible for a column with no curvature and no penalty.
 _TINY = 1e-30
 
@@ -171,18 +171,18 @@ class Objective:
     working_set: WorkingSet
     penalties: Floats
     n_fixed: int
-    inflation: float
+    jitter: float
 
     @classmethod
     def on(cls, problem: Problem, columns: Ints, dtype: DTypeLike = np.float64) -> Self:
         """Copy `columns` of the design to a working set, under the user's ridge."""
         working_set, penalties = problem.design.gather(columns, dtype), problem.penalties(columns)
-        n_fixed, inflation = len(problem.fixed), _INFLATION[np.dtype(dtype).itemsize]
-        return cls(problem, problem.family, columns, working_set, penalties, n_fixed, inflation)
+        n_fixed, jitter = len(problem.fixed), _DIAGONAL_JITTER[np.dtype(dtype).itemsize]
+        return cls(problem, problem.family, columns, working_set, penalties, n_fixed, jitter)
 
-    def with_ridge(self, ridge: Floats | float) -> Self:
-        """Return the objective whose penalties are the user's plus `ridge`."""
-        return replace(self, penalties=self.problem.penalties(self.columns, ridge))
+    def with_penalty(self, extra: Floats | float) -> Self:
+        """Add `extra` to each of the user's λ in ½Σλβ², except the intercept's."""
+        return replace(self, penalties=self.problem.penalties(self.columns, extra))
 
     @cached_property
     def all_indices(self) -> Ints:
@@ -219,7 +219,7 @@ class Objective:
         """Return the working Hessian, which all outputs share."""
         hessian = self.working_set.gram(fit.active, fit.loss.curvature)
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
-        diagonal += self.inflation * diagonal + fit.penalties + _TINY
+        diagonal += self.jitter * diagonal + fit.penalties + _TINY
         return hessian
 
     def line_search(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
@@ -243,7 +243,7 @@ class Objective:
 
 
 def information_criterion(problem: Problem, fit: Fit) -> float:
-    """Return half the total deviance, plus what each feature could gain from noise alone."""
+    """Return half the risk inflation criterion: n·loss, plus about log p for each feature."""
     n_outputs, loss = len(fit.coefs), fit.loss.value
     if problem.family.is_quadratic:
         loss = n_outputs * np.log(max(loss, 1e-12)) / 2

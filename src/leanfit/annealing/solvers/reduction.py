@@ -1,4 +1,7 @@
-"""Two ways to drop active columns: annealing for many, backward elimination for a few."""
+"""Two ways to drop active columns: annealing for many, backward elimination for a few.
+
+Annealing here is that of Barbu and others: hard thresholding on a deterministic schedule.
+"""
 
 import numpy as np
 

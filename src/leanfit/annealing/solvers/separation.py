@@ -30,7 +30,7 @@ _STEPS_BETWEEN_TESTS = (8, 8, EXACT.steps)
 # Conjugate gradients can stop before a direction whose curvature an outlier overstates. Only a
 # standardised coefficient above this can hide one, and gets this further step.
 _HUGE, _POLISH = 1e3, ONE_EXACT_STEP._replace(inner_gain=1e-14)
-_SOLVE = NewtonOptions(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_exact=True)
+_SOLVE = NewtonOptions(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_accurate=True)
 # Every weight of the certificate is raised to this share of their scale: far above rounding, and
 # too little to move a fit that has a minimum.
 _LEAST_WEIGHT = 1e-6

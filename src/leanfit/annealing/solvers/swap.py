@@ -33,17 +33,17 @@ _SCREENED_PER_FEATURE, SMALLEST_WORKING_SET = 16, 100
 _INITIAL_RIDGE, _INITIAL_QUADRATIC_RIDGE = 1e-2, 1e-3
 # The multiple of the noise-to-signal ratio that is added to it, and the most, in mean curvatures.
 _SIGNAL_RIDGE, _LARGEST_RIDGE = 2, 0.25
-# A column's further ridge, over the number of rows, for each unit of kurtosis above the second.
+# A column's further ridge, over the number of rows, for each unit of kurtosis above the ordinary.
 _KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
-# A support is stable if removing any column costs this many times what adding any would gain. That
-# cost is exact for a quadratic loss, and too low for the others.
-_STABLE, _QUADRATIC_STABLE = 1.5, 4
+# A support is well ahead if removing any column costs this many times what adding any would gain,
+# were it orthogonal to the rest. That cost is exact for a quadratic loss, and too low for others.
+_LEAD, _QUADRATIC_LEAD = 1.5, 4
 
 
 def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Support, float]:
     """Return a good support of `size` columns, and the search ridge under which it was chosen.
 
-    A `rough` search stops before the exchanges and the further passes over X.
+    A `rough` search makes no further pass over X, and no exchanges but under a surrogate loss.
     """
     k = size - len(problem.fixed)
     n_screened = max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
@@ -70,20 +70,20 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Su
     fit = exchange(objective, fit)
 
     # 4. Screen all of X again at the current fit, and repeat while a new column lowers the
-    # objective. A stable support is only offered a few exchanges; any other is reduced afresh.
+    # objective. A support well ahead is only offered a few exchanges; others are reduced afresh.
     n_passes = _MOST_PASSES if 0 < k < len(problem.candidates) else 0
     for _ in tracked(range(n_passes), n_passes, "Selecting", problem.progress):
         support, scores = objective.support(fit), np.zeros(len(problem.units))
         gradients = problem.design.correlate(problem.candidates, fit.loss.gradient)
         scores[problem.candidates] = squared_norms(gradients)
         scores[support.columns] = 0
-        if is_stable := _is_stable(objective, fit, scores.max()):
+        if is_ahead := _is_ahead(objective, fit, scores.max()):
             scores[objective.columns] = 0
         others = scores.nonzero()[0]
-        screened = others[largest(scores[others], max(2 * size, 30) if is_stable else n_screened)]
+        screened = others[largest(scores[others], max(2 * size, 30) if is_ahead else n_screened)]
         renewed = _search_objective(problem, np.append(support.columns, screened), ridge)
         kept = fit._replace(active=renewed.all_indices[:size])
-        trial = exchange(renewed, kept if is_stable else _reduce(renewed, support.coefs, size))
+        trial = exchange(renewed, kept if is_ahead else _reduce(renewed, support.coefs, size))
         if trial.active.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
             break
         objective, fit = renewed, trial
@@ -192,8 +192,8 @@ def _signal_ridge(objective: Objective, fit: Fit) -> float:
     return float(wanted / signals.sum()) if wanted < most * signals.sum() else most
 
 
-def _is_stable(objective: Objective, fit: Fit, best_score: float) -> bool:
+def _is_ahead(objective: Objective, fit: Fit, best_score: float) -> bool:
     """Tell whether every removal costs far more than the best squared gradient could gain."""
     costs = squared_norms(fit.coefs) / np.linalg.inv(objective.hessian(fit)).diagonal()
-    factor = _QUADRATIC_STABLE if objective.family.is_quadratic else _STABLE
+    factor = _QUADRATIC_LEAD if objective.family.is_quadratic else _LEAD
     return bool(factor * best_score < costs[objective.n_fixed :].min() * fit.loss.curvature.sum())

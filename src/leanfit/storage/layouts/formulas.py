@@ -8,6 +8,9 @@ from leanfit.formula.expressions import Expression
 from leanfit.formula.variables import Variable
 from leanfit.storage.layouts import Migrations
 
+# What `scale` or `center`, `bs`, `poly` and `poly(raw=TRUE)` learn.
+_MEMORY_KEYS = [{"centre", "scale"}, {"knots"}, {"centres", "squared_norms"}, {"raw"}]
+
 
 def describe(formula: Any) -> dict[str, Any]:
     """Return the state of a fitted formula, apart from its estimator."""
@@ -31,19 +34,28 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
         list(map(tuple, state["terms"])),
         state["has_intercept"],
         {
-            text: Variable(Expression(text, memories), levels)
+            text: Variable(_expression(text, memories), levels)
             for text, memories, levels in state["variables"]
         },
-        [Expression(*each) for each in state["responses"]],
-        [Expression(*each) for each in state["offsets"]],
+        [_expression(*each) for each in state["responses"]],
+        [_expression(*each) for each in state["offsets"]],
     )
     return formula.restore_state(FormulaState(formula.estimator_, design, state["n_dropped"]))
+
+
+def _expression(text: str, memories: list[dict[str, Any]]) -> Expression:
+    # Anything that is missing would be learnt again, from the rows to predict.
+    if not all(set(memory) in _MEMORY_KEYS for memory in memories):
+        raise ValueError(f"what {text} learnt is incomplete")
+    return Expression(text, memories)
 
 
 def _to_format_2(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held formulaic's own record of each polynomial and spline."""
 
     def migrated(memory: dict[str, Any]) -> dict[str, Any]:
+        if not memory:
+            return {"raw": True}
         if "alpha" not in memory:
             return {key: memory[key] for key in ("centre", "scale", "knots") if key in memory}
         lists = ([each[k] for k in sorted(each)] for each in (memory["alpha"], memory["norms2"]))
