@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit._core.threads import serial_blas
 from leanfit.covariance.metric import DenseMetric, LowRankMetric
 from leanfit.covariance.scaling import ScaledScatter, Scaling
 from leanfit.covariance.structure import Structure
@@ -143,12 +144,10 @@ def _factorise_dense(matrix: Floats, blocks: Blocks) -> tuple[DenseMetric, float
     variances = matrix.diagonal() if blocks.basis is None else blocks.basis**2 @ matrix.diagonal()
     if (pivots <= _COLLINEAR * variances).any():
         raise SingularError(_collinear_columns(matrix))
-    transform = blocks.join(
-        [
-            solve_triangular(root, np.eye(len(root)), lower=True, check_finite=False)
-            for root in roots
-        ]
-    )
+    # SciPy has a BLAS of its own, whose threads would go on spinning beside NumPy's.
+    with serial_blas:
+        inverses = [solve_triangular(root, np.eye(len(root)), lower=True) for root in roots]
+    transform = np.ascontiguousarray(blocks.join(inverses))
     return DenseMetric(transform, np.ones((1, len(matrix))), blocks), float(np.log(pivots).sum())
 
 
