@@ -34,7 +34,7 @@ test-oldest:
 		$$(sed -n '/^dependencies/,/^]/s/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml)
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-oldest/numba .venv-oldest/bin/python -m pytest
 
-# A model of each family, outside the checkout and with no extras. pip builds the wheel from SOURCE,
+# A model of each kind, outside the checkout and with no extras. pip builds the wheel from SOURCE,
 # which may also be a URL such as git+file://$(CURDIR).
 SOURCE ?= .
 test-wheel:

@@ -1,4 +1,4 @@
-"""Run a model of each family on an installed leanfit, with no extras. `make test-wheel` does."""
+"""Run a model of each kind on an installed leanfit, with no extras. `make test-wheel` does."""
 
 import subprocess
 import sys
