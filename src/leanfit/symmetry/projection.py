@@ -15,8 +15,8 @@ from leanfit.symmetry.results import SubgroupProbabilities
 
 # Subgroups less probable than this, beside the best, cannot change the sum in double precision.
 _NEGLIGIBLE = 1e-22
-# Few enough to stay in the processor's cache.
-_ENTRIES_PER_TASK = 2**15
+# With a quarter as many, a second thread gained nothing, as Python took too much of each task.
+_ENTRIES_PER_TASK = 2**17
 
 
 def project(S: ArrayLike, permutation: PermutationLike) -> Floats:
