@@ -1,4 +1,4 @@
-"""Names for array types, and the policy on overflow."""
+"""Names for array types, the policy on overflow, and indexing without a copy."""
 
 from typing import Any, TypeAlias
 
@@ -12,3 +12,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 # Decorates steps whose infinities are reported afterwards, by row or column, as an error.
 allow_overflow = np.errstate(over="ignore", invalid="ignore")
+
+
+def as_index(mask: Bools) -> slice | Ints:
+    """Turn a mask into an index that copies nothing if it keeps every row."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)

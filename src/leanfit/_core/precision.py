@@ -11,8 +11,8 @@ SINGLE, DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps
 # A computed column, such as a total, carries the rounding of several operations.
 _OPERATIONS = 4
 _ROWS_INSPECTED = 256
-# The squares of smaller differences are too near underflow to compute with.
-SMALLEST_SPREAD = 1e-140
+# Beyond these magnitudes, squares are too near underflow or overflow to compute with.
+SMALLEST, LARGEST = 1e-140, 1e140
 # Long sums, and text files with 15 digits, round doubles by more than a few epsilons.
 _LEAST_RELATIVE_ERROR = 1e-13
 # Below this, single precision holds halves too, so whole numbers are not the result of rounding.

@@ -9,10 +9,8 @@ import numpy as np
 from leanfit._core.arrays import Floats
 from leanfit._core.errors import check_length
 from leanfit._core.options import check_choice
+from leanfit._core.precision import LARGEST, SMALLEST
 from leanfit._core.table import Table
-
-# Beyond these magnitudes, the squares of weights overflow or underflow.
-_SMALLEST, _LARGEST = 1e-140, 1e140
 
 
 class WeightTotals(NamedTuple):
@@ -114,9 +112,9 @@ def read_some_weights(sample_weight: Any, table: Table) -> Floats | None:
             f"sample_weight is {weights[row]} in row {table.row_label(row)}. "
             "Weights must be finite and not negative."
         )
-    if (largest := weights.max()) and not _SMALLEST < largest < _LARGEST:
+    if (largest := weights.max()) and not SMALLEST < largest < LARGEST:
         raise ValueError(
             f"The largest sample_weight is {largest:g}. Multiply the weights by a constant, so "
-            f"that it lies between {_SMALLEST} and {_LARGEST}."
+            f"that it lies between {SMALLEST} and {LARGEST}."
         )
     return weights

@@ -10,7 +10,7 @@ from scipy import sparse
 from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError, quoted
-from leanfit._core.precision import SMALLEST_SPREAD
+from leanfit._core.precision import SMALLEST
 from leanfit._core.threads import serial_blas
 from leanfit.annealing.designs.base import INTERCEPT, standardise
 from leanfit.annealing.inputs import SelectionOptions, TrainingData
@@ -74,7 +74,7 @@ def build_problem(data: TrainingData, rows: Ints) -> Problem:
     # In a fold, a column of which only tiny values are left counts as constant.
     if len(rows) == len(data.rows):
         spreads = design.highest - design.lowest
-        is_tiny = (spreads > 0) & (spreads < SMALLEST_SPREAD)
+        is_tiny = (spreads > 0) & (spreads < SMALLEST)
         is_tiny[options.exclude] = False
         if is_tiny.any():
             raise _unsquarable(data, int(is_tiny.argmax()), "small")

@@ -13,14 +13,12 @@ import numpy as np
 
 from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
 from leanfit._core.errors import TooFewRowsError, listed
-from leanfit._core.precision import rounding_errors
+from leanfit._core.precision import LARGEST, SMALLEST, rounding_errors
 
 # A column whose spread within classes is this small beside its whole spread separates them alone.
 _SEPARATING = 1e-8
 # Such a column has no scale of its own; this one lets it decide without drowning the others.
 _SEPARATING_SCALE = 1e-3
-# Beyond these magnitudes, squares overflow or underflow.
-_SMALLEST, _LARGEST = 1e-140, 1e140
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,9 +215,9 @@ def to_working_scale(
 
 
 def _check_magnitudes(magnitudes: Floats, labels: Array) -> None:
-    workable = (magnitudes < _LARGEST) & ((magnitudes > _SMALLEST) | (magnitudes == 0))
+    workable = (magnitudes < LARGEST) & ((magnitudes > SMALLEST) | (magnitudes == 0))
     if not workable.all():
         raise ValueError(
             f"The columns {listed(labels[~workable])} are too large or too small to square. "
-            f"Change their units so that their values lie between {_SMALLEST} and {_LARGEST}."
+            f"Change their units so that their values lie between {SMALLEST} and {LARGEST}."
         )

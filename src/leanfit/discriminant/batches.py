@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.arrays import Array, Bools, Floats, Ints, as_index
 from leanfit._core.chunks import Chunks, compute, is_chunked, merged
 from leanfit._core.table import Table, blank_row, read_table
 from leanfit._core.targets import check_given, read_labels
@@ -47,7 +47,7 @@ class RowSample(NamedTuple):
         weights, probabilities = data.row_weights, _probabilities(moments, codes, data.weights)
         positions = np.arange(len(codes), dtype=np.uint32) + np.uint32(first_row % _KEYS)
         keys = positions * _GOLDEN / _KEYS
-        rows = _selector(keys < probabilities)
+        rows = as_index(keys < probabilities)
         labels = moments.classes[codes[rows]]
         return RowSample(values[rows], labels, weights[rows], probabilities[rows], keys[rows])
 
@@ -85,7 +85,7 @@ class ValidationRows(NamedTuple):
         codes, weights = classes.searchsorted(sample.labels), sample.weights / sample.probabilities
         if is_all:
             weights *= pooling.class_weights[codes] / np.bincount(codes, weights)[codes]
-        rows = _selector(~pooling.empties_class(codes, left_out))
+        rows = as_index(~pooling.empties_class(codes, left_out))
         weights, copies = weights[rows], (sample.weights / left_out)[rows]
         weights *= weights.sum() / ((weights**2 / copies).sum() or 1)
         removal = pooling.removal(codes[rows], left_out[rows])
@@ -107,11 +107,6 @@ def _without_leaks(
         return sample, left_out
     weights = np.bincount(groups, sample.weights) * 1.0
     return sample.take(firsts)._replace(weights=weights), weights
-
-
-def _selector(mask: Bools) -> slice | Ints:
-    """Turn a mask into an index that copies nothing if it keeps every row."""
-    return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
 def _probabilities(moments: ClassMoments, codes: Ints, weights: Floats | None) -> Floats:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.arrays import Array, Bools, Floats, Ints, as_index
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.covariance.estimate import Covariance
@@ -62,15 +62,15 @@ def closed_form(
     for row in np.flatnonzero(alone):
         scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
 
-    removable = np.flatnonzero(counted & ~alone)
-    rows = slice(None) if len(removable) == len(codes) else removable
+    rows = as_index(counted & ~alone)
     removal = pooling.removal(codes[rows], left_out[rows])
     [scores[:, rows]], is_singular = left_out_densities(
         model, [rule], values[rows], removal, n_jobs
     )
     if is_singular.any():
+        row = np.arange(len(codes))[rows][is_singular.argmax()]
         raise ValueError(
-            f"Without row {data.table.row_label(removable[is_singular.argmax()])} the covariance "
+            f"Without row {data.table.row_label(row)} the covariance "
             "is singular. Fit with shrinkage='auto'."
         )
     scores += log_priors(pooling.frequencies)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.precision import SINGLE, SMALLEST_SPREAD, rounding_bounds, stored_precision
+from leanfit._core.precision import SINGLE, SMALLEST, rounding_bounds, stored_precision
 
 # The position of the column of ones. Arrays over the columns end with an entry for it.
 INTERCEPT = -1
@@ -129,7 +129,7 @@ def standardise(
     if not np.isfinite(variances).all():
         raise FloatingPointError(int(np.isfinite(variances).argmin()))
     # A column is constant if it varies by no more than the rounding of its stored precision.
-    varies = (highest - lowest >= SMALLEST_SPREAD) & (variances > 0)
+    varies = (highest - lowest >= SMALLEST) & (variances > 0)
     for j in np.flatnonzero(varies & (variances <= rounding_bounds(SINGLE, np.abs(means)) ** 2)):
         precision = stored_precision(np.array([lowest[j], highest[j]]), matrix.dtype)
         varies[j] = variances[j] > rounding_bounds(precision, abs(means[j])) ** 2

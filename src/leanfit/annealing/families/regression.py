@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Floats
-from leanfit._core.precision import SMALLEST_SPREAD
+from leanfit._core.precision import SMALLEST
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
 from leanfit.annealing.families.base import IDENTITY, LOG, Family, Loss, Response, register
@@ -55,7 +55,7 @@ class Gaussian(Family):
             variances[:] = variances.mean()
         scales = np.sqrt(np.where(variances > 0, variances, 1))
         unit = replace(self, targets=targets / scales[:, None], offset=np.zeros_like(targets))
-        return unit, centres, np.where((spreads > 0) & (spreads < SMALLEST_SPREAD), 0, scales)
+        return unit, centres, np.where((spreads > 0) & (spreads < SMALLEST), 0, scales)
 
 
 @register
