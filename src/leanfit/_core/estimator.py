@@ -8,6 +8,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from leanfit._core.arrays import Array
 from leanfit._core.errors import InputTypeError
+from leanfit._core.schema import Column, Schema
+from leanfit._core.table import column_names
 
 State = TypeVar("State")
 
@@ -56,6 +58,11 @@ class Estimator(BaseEstimator, Generic[State]):  # type: ignore[misc]
         """Return the fitted model that makes the predictions: this one, or one that it wraps."""
         check_is_fitted(self)
         return self
+
+    def schema(self) -> Schema:
+        """Return the name, kind, levels and role of each column that the model reads."""
+        check_is_fitted(self)
+        return Schema(tuple(map(Column, column_names(self))))
 
     def response_names(self) -> list[str] | None:
         """Name the columns of `predict`, if it gives several."""

@@ -17,9 +17,11 @@ from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.estimator import Estimator, Inputs, predictor_of
 from leanfit._core.lazy import predict_lazily
+from leanfit._core.schema import Column, Schema
 from leanfit._core.summary import Summary
 from leanfit._core.table import blank_row
 from leanfit.formula.design import Design, select
+from leanfit.formula.parsing import columns_read
 from leanfit.formula.rows import complete_rows, read_frame
 from leanfit.formula.training import Training, named_extras, response, with_offset
 from leanfit.formula.variables import as_numbers
@@ -174,6 +176,14 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
     def predictor(self) -> Any:
         """Return the fitted model that makes the predictions."""
         return predictor_of(estimator_of(self))
+
+    def schema(self) -> Schema:
+        """Return the name, kind, levels and role of each column that the model reads."""
+        design = self._design
+        responses = columns_read(each.text for each in design.responses)
+        texts = set(design.text_inputs)
+        inputs = [Column(name, "text" if name in texts else "number") for name in design.inputs]
+        return Schema((*inputs, *(Column(name, role="response") for name in responses)))
 
     def training_rows(self, frame: Any, y: Any = None, **extras: Any) -> Training:
         """Return the rows of a frame that `fit` would use, under the fitted design."""
