@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.datasets import (
     load_breast_cancer,
     load_digits,
@@ -46,6 +47,34 @@ def wide_sets():
         name: (each["X"], np.unique(each["y"], return_inverse=True)[1], each["fold"])
         for name, each in files.items()
     }
+
+
+def survival_sets():
+    """Return X, times with events, and folds of each `survival/*.npz` in LEANFIT_EXTRA_DATA."""
+    paths = sorted(folder.glob("survival/*.npz")) if (folder := extra_data()) else []
+    files = {path.stem: np.load(path) for path in paths}
+    return {name: (each["X"], each["y"], each["fold"]) for name, each in files.items()}
+
+
+def inner_folds(strata, folds):
+    """Deal each training set's rows into the folds 1 to 5, by stratum. Held-out rows get 0."""
+    rng, outer = np.random.default_rng(1), np.unique(folds)
+    inner = np.zeros((len(outer), len(folds)), dtype=int)
+    for numbers, fold in zip(inner, outer, strict=True):
+        rows = rng.permutation(np.flatnonzero(folds != fold))
+        numbers[rows[strata[rows].argsort(kind="stable")]] = 1 + np.arange(len(rows)) % 5
+    return inner
+
+
+def simulated_response(family, X):
+    """Draw a Gaussian or Poisson response from 20 random columns of decreasing effect."""
+    rng = np.random.default_rng(X.shape)
+    ranks = rankdata(X[:, rng.choice(X.shape[1], 20, replace=False)], axis=0)
+    signal = (ranks - ranks.mean(axis=0)) @ (rng.choice([-1, 1], 20) * 0.8 ** np.arange(20))
+    signal /= signal.std()
+    if family == "gaussian":
+        return signal + rng.normal(scale=0.5, size=len(X))
+    return rng.poisson(np.exp(1 + 0.75 * signal)).astype(float)
 
 
 def split(X, y, rows_a_class, rng):

@@ -33,11 +33,19 @@ def run(command, family, X, y, k, repeats, n_threads, folds=None):
     return _call(command, X, y, [family, *numbers], n_threads)
 
 
-def cross_validate_glmnet(alpha, X, y, folds):
-    """Return the seconds of cv.glmnet's fits to each training set, and its probabilities."""
+def cross_validate_glmnet(alpha, family, X, y, inner_folds):
+    """Return cv.glmnet's mean seconds, its size on each training set, and held-out predictions.
+
+    `inner_folds` has a row for each training set, which holds 0 for the rows that it leaves out.
+    """
     command = ["Rscript", HERE / "cross_validate_glmnet.R"]
-    seconds, values = _call(command, X.astype(float), np.c_[y, folds], [alpha], n_threads=1)
-    return seconds, values.reshape(-1, len(y)).T
+    table = np.c_[y, inner_folds.T]
+    seconds, values = _call(command, X.astype(float), table, [family, alpha, len(y)], n_threads=1)
+    sizes, predictions = np.split(values, [len(inner_folds)])
+    predictions = predictions.reshape(-1, len(y)).T
+    if family == "binomial":
+        predictions = np.c_[1 - predictions, predictions]
+    return seconds, sizes.astype(int), predictions.squeeze()
 
 
 def _call(command, X, y, arguments, n_threads):

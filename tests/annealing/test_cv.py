@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer, log_loss, mean_poisson_deviance, mean_sq
 from sklearn.model_selection import GroupKFold, KFold
 
 from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path
+from leanfit.annealing.cv.results import choose
 from leanfit.datasets import make_sparse
 from tests.annealing.cases import SMOOTH_AND_CONVEX, make_case
 from tests.annealing.test_estimates import assert_fits_as_statsmodels
@@ -82,7 +83,7 @@ def test_fold_scores_are_those_of_paths_fitted_to_each_fold_alone(family, form):
                 held_out_deviance(case, model, train, test)
                 for ridge in (0.1, 0)
                 for model in fsa_path(
-                    case.model(ridge=ridge), case.X[train], case.y[train], SIZES
+                    case.model(ridge=ridge), case.X[train], case.y[train], [*SIZES, 0]
                 ).models
             ]
             for train, test in FOLDS
@@ -101,7 +102,8 @@ def test_fold_scores_are_those_of_paths_fitted_to_each_fold_alone(family, form):
 def test_scorers_see_the_held_out_rows_and_their_weights(family, scoring):
     case, weights = make_case(family), 1 + np.arange(300) % 3
     X = pd.DataFrame(case.X).add_prefix("c")
-    search = FSACV(case.model(), k=3, cv=FOLDS, scoring=scoring).fit(X, case.y, weights)
+    search = FSACV(case.model(), k=3, ridge=0, cv=FOLDS, scoring=scoring)
+    search.fit(X, case.y, weights)
     scorer = FSACox.score if family == "cox" else get_scorer(scoring)
     for score, (train, test) in zip(fold_scores(search)[0], FOLDS, strict=True):
         model = case.model().fit(X.iloc[train], case.y[train], weights[train])
@@ -125,18 +127,33 @@ def test_the_choices_follow_from_the_table_and_the_refit_from_the_path():
     best = table.loc[table["mean_test_score"].idxmax()]
     close = table["mean_test_score"] >= best["mean_test_score"] - best["sem_test_score"]
     assert (search.k_min_, search.ridge_min_) == (best["k"], best["ridge"])
-    assert search.k_1se_ == table["k"][close & (table["ridge"] == best["ridge"])].min()
+    smallest = table[close].sort_values(["k", "mean_test_score"], ascending=[True, False]).iloc[0]
+    assert (search.k_1se_, search.ridge_1se_) == (smallest["k"], smallest["ridge"])
     assert search.k_1se_ < search.k_min_
-    path = fsa_path(FSARegressor(ridge=search.ridge_min_), data.X, data.y, k=table["k"].unique())
-    assert_array_equal(search.path_.coefs, path.coefs)
-    assert_array_equal(search.predict(data.X), path.model(search.k_1se_).predict(data.X))
-    assert search.model("min").k == search.k_min_
+    for rule, (ridge, k) in {"min": best[:2], "1se": smallest[:2]}.items():
+        sizes = table["k"][table["ridge"] == ridge]
+        path = fsa_path(FSARegressor(ridge=ridge), data.X, data.y, k=sizes)
+        assert_allclose(search.model(rule).coef_, path.model(int(k)).coef_, atol=1e-12)
+    assert_allclose(search.path_.coefs, path.coefs, atol=1e-12)
+    assert_array_equal(search.predict(data.X), search.model("1se").predict(data.X))
+
+
+def test_the_smallest_close_model_may_have_another_ridge():
+    columns = ["ridge", "k", "mean_test_score", "sem_test_score"]
+    rows = [
+        (1, 50, -1.0, 0.1),
+        (1, 5, -1.3, 0.4),
+        (0.1, 5, -1.09, 0),
+        (0, 5, -1.05, 0),
+        (0, 2, -1.2, 1),
+    ]
+    assert choose(pd.DataFrame(rows, columns=columns)) == {"min": (1, 50), "1se": (0, 5)}
 
 
 def test_cross_validation_finds_the_size(case):
     search = FSACV(case.model(), k=SIZES).fit(case.X, case.y)
     assert_array_equal(search.selected_, case.support)
-    assert "The best k is 3" in repr(search.summary())
+    assert "The best model has k = 3" in repr(search.summary())
 
 
 def test_large_folds_run_at_once_on_threads_and_score_the_same():
@@ -158,7 +175,7 @@ def test_large_folds_run_at_once_on_threads_and_score_the_same():
 def test_default_folds_test_each_row_once_and_share_out_each_class(counts):
     y, tested = np.repeat(np.arange(3), counts), []
     X = np.arange(len(y))[:, None]
-    search = FSACV(FSAClassifier(ridge=1), k=1, scoring=lambda _, X, y: tested.append(X[:, 0]) or 0)
+    search = FSACV(FSAClassifier(ridge=1), k=0, scoring=lambda _, X, y: tested.append(X[:, 0]) or 0)
     search.fit(X, y)
     assert_array_equal(np.sort(np.concatenate(tested)), X[:, 0])
     assert np.ptp([np.bincount(y[rows], minlength=3) for rows in tested], axis=0).max() <= 1
@@ -181,8 +198,8 @@ def test_rare_classes_and_events_are_shared_out():
 def test_sizes_beyond_the_usable_columns_get_no_score():
     case = make_case("gaussian", n_columns=15)
     with pytest.warns(UserWarning, match="k=20 is more than the 15 columns"):
-        search = FSACV(case.model(), k=range(1, 21)).fit(case.X, case.y)
-    assert_array_equal(search.cv_results_["k"], np.arange(15, 0, -1))
+        search = FSACV(case.model(), k=range(1, 21), ridge=0).fit(case.X, case.y)
+    assert_array_equal(search.cv_results_["k"], np.arange(15, -1, -1))
 
 
 def test_groups_reach_the_splitter_and_are_never_ignored():
@@ -190,8 +207,28 @@ def test_groups_reach_the_splitter_and_are_never_ignored():
     search = FSACV(case.model(), k=SIZES, cv=GroupKFold(3)).fit(case.X, case.y, groups=groups)
     expected = FSACV(case.model(), k=SIZES, cv=FOLDS).fit(case.X, case.y)
     assert_allclose(np.sort(fold_scores(search)), np.sort(fold_scores(expected)))
-    with pytest.raises(ValueError, match="groups needs a splitter"):
+    with pytest.raises(ValueError, match="Fold 0 of cv both fits and tests the group 0"):
+        FSACV(case.model(), cv=KFold(5)).fit(case.X, case.y, groups=groups)
+    with pytest.raises(ValueError, match="cv=5 needs as many groups, not 3"):
         FSACV(case.model()).fit(case.X, case.y, groups=groups)
+
+
+def test_a_number_of_folds_keeps_groups_together_and_shares_out_a_rare_class():
+    groups, tested = np.repeat(np.arange(30), np.arange(30) % 4 + 1), []
+    y = groups < 5
+    search = FSACV(FSAClassifier(ridge=1), k=0, scoring=lambda _, X, y: tested.append(X[:, 0]) or 0)
+    search.fit(groups[:, None], y, groups=[f"patient {each}" for each in groups])
+    assert_array_equal(np.sort(np.concatenate(tested)), groups)
+    assert sum(len(set(each)) for each in tested) == 30
+    assert [len(set(each[each < 5])) for each in tested] == [1] * 5
+
+
+def test_copies_of_a_row_in_one_group_cannot_make_noise_look_predictable():
+    rng = np.random.default_rng(0)
+    groups = np.arange(40).repeat(4)
+    X, y = rng.normal(size=(40, 300))[groups], rng.normal(size=40)[groups]
+    assert FSACV(FSARegressor()).fit(X, y).k_1se_ > 10
+    assert FSACV(FSARegressor()).fit(X, y, groups=groups).k_1se_ == 0
 
 
 @pytest.mark.parametrize(

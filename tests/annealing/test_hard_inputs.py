@@ -26,7 +26,7 @@ def with_cell(values, cell, value):
 ONES, CLASSES = np.ones(40), np.arange(40) % 3
 SURVIVAL = np.column_stack([np.arange(40), np.arange(40) % 2])
 BAD_FITS = [
-    (FSARegressor(0), ONES, "k must be a whole number of at least 1; got 0"),
+    (FSARegressor(-1), ONES, "k must be a whole number of at least 0; got -1"),
     (FSARegressor(1.5), ONES, "k must be a whole number"),
     (FSARegressor([2, 1]), ONES, "fsa_path fits several sizes"),
     (FSARegressor(1, include=["a", "b"]), ONES, "Raise k to at least 2"),

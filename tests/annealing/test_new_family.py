@@ -64,7 +64,7 @@ def test_every_model_on_a_path_is_that_of_statsmodels():
 
 
 def test_cross_validation_scores_the_deviance():
-    search = FSACV(FSARegressor(family="gamma"), k=[8, 3, 1], cv=KFold(3)).fit(X, y)
+    search = FSACV(FSARegressor(family="gamma"), k=[8, 3, 1], ridge=0, cv=KFold(3)).fit(X, y)
     assert_array_equal(search.selected_, SUPPORT)
     for fold, (train, test) in enumerate(KFold(3).split(X)):
         means = glm(SUPPORT, train).predict(sm.add_constant(X[test][:, SUPPORT]))

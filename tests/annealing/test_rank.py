@@ -70,8 +70,8 @@ def test_every_interface_names_the_later_column_also_after_loading(parts, y, fit
 
 def test_sizes_stop_at_the_rank(parts, y):
     with pytest.warns(UserWarning, match="aliased"):
-        search = FSACV(FSARegressor()).fit(parts, y)
-    assert search.cv_results_["k"].tolist() == search.path_.k.tolist() == [3, 2, 1]
+        search = FSACV(FSARegressor(), ridge=0).fit(parts, y)
+    assert search.cv_results_["k"].tolist() == search.path_.k.tolist() == [3, 2, 1, 0]
 
 
 def test_an_included_sum_displaces_the_later_part(parts, y):

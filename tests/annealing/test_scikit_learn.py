@@ -58,13 +58,14 @@ def faulty_checks(estimator):
     }
 
 
-# The checks use tiny tables, whose classes are often separable.
-@pytest.mark.filterwarnings("ignore:k=2 is more")
+# The checks use tiny tables, whose classes are often separable, or are noise.
+@pytest.mark.filterwarnings("ignore:k=2 is more", "ignore:No features were selected")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=faulty_checks)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:No features were selected")
 @pytest.mark.parametrize("estimator", [FSARegressor(2), FSACV(FSAClassifier(), k=2)])
 def test_column_name_checks(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import expit
 
 from leanfit import FSAClassifier, FSARegressor
-from leanfit.annealing.fitting import build_problem
 from leanfit.annealing.inputs import TrainingData
 from leanfit.annealing.solvers.swap import swap_search
+from leanfit.annealing.standardising import build_problem
 from leanfit.datasets import make_sparse
 from tests.annealing.cases import make_case
 
@@ -88,7 +88,7 @@ def test_the_lorenz_loss_resists_wrong_labels():
 def test_the_search_finds_the_best_of_all_subsets_under_its_own_ridge(seed):
     drawn = make_sparse(60, 14, 4, scattered=True, random_state=seed)
     data = TrainingData.read(FSARegressor(), drawn.X, drawn.y, None, None)
-    support, ridge = swap_search(build_problem(data, data.rows), size=5)
+    support, ridge, _ = swap_search(build_problem(data, data.rows), size=5)
     correlations = np.corrcoef(drawn.X.T, drawn.y)
 
     def explained(subset):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import KFold
 
 from leanfit import FSACV, FSARegressor, fsa_path, plot
 from leanfit.annealing import margin_loss, schedule
@@ -30,12 +31,21 @@ def test_a_path_names_the_first_features_in_labels_that_stay_text_and_apart():
 
 
 def test_cv_draws_the_deviance_with_its_error_and_both_choices():
-    search = FSACV(FSARegressor(), k=[8, 4, 2]).fit(X, DATA.y)
+    search = FSACV(FSARegressor(), k=[8, 4, 2], ridge=0).fit(X, DATA.y)
     ax, table = plot.cv(search), search.cv_results_.iloc[::-1]
     curve, _, [bars] = ax.containers[0]
     assert_allclose(curve.get_xydata(), table[["k", "mean_test_score"]] * [1, -1])
     assert_allclose(np.ptp(bars.get_segments(), axis=1)[:, 1], 2 * table["sem_test_score"])
     assert [line.get_xdata()[0] for line in ax.lines[-2:]] == [search.k_min_, search.k_1se_]
+    assert ax.lines[-3].get_ydata()[0] == -table.set_index("k").loc[0, "mean_test_score"]
+    assert not ax.get_title()
+
+
+def test_cv_says_when_nothing_beats_the_empty_model():
+    # Every fold's training rows have the opposite slope of its test rows.
+    x, folds = np.tile([-1.0, 1.0], 20), KFold(2)
+    search = FSACV(FSARegressor(), cv=folds).fit(x[:, None], x * np.repeat([1, -1], 20))
+    assert plot.cv(search).get_title() == "No model predicts better than the empty model."
 
 
 @pytest.mark.parametrize("solver", ["swap", "gradient"])

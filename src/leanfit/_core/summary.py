@@ -57,6 +57,8 @@ def _hint(name: str, table: pd.DataFrame) -> str:
 
 
 def _as_text(table: pd.DataFrame) -> str:
+    if not len(table):
+        return "none"
     texts = table.select_dtypes(exclude="number").to_numpy().flat
     if any(len(str(text)) > _WIDTH // 2 for text in texts):
         return "\n".join(_as_paragraphs(label, row) for label, row in table.iterrows())

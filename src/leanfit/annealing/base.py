@@ -19,8 +19,9 @@ from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import column_names, read_matching_table, remember_columns
 from leanfit.annealing.families.base import Family
-from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
+from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData, read_offset
+from leanfit.annealing.standardising import build_problem
 from leanfit.annealing.state import SelectionState, Solution, Trace, overall
 
 _EFFECT = "An effect is a coefficient times its feature's standard deviation."
@@ -106,7 +107,9 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
             tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], outputs)
         fit = {"deviance": solution.deviance, "ridge": float(self.ridge), "eta": solution.eta}
         tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
-        notes = [*shared_notes(self), _JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
+        notes = list(shared_notes(self))
+        if len(effects):
+            notes += [_JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
         if solution.prior_sd is not None:
             notes.append(
                 "The loss has no minimum on these features, as when they separate the classes, so "

@@ -1,19 +1,18 @@
-"""From training data to solutions: standardise, select the columns, and refit them."""
+"""From a problem to solutions: select the columns, and refit them."""
 
 import warnings
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
-from leanfit._core.errors import TooFewRowsError, quoted
-from leanfit._core.precision import SMALLEST
 from leanfit._core.threads import serial_blas
-from leanfit.annealing.designs.base import INTERCEPT, standardise
-from leanfit.annealing.inputs import SelectionOptions, TrainingData
+from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.inputs import SelectionOptions
 from leanfit.annealing.solvers.collinearity import (
     are_aliased,
     independent_columns,
@@ -21,16 +20,20 @@ from leanfit.annealing.solvers.collinearity import (
 )
 from leanfit.annealing.solvers.final import PRIOR_SD, final_fit
 from leanfit.annealing.solvers.gradient import gradient_supports
+from leanfit.annealing.solvers.nested import supports_above_anchor, swap_supports
 from leanfit.annealing.solvers.objective import (
+    Fit,
     Objective,
     Problem,
     Support,
     ordered_union,
-    screening_gradient,
 )
 from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
-from leanfit.annealing.solvers.swap import swap_supports
+from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, RidgePaths, is_strong
 from leanfit.annealing.state import Solution, Trace, overall
+
+# Ridges, each with its decreasing numbers of features.
+Grid: TypeAlias = dict[float, list[int]]
 
 # The swap solver inverts Hessians of about twice as many columns as it selects.
 _MOST_FEATURES = 2000
@@ -49,53 +52,6 @@ class _Selection(NamedTuple):
     supports: list[Support]
     spreads: Floats
     eta: float | None
-    trace: Trace | None
-
-
-@allow_overflow
-def build_problem(data: TrainingData, rows: Ints) -> Problem:
-    """Standardise `rows` of the data, in one pass over X that also checks and screens it."""
-    if len(rows) < 2:
-        raise TooFewRowsError("There is only 1 sample to fit. Selecting features takes at least 2.")
-    options, centre = data.options, data.options.fit_intercept
-    family, centres, scales = data.response.family.on(rows).standardised(
-        centre, options.standardize
-    )
-    _check_response_scales(data, scales)
-    intercepts = family.initial_intercept()[:, None] * centre
-    linpred = family.offset + intercepts
-    loss = family.evaluate(linpred)
-    gradient = screening_gradient(family, linpred, loss)
-    try:
-        design, products = standardise(data.matrix, rows, family.weights, gradient, centre)
-    except FloatingPointError as error:
-        data.table.check_finite()
-        raise _unsquarable(data, error.args[0], "large") from None
-    # In a fold, a column of which only tiny values are left counts as constant.
-    if len(rows) == len(data.rows):
-        spreads = design.highest - design.lowest
-        is_tiny = (spreads > 0) & (spreads < SMALLEST)
-        is_tiny[options.exclude] = False
-        if is_tiny.any():
-            raise _unsquarable(data, int(is_tiny.argmax()), "small")
-    fixed = np.append(INTERCEPT, options.include) if centre else options.include
-    varies = design.factors > 0
-    units = np.ones(len(varies)) if options.standardize else 1 / np.where(varies, design.factors, 1)
-    varies[INTERCEPT] = varies[fixed] = varies[options.exclude] = False
-    return Problem(
-        design,
-        family,
-        centres,
-        scales,
-        n_rows=float(data.weights[rows].sum()),
-        fixed=fixed,
-        candidates=varies.nonzero()[0],
-        ridge=options.ridge,
-        units=units,
-        start=Support(fixed, intercepts * (fixed == INTERCEPT)),
-        start_loss=loss,
-        screening=np.einsum("kp,kp->p", products, products),
-    )
 
 
 def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
@@ -117,9 +73,42 @@ def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
     return sizes
 
 
-@allow_overflow
 def solve(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[Solution]:
     """Return nested models of the decreasing sizes `ks`; too large a size gets the largest."""
+    return solve_grid(problem, options, {problem.ridge: ks})[problem.ridge]
+
+
+@allow_overflow
+def solve_grid(
+    problem: Problem, options: SelectionOptions, grid: Grid
+) -> dict[float, list[Solution]]:
+    """Do the same for each ridge and its sizes. The strong ridges share a working set."""
+    steps: list[Support] | None = [] if options.keep_trace else None
+    paths, solutions = RidgePaths(), {}
+    with serial_blas, announced_compilation(options.progress):
+        for ridge, ks in grid.items():
+            scaled = ridge / problem.family.loss_scale
+            own = replace(problem, ridge=scaled, progress=options.progress, steps=copy(steps))
+            sizes = _capped_sizes(own, options, ks)
+            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths)
+            if own.steps is not None:
+                trace = _trace(own, own.steps)
+                found = [replace(each, trace=trace) for each in found]
+            by_size = {len(each.selected) + problem.has_intercept: each for each in found}
+            solutions[ridge] = [by_size[min(size, max(by_size))] for size in sizes]
+    return solutions
+
+
+@allow_overflow
+def most_plausible(problem: Problem, ks: list[int]) -> int:
+    """Return the one of the decreasing sizes `ks` that a rough search favours."""
+    with serial_blas:
+        sizes = [k + problem.has_intercept for k in ks]
+        return ks[len(supports_above_anchor(with_outliers_clipped(problem), sizes))]
+
+
+def _capped_sizes(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[int]:
+    """Return the number of columns, the intercept among them, that each k can have."""
     most = problem.n_usable
     if not problem.ridge:
         determined = len(problem.design.rows) - options.fit_intercept
@@ -129,32 +118,62 @@ def solve(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[So
             f"k is {ks[0]:,}, and the limit is {_MOST_FEATURES:,}. For a model that dense, use "
             "scikit-learn's ridge or lasso."
         )
-    sizes = [min(k, most) + options.fit_intercept for k in ks]
-    ridge = problem.ridge / problem.family.loss_scale
-    problem = replace(problem, ridge=ridge, progress=options.progress)
-    with serial_blas, announced_compilation(options.progress):
-        chosen, aliased = _select_unaliased(problem, options, sorted(set(sizes), reverse=True))
-        by_size = {len(each.columns): _solution(chosen, each, aliased) for each in chosen.supports}
-    return [by_size[min(size, max(by_size))] for size in sizes]
+    return [min(k, most) + options.fit_intercept for k in ks]
+
+
+def _solutions(
+    problem: Problem, options: SelectionOptions, sizes: list[int], paths: RidgePaths
+) -> list[Solution]:
+    """Search for the sizes that repay a search, and reach the larger ones by thresholding."""
+    n_larger = _count_thresholded(problem, options, sizes)
+    larger, searched, protected, solutions = sizes[:n_larger], sizes[n_larger:], problem.fixed, []
+    if searched:
+        chosen, aliased = _select_unaliased(problem, options, searched)
+        objective, protected = chosen.objective, chosen.supports[0].columns
+        has_minimum = True
+        for columns, coefs in reversed(chosen.supports):
+            active = objective.indices_of(columns)
+            fit, has_minimum = final_fit(objective, active, coefs, chosen.spreads, not has_minimum)
+            solutions.append(_solution(objective, fit, has_minimum, aliased, chosen.eta))
+    if larger:
+        objective, fits = paths.descend(problem, larger, protected)
+        solutions += [_solution(objective, fit, True, protected[:0], None) for fit in fits]
+    return solutions
+
+
+def _count_thresholded(problem: Problem, options: SelectionOptions, sizes: list[int]) -> int:
+    """Count the sizes of a path at which exchanges would not improve a ridge fit."""
+    n_fixed = len(problem.fixed)
+    is_path = sum(size > n_fixed for size in sizes) > 1
+    if not (problem.ridge and is_path and options.gradient is None):
+        return 0
+    if is_strong(problem):
+        return len(sizes)
+    most = n_fixed + problem.n_rows / ROWS_PER_FEATURE
+    return sum(size > most for size in sizes)
 
 
 def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> _Selection:
     """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
-    searched = with_outliers_clipped(problem, options.standardize)
-    searched = replace(searched, steps=[]) if options.keep_trace else searched
+    searched, n_fixed = with_outliers_clipped(problem), len(problem.fixed)
+    sought = [size for size in sizes if size > n_fixed] or sizes
+    if problem.steps:
+        problem.steps.clear()
     if options.gradient is not None and len(problem.candidates):
-        found, eta = gradient_supports(searched, sizes, options.gradient)
+        found, eta = gradient_supports(searched, sought, options.gradient)
     else:
-        found, eta = swap_supports(searched, sizes), None
+        found, eta = swap_supports(searched, sought), None
     found = [unclipped(searched, problem, each) for each in found]
     objective = Objective.on(problem, found[0].columns)
-    supports, steps = reconsider_collinear(objective, found), searched.steps
+    supports = reconsider_collinear(objective, found)
     if supports is not found:
         objective = Objective.on(problem, supports[0].columns)
-        steps = None if steps is None else steps + supports
-    spreads = relative_spreads(searched, problem, objective.columns)
-    trace = None if steps is None else _trace(problem, steps)
-    return _Selection(objective, supports, spreads, eta, trace)
+        if problem.steps is not None:
+            problem.steps.extend(supports)
+    supports = supports + [problem.start] * (len(sizes) - len(sought))
+    return _Selection(
+        objective, supports, relative_spreads(searched, problem, objective.columns), eta
+    )
 
 
 def _select_unaliased(
@@ -188,12 +207,12 @@ def _select_unaliased(
     return _select(problem.restricted_to(basis), options, capped), np.setdiff1d(wanted, basis)
 
 
-def _solution(chosen: _Selection, support: Support, aliased: Ints) -> Solution:
-    """Refit a support exactly, and take it back to the units of X and y."""
-    objective, problem, columns = chosen.objective, chosen.objective.problem, support.columns
+def _solution(
+    objective: Objective, fit: Fit, has_minimum: bool, aliased: Ints, eta: float | None
+) -> Solution:
+    """Take a fit back to the units of X and y."""
+    problem, columns = objective.problem, objective.columns[fit.active]
     family, design = problem.family, problem.design
-    active = objective.indices_of(columns)
-    fit, has_minimum = final_fit(objective, active, support.coefs, chosen.spreads)
     scaled, is_intercept = (
         family.identified(fit.coefs * problem.y_scales[:, None]),
         columns == INTERCEPT,
@@ -214,8 +233,8 @@ def _solution(chosen: _Selection, support: Support, aliased: Ints) -> Solution:
         prior_sd=None if has_minimum else PRIOR_SD,
         aliased=aliased,
         parameters=family.fitted_parameters(linpred),
-        eta=chosen.eta,
-        trace=chosen.trace,
+        eta=eta,
+        trace=None,
     )
 
 
@@ -226,25 +245,3 @@ def _trace(problem: Problem, steps: list[Support]) -> Trace:
         effects.append(overall(coefs * problem.y_scales[:, None])[columns != INTERCEPT])
     entries = np.concatenate(effects), np.concatenate(features), np.cumsum(list(map(len, features)))
     return Trace(sparse.csr_array(entries, shape=(len(steps), len(problem.screening))))
-
-
-def _check_response_scales(data: TrainingData, scales: Floats) -> None:
-    is_usable = np.isfinite(scales) & (scales > 0)
-    if is_usable.all():
-        return
-    at, labels = int(is_usable.argmin()), data.response.labels
-    name = "y" if labels is None else f"Column {quoted(labels[at])} of y"
-    name += ", less the offset," * data.has_offset
-    size, remedy = ("small", "Multiply") if scales[at] == 0 else ("large", "Divide")
-    scaled = "both" if data.has_offset else "it"
-    raise ValueError(f"{name} has values too {size} to square. {remedy} {scaled} by a constant.")
-
-
-def _unsquarable(data: TrainingData, column: int, size: str) -> ValueError:
-    name, remedy = (
-        quoted(data.table.column_labels[column]),
-        "Multiply" if size == "small" else "Divide",
-    )
-    return ValueError(
-        f"Column {name} of X has values too {size} to square. {remedy} it by a constant."
-    )

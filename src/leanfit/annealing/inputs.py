@@ -74,7 +74,7 @@ class SelectionOptions:
     def check_sizes(self, k: Any) -> list[int]:
         """Return one or several numbers of features, largest first."""
         given = [k] if np.ndim(k) == 0 else list(k)
-        sizes = sorted({check_count("k", size) for size in given}, reverse=True)
+        sizes = sorted({check_count("k", size, minimum=0) for size in given}, reverse=True)
         if not sizes:
             raise ValueError("k is empty. List at least one number of features.")
         if sizes[-1] < len(self.include):
@@ -83,6 +83,10 @@ class SelectionOptions:
                 f"towards k. Raise k to at least {len(self.include)}."
             )
         return sizes
+
+    def with_baseline(self, sizes: list[int]) -> list[int]:
+        """End decreasing sizes with that of the included features alone, which may be none."""
+        return sizes + [len(self.include)] * (sizes[-1] > len(self.include))
 
 
 def _gradient_options(estimator: Any) -> GradientOptions | None:

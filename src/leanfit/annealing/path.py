@@ -15,25 +15,31 @@ from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
 from leanfit.annealing.base import FSAEstimator, names_at, shared_notes, title_of, warn_of_aliasing
-from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
+from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData
+from leanfit.annealing.standardising import build_problem
 from leanfit.annealing.state import SelectionState, Solution, overall
 
 
 @dataclass(frozen=True, eq=False)
 class PathState:
-    """The state of each model on a path, largest first."""
+    """The state of each model on a path, largest first; the first `n_listed` were asked for."""
 
     models: list[SelectionState]
     ridge: float
+    n_listed: int
 
 
 class FSAPath:
-    """Models of decreasing size, each on a subset of the features of the one before."""
+    """Models of decreasing size, each on a subset of the features of the one before.
+
+    The empty model, or that of the included features alone, ends every path. `model` and `summary`
+    always have it, and `k` lists it if its size was asked for.
+    """
 
     def __init__(self, estimator: FSAEstimator, state: PathState) -> None:
         self._estimator, self._state = estimator, state
-        self._solutions = [model.solution for model in state.models]
+        self._solutions = [model.solution for model in state.models[: state.n_listed]]
 
     def fitted_state(self) -> PathState:
         """Return all that the path has learnt."""
@@ -57,7 +63,7 @@ class FSAPath:
     @property
     def models(self) -> list[Any]:
         """The fitted estimators, in the order of `k`."""
-        return list(map(self._fitted, self._state.models))
+        return list(map(self._fitted, self._state.models[: self._state.n_listed]))
 
     @property
     def coefs(self) -> Floats:
@@ -84,22 +90,23 @@ class FSAPath:
 
     def model(self, k: int) -> Any:
         """Return the fitted estimator with `k` features."""
-        sizes = self.k.tolist()
+        sizes = [len(each.solution.selected) for each in self._state.models]
         if np.ndim(k) or k not in sizes:
             raise ValueError(f"The path has no model of size {quoted(k)}, only {listed(sizes)}.")
         return self._fitted(self._state.models[sizes.index(k)])
 
     def summary(self) -> Summary:
         """List each size's deviance, and the features in the order in which they enter."""
-        deviances = {"deviance": [solution.deviance for solution in self._solutions]}
-        sizes = pd.DataFrame(deviances, pd.Index(self.k, name="k")).iloc[::-1]
+        solutions = [each.solution for each in reversed(self._state.models)]
+        index = pd.Index([len(each.selected) for each in solutions], name="k")
+        sizes = pd.DataFrame({"deviance": [each.deviance for each in solutions]}, index)
         tables = {"sizes": sizes, "features": self._features()}
         largest = self._fitted(self._state.models[0])
         return Summary(f"Path of {title_of(largest)}", tables, shared_notes(largest))
 
     def _fitted(self, state: SelectionState) -> FSAEstimator:
         model = copy.copy(self._estimator)
-        model.k, model.ridge = max(1, len(state.solution.selected)), self.ridge
+        model.k, model.ridge = len(state.solution.selected), self.ridge
         return model.restore_state(state)
 
     def _features(self) -> pd.DataFrame:
@@ -150,20 +157,26 @@ def fsa_path(
     data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset)
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
-    solutions = solve(problem, data.options, feasible_sizes(problem, sizes))
-    path = path_of(estimator, data, solutions, problem.ridge)
+    sizes = feasible_sizes(problem, sizes)
+    solutions = solve(problem, data.options, data.options.with_baseline(sizes))
+    path = path_of(estimator, data, solutions, problem.ridge, len(sizes))
     warn_of_aliasing(path.model(path.k[0]))
     return path
 
 
 def path_of(
-    estimator: FSAEstimator, data: TrainingData, solutions: list[Solution], ridge: float
+    estimator: FSAEstimator,
+    data: TrainingData,
+    solutions: list[Solution],
+    ridge: float,
+    n_listed: int | None = None,
 ) -> FSAPath:
-    """Return the path of one solution of each size."""
+    """Return the path of one solution of each size, which lists the first `n_listed` or all."""
     unfitted = clone(estimator)
     remember_columns(unfitted, data.table)
     by_size = {len(each.selected): data.state_of(each) for each in solutions}
-    return FSAPath(unfitted, PathState(list(by_size.values()), ridge))
+    listed_sizes = {len(each.selected) for each in solutions[:n_listed]}
+    return FSAPath(unfitted, PathState(list(by_size.values()), ridge, len(listed_sizes)))
 
 
 def checked_estimator(estimator: object) -> FSAEstimator:

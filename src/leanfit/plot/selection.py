@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from leanfit import annealing
 from leanfit._core.arrays import Array, Floats, Ints
@@ -19,6 +19,7 @@ from leanfit.plot.style import INK, MUTED, colour, dashes, marker, one_axes
 
 _MOST_MUTED_LINES = 2000
 _LABELLED_SIZE = (8, 5)
+_SIZE_TICKS = (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 
 
 @of_model
@@ -42,7 +43,7 @@ def path(model: Any, *, n_labels: int = 10, ax: Axes | None = None) -> Axes:
     effects = model.effects
     names = effects.columns.to_numpy()[: check_count("n_labels", n_labels, 0)]
     ax = one_axes(ax, _LABELLED_SIZE)
-    _size_axis(ax)
+    _size_axis(ax, model.k[0])
     _draw_effects(ax, model.k, effects.to_numpy(), names, marker=".")
     return ax
 
@@ -54,14 +55,16 @@ def cv(model: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : FSACV, fitted
-        Each of its ridges gets a line.
+        Each of its ridges gets a line. The title says so if no model clearly beats the empty one.
     ax : Axes, optional
     """
     if not isinstance(model, annealing.FSACV):
         raise InputTypeError(f"cv needs a fitted FSACV; got {model!r}.")
-    curves = model.score_curves()
+    curves, state = model.score_curves(), model.fitted_state()
     ax = one_axes(ax)
+    _size_axis(ax, state.results["k"].max())
     for number, (ridge, curve) in enumerate(curves.items()):
+        is_chosen = ridge == model.path_.ridge
         ax.errorbar(
             curve.index,
             curve.iloc[:, 0],
@@ -70,15 +73,18 @@ def cv(model: Any, *, ax: Axes | None = None) -> Axes:
             marker=marker(number),
             markersize=4,
             capsize=2,
-            alpha=1 if ridge == model.ridge_min_ else 0.45,
-            label=f"ridge {ridge:g}",
+            elinewidth=1 if is_chosen else 0.5,
+            alpha=1 if is_chosen else 0.45,
+            label=f"ridge {ridge:.3g}" if ridge else "no ridge",
         )
+    if state.n_included in (scores := curves[model.path_.ridge].iloc[:, 0]):
+        name = "included features alone" if state.n_included else "empty model"
+        ax.axhline(scores[state.n_included], color=MUTED, linestyle="--", zorder=1, label=name)
     ax.axvline(model.k_min_, color=INK, linewidth=1, label=f"best: k = {model.k_min_}")
     within = f"within one standard error: k = {model.k_1se_}"
     ax.axvline(model.k_1se_, color=INK, linewidth=2.5, linestyle=":", label=within)
-    ax.legend(fontsize="small", framealpha=1, edgecolor="none")
-    ax.set_ylabel(f"cross-validated {literal(curve.columns[0], 40)}")
-    _size_axis(ax)
+    ax.legend(fontsize="small", framealpha=0.85, edgecolor="none")
+    ax.set(ylabel=f"cross-validated {literal(curve.columns[0], 40)}", title=state.doubt)
     return ax
 
 
@@ -144,8 +150,10 @@ def _draw_effects(ax: Axes, x: Ints, effects: Floats, names: Array, marker: str)
         )
 
 
-def _size_axis(ax: Axes) -> None:
-    ax.set(xscale="log", xlabel="features in the model (k)")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+def _size_axis(ax: Axes, largest: int) -> None:
+    # Linear below 1, so that the empty model has a place.
+    ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.set_xlabel("features in the model (k)")
+    ax.xaxis.set_major_locator(FixedLocator([each for each in _SIZE_TICKS if each <= largest]))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_xticks([], minor=True)

@@ -15,7 +15,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from leanfit._core.arrays import Bools
-from leanfit._core.chunks import compute
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
@@ -24,27 +23,19 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import read_matching_table, remember_columns
 from leanfit._core.threads import check_n_jobs
 from leanfit.annealing.base import FSAEstimator, warn_of_aliasing
-from leanfit.annealing.cv import grid
 from leanfit.annealing.cv.folds import make_folds
+from leanfit.annealing.cv.grid import default_sizes, ridges_to_try
+from leanfit.annealing.cv.results import choose, tabulate
 from leanfit.annealing.cv.scoring import DEVIANCE, metric_scorer, negative_deviances, score_name
+from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.cv.trial import Trial
-from leanfit.annealing.fitting import build_problem, feasible_sizes, solve
-from leanfit.annealing.inputs import PerRow, TrainingData
-from leanfit.annealing.path import FSAPath, checked_estimator, path_of
+from leanfit.annealing.fitting import Grid, feasible_sizes, solve_grid
+from leanfit.annealing.inputs import PerRow, SelectionOptions, TrainingData
+from leanfit.annealing.path import checked_estimator, path_of
+from leanfit.annealing.solvers.objective import Problem
+from leanfit.annealing.standardising import build_problem
 
 _RULES = ("min", "1se")
-
-
-@dataclass(frozen=True, eq=False)
-class CVState:
-    """A fitted `FSACV`, whose docstring describes these."""
-
-    path: FSAPath
-    results: pd.DataFrame
-    ridge_min: float
-    k_min: int
-    k_1se: int
-    best_estimator: FSAEstimator
 
 
 def _method_of_best(name: str) -> Any:
@@ -61,29 +52,35 @@ def _part_of_state(name: str) -> property:
     return property(lambda self: attrgetter(name)(self.fitted_state()), doc="See `FSACV`.")
 
 
+def _part_of_choice(rule: str, name: str) -> property:
+    part = attrgetter(name)
+    return property(lambda self: part(self.fitted_state().choices[rule]), doc="See `FSACV`.")
+
+
 @dataclass(eq=False, repr=False)
 class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ignore[misc]
-    """An annealing model whose size, and ridge, are chosen by cross-validation.
+    """An annealing model whose size and ridge are chosen by cross-validation.
 
-    Each fold is standardised by its own training rows and fitted as one `fsa_path`. The same path
-    is then fitted to all rows. Predictions come from `best_estimator_`.
+    Each fold is standardised by its own training rows, and fitted as one `fsa_path` for each ridge.
+    The chosen ridge's path is then fitted to all rows. Predictions come from `best_estimator_`.
 
     Parameters
     ----------
     estimator : FSARegressor, FSAClassifier or FSACox
         It gives every option but `k`.
     k : sequence of int, optional
-        The sizes to try. The default is each up to 10, and then steps of a quarter, to at most
-        100 and a third of the rows.
-    ridge : sequence of float, optional
-        The ridges to try with each size. The default is the estimator's own. Where classes may be
-        separable, try several, such as ``[1e-3, 1e-2, 0.1, 1]``.
+        The sizes to try. By default they go up to 500 with a ridge, and without one to at most 100
+        and a third of the rows. The empty model, or that of the included features, is always tried.
+    ridge : float or sequence of float, optional
+        The ridges to try; 0 gives unshrunk coefficients. The default is the estimator's own if that
+        is not 0, and otherwise 0 and three that suit the scale of the loss.
     cv : int, splitter or list of (train, test) positions, default 5
         A number gives shuffled folds, stratified by class, by event, or by zero counts.
+        With `groups`, each group stays in one fold.
     scoring : str or scorer, optional
         Any scikit-learn scorer, or "concordance" for Cox's model. The default is the deviance.
     select : {"min", "1se"}, default "min"
-        Use the best size, or the smallest within one standard error of it.
+        Use the best model, or the smallest of any ridge within one standard error of it.
     random_state : int, Generator or None, default 0
         Shuffles the folds.
     n_jobs : int, default -1
@@ -93,13 +90,13 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     Attributes
     ----------
     k_min_, k_1se_ : int
-        Both are for the ridge `ridge_min_`.
-    ridge_min_ : float
+    ridge_min_, ridge_1se_ : float
+        The size and the ridge that each rule chooses.
     cv_results_ : pandas.DataFrame
         For each `ridge` and `k`: `mean_test_score`, its standard error `sem_test_score`, and each
         fold's score. Higher is better, so a deviance is negated.
     path_ : FSAPath
-        All sizes at `ridge_min_`, fitted to all rows.
+        All sizes at the ridge of `best_estimator_`, fitted to all rows.
     best_estimator_ : estimator
     selected_, coef_, intercept_, classes_
         Those of `best_estimator_`.
@@ -134,53 +131,46 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         offset: PerRow = None,
         groups: PerRow = None,
     ) -> Self:
-        """Score every size and ridge, and fit the best ridge's path to all rows.
+        """Score every size and ridge, and fit the chosen ones to all rows.
 
         Parameters
         ----------
         X, y, sample_weight, offset
             As in the estimator's `fit`.
         groups : array-like of shape (n_rows,), optional
-            For a splitter such as `GroupKFold`.
+            Rows that belong together, such as one patient's, and so must share a fold.
         """
         check_choice("select", self.select, _RULES)
         check_n_jobs(self.n_jobs)
         check_progress(self.progress)
         estimator = checked_estimator(self.estimator)
         data = TrainingData.read(estimator, X, y, sample_weight, offset)
-        options = data.options
-        ridges = grid.check_ridges(options.ridge if self.ridge is None else self.ridge)
-        whole = replace(build_problem(data, data.rows), ridge=ridges[-1])
-        default = grid.default_sizes(len(options.include), whole.n_usable, len(data.rows))
-        sizes = feasible_sizes(whole, default if self.k is None else options.check_sizes(self.k))
-        folds = make_folds(self.cv, data, compute(groups)[0], self.random_state)
+        whole = build_problem(data, data.rows)
+        grid = self._grid(whole, data.options)
+        folds = make_folds(self.cv, data, groups, self.random_state)
         score: Any = partial(negative_deviances, data, whole)
         if score_name(self.scoring) != DEVIANCE:
             score = metric_scorer(self.scoring, estimator, data, X, y, sample_weight is not None)
 
-        trial = Trial(data, whole, ridges, sizes, score)
-        scores, solutions = trial.run(folds, self.n_jobs, self.progress)
+        scores, solutions = Trial(data, whole, grid, score).run(folds, self.n_jobs, self.progress)
         fold_weights = np.array([data.weights[fold.test].sum() for fold in folds])
-        results = grid.tabulate(scores, fold_weights, ridges, sizes)
-        ridge, k_min, k_1se = grid.choose(results)
+        results = tabulate(scores, fold_weights, grid)
+        choices = choose(results)
 
-        solutions = solutions or solve(replace(whole, ridge=ridge), options, sizes)
-        path = path_of(estimator, data, solutions, ridge)
-        rank = int(path.k[0])
-        warn_of_aliasing(path.model(rank))
-        k_min, k_1se = min(k_min, rank), min(k_1se, rank)
-        best = path.model(k_min if self.select == "min" else k_1se)
-        results = grid.capped(results, ridge, rank)
+        chosen = {ridge: grid[ridge] for ridge, _ in choices.values()}
+        solutions = solutions or solve_grid(whole, data.options, chosen)
+        paths = {ridge: path_of(estimator, data, solutions[ridge], ridge) for ridge in chosen}
+        state = CVState.of(results, choices, paths, self.select)
+        warn_of_aliasing(state.path.model(state.path.k[0]))
         remember_columns(self, data.table)
-        return self.restore_state(CVState(path, results, ridge, k_min, k_1se, best))
+        return self.restore_state(state)
 
     def model(self, k: int | str | None = None) -> Any:
-        """Return the model on `path_` for "min", "1se" or a size; by default, `best_estimator_`."""
-        if k is None:
-            return self.best_estimator_
+        """Return the model for "min", "1se" or a size on `path_`; by default, `best_estimator_`."""
+        state = self.fitted_state()
         if isinstance(k, str):
-            k = self.k_min_ if check_choice("k", k, _RULES) == "min" else self.k_1se_
-        return self.path_.model(k)
+            return state.model(check_choice("k", k, _RULES))
+        return state.best_estimator if k is None else state.path.model(k)
 
     @lazy_on_chunks
     def transform(self, X: Any) -> Any:
@@ -198,15 +188,10 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
 
     def summary(self) -> Summary:
         """Report the score of each size, and the chosen model."""
-        chosen, scores = self.model().summary(), self.score_curves()[self.ridge_min_]
-        notes = [
-            f"The best k is {self.k_min_}, with ridge {self.ridge_min_:g}; the smallest within one "
-            f"standard error is {self.k_1se_}."
-        ]
-        if len(scores) > 1 and self.k_min_ == scores.index[-1] < self.n_features_in_:
-            notes.append("The best k is the largest tried, so a larger one may be better still.")
+        chosen, scores = self.model().summary(), self.score_curves()[self.path_.ridge]
         tables = {"cross-validation": scores, **chosen.tables}
-        return Summary(f"Cross-validated {chosen.title}", tables, (*notes, *chosen.notes))
+        notes = (*self.fitted_state().notes(self.n_features_in_), *chosen.notes)
+        return Summary(f"Cross-validated {chosen.title}", tables, notes)
 
     predict = _method_of_best("predict")
     predict_link = _method_of_best("predict_link")
@@ -216,9 +201,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     decision_function = _method_of_best("decision_function")
     path_ = _part_of_state("path")
     cv_results_ = _part_of_state("results")
-    ridge_min_ = _part_of_state("ridge_min")
-    k_min_ = _part_of_state("k_min")
-    k_1se_ = _part_of_state("k_1se")
+    k_min_, k_1se_ = (_part_of_choice(rule, "k") for rule in _RULES)
+    ridge_min_, ridge_1se_ = (_part_of_choice(rule, "ridge") for rule in _RULES)
     best_estimator_ = _part_of_state("best_estimator")
     selected_ = _part_of_state("best_estimator.selected_")
     coef_ = _part_of_state("best_estimator.coef_")
@@ -237,6 +221,13 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
+
+    def _grid(self, whole: Problem, options: SelectionOptions) -> Grid:
+        ridges = ridges_to_try(self.ridge, whole)
+        if self.k is None:
+            return default_sizes(whole, ridges)
+        sizes = feasible_sizes(replace(whole, ridge=ridges[0]), options.check_sizes(self.k))
+        return dict.fromkeys(ridges, options.with_baseline(sizes))
 
     def _get_support_mask(self) -> Bools:
         return self.model().get_support()

@@ -1,69 +1,75 @@
-"""The grid of sizes and ridges that cross-validation scores, and the choice among them."""
+"""The ridges and sizes that cross-validation tries."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from leanfit._core.arrays import Floats
 from leanfit._core.options import check_non_negative
+from leanfit.annealing.fitting import most_plausible
+from leanfit.annealing.solvers.objective import Problem
+from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, is_strong
 
-_SIZES = (100, 80, 63, 50, 40, 32, 25, 20, 16, 13, *range(10, 0, -1))
-_ROWS_PER_FEATURE = 3
+# Shares of the loss's mean curvature. A finer or wider grid predicted real data no better.
+_RELATIVE_RIDGES = (10, 1, 0.1, 0)
+_EVERY_SIZE = (100, 80, 63, 50, 40, 32, 25, 20, 16, 13, *range(10, 0, -1))
+_FEW = 6
+_DOUBLING_SIZES = (500, 250, 125, 63, 32, 16, 8, 4, 2, 1)
 
 
-def default_sizes(n_included: int, n_usable: int, n_rows: int) -> list[int]:
-    """Return decreasing sizes, from what the rows can support down to the included features."""
-    top = max(1, min(_SIZES[0], n_usable - n_included, n_rows // _ROWS_PER_FEATURE))
-    extras = [top, *(size for size in _SIZES if size < top), 0]
-    return sorted({min(max(1, n_included + extra), max(1, n_usable)) for extra in extras})[::-1]
-
-
-def check_ridges(ridge: Any) -> list[float]:
-    """Return one or several ridges, largest first."""
-    given = [ridge] if np.ndim(ridge) == 0 else list(ridge)
-    if not given:
+def ridges_to_try(given: Any, problem: Problem) -> list[float]:
+    """Return the `given` ridges, or else the estimator's own or the default ones, largest first."""
+    if given is None and problem.ridge:
+        return [problem.ridge]
+    if given is None:
+        unit = problem.family.loss_scale / replace(problem, ridge=1).relative_ridge
+        # Rounding makes the ridge of balanced classes 0.125, and not 0.12499999999999997.
+        return [float(f"{share * unit:.12g}") for share in _RELATIVE_RIDGES]
+    ridges = [given] if np.ndim(given) == 0 else list(given)
+    if not ridges:
         raise ValueError("ridge is empty. List at least one value, or leave it out.")
-    return sorted({check_non_negative("ridge", each) for each in given}, reverse=True)
+    return sorted({check_non_negative("ridge", each) for each in ridges}, reverse=True)
 
 
-def tabulate(
-    scores: Floats, weights: Floats, ridges: list[float], sizes: list[int]
-) -> pd.DataFrame:
-    """Average (fold, ridge, size) scores over the folds, each with the weight of its test rows."""
-    if not np.isfinite(scores).all():
-        fold, ridge, size = np.argwhere(~np.isfinite(scores))[0]
-        raise ValueError(
-            f"The score is {scores[fold, ridge, size]} in fold {fold}, at k={sizes[size]}. Use "
-            "fewer folds, or the default scoring, which is defined for any rows."
-        )
-    by_fold = scores.reshape(len(scores), -1)
-    means = np.average(by_fold, axis=0, weights=weights)
-    # A deviance is already a square of y, and squaring it again could underflow or overflow.
-    unit = np.abs(by_fold).max() or 1.0
-    variances = np.average(((by_fold - means) / unit) ** 2, axis=0, weights=weights)
-    columns = {
-        "ridge": np.repeat(ridges, len(sizes)),
-        "k": np.tile(sizes, len(ridges)),
-        "mean_test_score": means,
-        "sem_test_score": unit * np.sqrt(variances / max(1, len(scores) - 1)),
-    }
-    return pd.DataFrame(columns | {f"split{n}_test_score": row for n, row in enumerate(by_fold)})
+def default_sizes(problem: Problem, ridges: list[float]) -> dict[float, list[int]]:
+    """Return each ridge's decreasing sizes, down to the included features alone."""
+    n_included = len(problem.fixed) - problem.has_intercept
+    scale = problem.family.loss_scale
+    are_strong = [is_strong(replace(problem, ridge=ridge / scale)) for ridge in ridges]
+    most = len(problem.design.rows) // ROWS_PER_FEATURE
+    if any(are_strong) and not all(are_strong) and len(problem.candidates) > _EVERY_SIZE[0]:
+        most = _worth_searching(problem, min(most, _identifiable(problem)), n_included)
+    grid = {}
+    for ridge, strong in zip(ridges, are_strong, strict=True):
+        extras = _extra_sizes(len(problem.candidates), bool(ridge), strong, max(1, most))
+        grid[ridge] = [n_included + extra for extra in extras]
+    return grid
 
 
-def capped(results: pd.DataFrame, ridge: float, rank: int) -> pd.DataFrame:
-    """Merge the sizes from `rank` up at one ridge, which all gave the same models."""
-    sizes = results["k"].mask((results["ridge"] == ridge) & (results["k"] > rank), rank)
-    return results.assign(k=sizes).drop_duplicates(["ridge", "k"], keep="last", ignore_index=True)
+def _extra_sizes(n_candidates: int, has_ridge: bool, strong: bool, most_searched: int) -> list[int]:
+    """Try every size that a search can tell apart, and under a ridge go on by doubling."""
+    if strong:
+        most_searched = 0 if n_candidates > _EVERY_SIZE[0] else n_candidates
+    sizes = {0, *(min(size, most_searched) for size in _EVERY_SIZE)}
+    if has_ridge:
+        sizes |= {size for size in _DOUBLING_SIZES if size > max(sizes)}
+    return sorted({min(size, n_candidates) for size in sizes}, reverse=True)
 
 
-def choose(results: pd.DataFrame) -> tuple[float, int, int]:
-    """Return the best ridge and size, and that ridge's smallest size within a standard error.
+def _worth_searching(problem: Problem, most: int, n_included: int) -> int:
+    """Stop at about twice the most plausible size. Beyond it, the strong ridges predict better."""
+    if most <= _FEW:
+        return most
+    ks = [n_included + extra for extra in _extra_sizes(len(problem.candidates), False, False, most)]
+    wanted = 2 * (most_plausible(problem, ks[:-1]) - n_included) + 2
+    return min([most, *(size for size in _EVERY_SIZE if size >= wanted)])
 
-    Among equal scores, the smallest size wins, and then the largest ridge.
+
+def _identifiable(problem: Problem) -> int:
+    """Return the most features that the rows can identify: each takes about log p of them.
+
+    A feature has a further coefficient for each class, but further responses bring their own data.
     """
-    names = "ridge", "k", "mean_test_score", "sem_test_score"
-    ridges, sizes, means, errors = (results[name].to_numpy() for name in names)
-    best = np.lexsort((-ridges, sizes, -means))[0]
-    is_close = (ridges == ridges[best]) & (means >= means[best] - errors[best])
-    return float(ridges[best]), int(sizes[best]), int(sizes[is_close].min())
+    n_further = 0 if problem.family.is_quadratic else len(problem.family.offset) - 1
+    n_further *= ROWS_PER_FEATURE
+    return int(problem.n_rows / max(1, np.log(len(problem.screening)) + n_further))

@@ -4,21 +4,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
-from leanfit._core.arrays import Ints, allow_overflow
+from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.chunks import compute, is_chunked
 from leanfit._core.table import Table
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.cv.folds import Fold
+from leanfit.annealing.designs.base import Matrix
 from leanfit.annealing.inputs import TrainingData
 from leanfit.annealing.path import path_of
 from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.state import Solution
 
-# It scores the solutions of one ridge on one fold.
-FoldScorer: TypeAlias = Callable[[list[Solution], float, Fold], list[float]]
+# It scores every ridge's solutions on one fold, in order.
+FoldScorer: TypeAlias = Callable[[dict[float, list[Solution]], Fold], list[float]]
 DEVIANCE = "neg_deviance"
 
 
@@ -31,14 +33,25 @@ def score_name(scoring: Any) -> str:
 
 @allow_overflow
 def negative_deviances(
-    data: TrainingData, whole: Problem, solutions: list[Solution], ridge: float, fold: Fold
+    data: TrainingData, whole: Problem, paths: dict[float, list[Solution]], fold: Fold
 ) -> list[float]:
     """Score by minus the deviance, on the scale of `whole`, the problem of all rows."""
     rows, family = whole.design.rows, whole.family
     held_out = family.held_out(rows.searchsorted(fold.train), rows.searchsorted(fold.test))
-    linpreds = (each.linpred(data.matrix.take(each.selected))[:, rows] for each in solutions)
-    scaled = ((each - whole.y_centres[:, None]) / whole.y_scales[:, None] for each in linpreds)
-    return [-2 * whole.deviance_scale * held_out(each + family.offset) for each in scaled]
+    linpreds = np.concatenate([_linpreds(data.matrix, each) for each in paths.values()])
+    scaled = (linpreds.take(rows, axis=2) - whole.y_centres[:, None]) / whole.y_scales[:, None]
+    return [-2 * whole.deviance_scale * held_out(each) for each in scaled + family.offset]
+
+
+def _linpreds(matrix: Matrix, solutions: list[Solution]) -> Floats:
+    """Return the (model, K, n) linear predictors of nested solutions, from one read of X."""
+    columns, n_outputs = solutions[0].selected, len(solutions[0].coefs)
+    coefs = np.zeros((len(solutions), n_outputs, len(columns)))
+    for padded, solution in zip(coefs, solutions, strict=True):
+        padded[:, columns.searchsorted(solution.selected)] = solution.coefs
+    products = matrix.take(columns) @ coefs.reshape(len(coefs) * n_outputs, -1).T
+    intercepts = np.array([each.intercepts for each in solutions])
+    return products.T.reshape(len(solutions), n_outputs, -1) + intercepts[:, :, None]
 
 
 def metric_scorer(
@@ -53,12 +66,15 @@ def metric_scorer(
     scorer = type(estimator).score if is_concordance else get_scorer(scoring)
     rows_of_X, y = _row_picker(X, data.table), compute(y)[0]
 
-    def score(solutions: list[Solution], ridge: float, fold: Fold) -> list[float]:
+    def score(paths: dict[float, list[Solution]], fold: Fold) -> list[float]:
         held_out = rows_of_X(fold.test), _safe_indexing(y, fold.test)
         weights = {"sample_weight": data.weights[fold.test]} if is_weighted else {}
-        path = path_of(estimator, data, solutions, ridge)
-        models = (path.model(len(each.selected)) for each in solutions)
-        return [float(scorer(model, *held_out, **weights)) for model in models]
+        scores = []
+        for ridge, solutions in paths.items():
+            path = path_of(estimator, data, solutions, ridge)
+            models = (path.model(len(each.selected)) for each in solutions)
+            scores += [float(scorer(model, *held_out, **weights)) for model in models]
+        return scores
 
     return score
 

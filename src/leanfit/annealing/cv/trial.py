@@ -11,9 +11,10 @@ from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import has_cluster, spread_map
 from leanfit.annealing.cv.folds import Fold
 from leanfit.annealing.cv.scoring import FoldScorer
-from leanfit.annealing.fitting import build_problem, solve
+from leanfit.annealing.fitting import Grid, solve_grid
 from leanfit.annealing.inputs import TrainingData
 from leanfit.annealing.solvers.objective import Problem
+from leanfit.annealing.standardising import build_problem
 from leanfit.annealing.state import Solution
 
 # When it reads fewer cells than this, a fit is mostly Python, and threads only queue.
@@ -28,36 +29,32 @@ class Trial:
 
     data: TrainingData
     whole: Problem
-    ridges: list[float]
-    sizes: list[int]
+    grid: Grid
     score: FoldScorer
 
     def run(
         self, folds: list[Fold], n_jobs: int | None, progress: Progress
-    ) -> tuple[Floats, list[Solution] | None]:
-        """Return (fold, ridge, size) scores and, if there is one ridge, its solutions on all rows.
+    ) -> tuple[Floats, dict[float, list[Solution]]]:
+        """Return (fold, model) scores and, if there is one ridge, its solutions on all rows.
 
         Those depend on no score, so they can use a core that the folds leave idle.
         """
-        tasks: list[Fold | None] = [*folds, *[None] * (len(self.ridges) == 1)]
+        tasks: list[Fold | None] = [*folds, *[None] * (len(self.grid) == 1)]
         done = spread_map(self._work, tasks, n_jobs if self._gains_from(n_jobs) else 1)
         results = list(tracked(done, len(tasks), "Cross-validating", progress))
-        return np.array(results[: len(folds)]), results[-1] if tasks[-1] is None else None
+        return np.array(results[: len(folds)]), results[-1] if tasks[-1] is None else {}
 
     def _work(self, fold: Fold | None) -> Any:
         options = replace(self.data.options, progress=False)
         if fold is None:
-            return solve(self.whole, options, self.sizes)
+            return solve_grid(self.whole, options, self.grid)
         problem, options = build_problem(self.data, fold.train), replace(options, keep_trace=False)
-        return [
-            self.score(solve(replace(problem, ridge=ridge), options, self.sizes), ridge, fold)
-            for ridge in self.ridges
-        ]
+        return self.score(solve_grid(problem, options, self.grid), fold)
 
     def _gains_from(self, n_jobs: int | None) -> bool:
         # Dask already spreads each pass over its chunks.
         if is_chunked(self.data.table.values):
             return False
         n_rows, n_columns = self.data.matrix.shape
-        cells = n_rows * (n_columns + _READS_PER_FEATURE * self.sizes[0])
+        cells = n_rows * (n_columns + _READS_PER_FEATURE * max(map(max, self.grid.values())))
         return has_cluster(n_jobs) or cells >= _WORTH_THREADS

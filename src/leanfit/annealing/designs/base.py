@@ -15,6 +15,7 @@ from leanfit._core.precision import SINGLE, SMALLEST, rounding_bounds, stored_pr
 
 # The position of the column of ones. Arrays over the columns end with an entry for it.
 INTERCEPT = -1
+ALL = slice(None)
 
 
 class ColumnMoments(NamedTuple):
@@ -46,7 +47,7 @@ class WorkingSet(Protocol):
     def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the chosen columns (rows) with the `others`."""
 
-    def block(self, indices: Ints, rows: Ints) -> Floats:
+    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:

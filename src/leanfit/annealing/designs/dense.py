@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.threads import ordered_map, row_slices
-from leanfit.annealing.designs.base import ColumnMoments
+from leanfit.annealing.designs.base import ALL, ColumnMoments
 
 _VALUES_PER_BATCH = 2**20
 _FEWEST_LINES_PER_BATCH = 32
@@ -210,19 +210,19 @@ class DenseWorkingSet:
     def correlate(self, indices: Ints, vectors: Floats) -> Floats:
         """Return the product of each vector with each chosen column."""
         products = np.empty((len(vectors), len(indices)))
-        _correlate(self._columns, indices, vectors.astype(self._dtype, order="C"), products)
+        _correlate(self._columns, indices, vectors.astype(self._dtype, "C", copy=False), products)
         return products
 
     def combine(self, indices: Ints, coefs: Floats) -> Floats:
         """Return the chosen columns' linear combinations."""
         sums = np.zeros((len(coefs), self._columns.shape[1]), self._dtype)
-        _combine(self._columns, indices, coefs.astype(self._dtype, order="C"), sums)
+        _combine(self._columns, indices, coefs.astype(self._dtype, "C", copy=False), sums)
         return sums
 
     def gram(self, indices: Ints, weights: Floats) -> Floats:
         """Return the chosen columns' weighted products with each other."""
         block = self._weighted(indices, np.sqrt(weights))
-        return (block @ block.T).astype(np.float64)
+        return (block @ block.T).astype(np.float64, copy=False)
 
     def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the chosen columns (rows) with the `others`."""
@@ -232,9 +232,9 @@ class DenseWorkingSet:
             return (block @ self._columns.T).take(others, axis=1).astype(np.float64)
         return (block @ self._columns.take(others, axis=0).T).astype(np.float64)
 
-    def block(self, indices: Ints, rows: Ints) -> Floats:
+    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
-        return self._columns[np.ix_(indices, rows)]
+        return self._columns[indices if isinstance(rows, slice) else indices[:, None], rows]
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
@@ -244,7 +244,7 @@ class DenseWorkingSet:
 
     def _weighted(self, indices: Ints, weights: Floats) -> Floats:
         block = self._columns.take(indices, axis=0)
-        block *= weights.astype(self._dtype)
+        block *= weights.astype(self._dtype, copy=False)
         return block
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
-from leanfit.annealing.designs.base import ColumnMoments
+from leanfit.annealing.designs.base import ALL, ColumnMoments
 from leanfit.annealing.designs.dense import DenseMatrix
 
 # Implicit centring of a mean of this many standard deviations would start to cancel. Such a column
@@ -101,7 +101,7 @@ class SparseWorkingSet:
         products += self._constants[indices, None] * self.correlate(others, weights[None])
         return products
 
-    def block(self, indices: Ints, rows: Ints) -> Floats:
+    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
         return self._columns[:, indices][rows].toarray().T + self._constants[indices, None]
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Floats
+from leanfit._core.compile import kernel
 from leanfit._core.errors import listed, quoted
 from leanfit._core.table import Table
 from leanfit._core.targets import read_labels
@@ -70,25 +71,24 @@ class Multinomial(Family):
 
     def evaluate(self, linpred: Floats) -> Loss:
         """Return the loss and its derivatives at `linpred`."""
-        shifted = linpred - linpred.max(axis=0)
-        shares = np.exp(shifted)
-        totals = shares.sum(axis=0)
-        shares /= totals
-        weighted = shares * self.weights
-        # Written in the shares of the wrong classes, a near-perfect fit does not cancel.
-        wrong = shares - shares * self.targets
-        misses = wrong.sum(axis=0)
-        losses = np.log(totals) - np.einsum("kn,kn->n", shifted, self.targets)
-        np.negative(np.log1p(-np.minimum(misses, 0.5)), out=losses, where=misses < 0.5)
+        shifted = linpred - np.maximum.reduce(linpred)
+        shares, gradient, by_row = (
+            np.exp(shifted),
+            np.empty(shifted.shape),
+            np.zeros((4, len(self.weights))),
+        )
+        _softmax(shifted, self.targets, self.weights, shares, gradient, by_row)
+        _, own_gaps, surpluses, curvature = by_row
 
         def hessian_times(change: Floats) -> Floats:
-            return weighted * (change - np.einsum("kn,kn->n", shares, change))
+            product = np.zeros(shares.shape)
+            _softmax_hessian_times(shares, self.weights, change, product)
+            return product
 
-        # The mean of the K - 1 eigenvalues of each row's Hessian that are not 0.
-        curvature = np.einsum("kn,kn->n", weighted, 1 - shares) / (len(linpred) - 1)
-        gradient = (wrong - self.targets * misses) * self.weights
-        value = float(losses @ self.weights)
-        return Loss(value, gradient, curvature, hessian_times, lambda: weighted * (1 - shares))
+        value = float((np.log1p(surpluses) + own_gaps) @ self.weights)
+        return Loss(
+            value, gradient, curvature, hessian_times, lambda: shares * (1 - shares) * self.weights
+        )
 
     @cached_property
     def cone(self) -> Cone:
@@ -103,6 +103,52 @@ class Multinomial(Family):
         """Return the centred log share of each class, less its mean offset."""
         intercepts: Floats = np.log(self.targets @ self.weights) - self.offset @ self.weights
         return intercepts - intercepts.mean()
+
+
+@kernel
+def _softmax(
+    shifted: Floats,
+    targets: Floats,
+    weights: Floats,
+    shares: Floats,
+    gradient: Floats,
+    by_row: Floats,
+) -> None:
+    """Turn exponentials into shares, and give the gradient and the parts of each row's loss.
+
+    All is written in the wrong classes' exponentials, so that a near-perfect fit does not cancel.
+    """
+    own, own_gaps, surpluses, curvature = by_row[0], by_row[1], by_row[2], by_row[3]
+    for k in range(len(shares)):
+        for i in range(len(weights)):
+            own[i] += targets[k, i] * shares[k, i]
+            own_gaps[i] -= targets[k, i] * shifted[k, i]
+            surpluses[i] += (1 - targets[k, i]) * shares[k, i]
+    for k in range(len(shares)):
+        for i in range(len(weights)):
+            scale = 1 / (own[i] + surpluses[i])
+            shares[k, i] *= scale
+            miss = surpluses[i] * scale
+            gradient[k, i] = weights[i] * (-miss if targets[k, i] else shares[k, i])
+            # The mean of the K - 1 eigenvalues of the row's Hessian that are not 0.
+            rest = miss if targets[k, i] else 1 - shares[k, i]
+            curvature[i] += weights[i] * shares[k, i] * rest / (len(shares) - 1)
+    for i in range(len(weights)):
+        surpluses[i] += own[i] - 1 if own_gaps[i] else 0.0
+
+
+@kernel
+def _softmax_hessian_times(
+    shares: Floats, weights: Floats, change: Floats, product: Floats
+) -> None:
+    # The last row holds each column's mean change until it is written.
+    means = product[-1]
+    for k in range(len(shares)):
+        for i in range(len(weights)):
+            means[i] += shares[k, i] * change[k, i]
+    for k in range(len(shares)):
+        for i in range(len(weights)):
+            product[k, i] = weights[i] * shares[k, i] * (change[k, i] - means[i])
 
 
 class MarginTerms(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Floats
+from leanfit._core.compile import kernel
 from leanfit._core.precision import SMALLEST
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
@@ -99,13 +100,11 @@ class Poisson(Family):
     def evaluate(self, linpred: Floats) -> Loss:
         """Return the loss and its derivatives at `linpred`."""
         capped = np.minimum(linpred, _LARGEST_LOG_COUNT)
-        means, excess = np.exp(capped), linpred - capped
+        # Written in the gap to the log count, the terms do not cancel when counts are large.
         gaps = linpred - self._log_counts
-        # Written in the gap, the terms do not cancel when counts are large.
-        surplus = np.where(self.targets > 0, self.targets * np.expm1(gaps - excess), means)
-        losses = surplus - self.targets * gaps + means * excess * (1 + excess / 2)
-        gradient = (surplus + means * excess) * self.weights
-        return Loss(float(losses[0] @ self.weights), gradient, means[0] * self.weights)
+        means, ratios = np.exp(capped[0]), np.expm1(capped - self._log_counts)
+        value = _poisson_terms(self.targets[0], self.weights, linpred[0], gaps[0], means, ratios[0])
+        return Loss(value, ratios, means)
 
     def initial_intercept(self) -> Floats:
         """Return the intercept at which the fitted counts add up to the observed."""
@@ -122,3 +121,18 @@ class Poisson(Family):
     @cached_property
     def _log_counts(self) -> Floats:
         return np.log(np.where(self.targets > 0, self.targets, 1))
+
+
+@kernel
+def _poisson_terms(
+    counts: Floats, weights: Floats, linpred: Floats, gaps: Floats, means: Floats, ratios: Floats
+) -> float:
+    """Return the loss. The `means` become its curvature, and the `ratios` less 1 its gradient."""
+    total = 0.0
+    for i in range(len(weights)):
+        excess = max(linpred[i] - _LARGEST_LOG_COUNT, 0.0)
+        surplus = counts[i] * ratios[i] if counts[i] > 0 else means[i]
+        total += weights[i] * (surplus - counts[i] * gaps[i] + means[i] * excess * (1 + excess / 2))
+        ratios[i] = weights[i] * (surplus + means[i] * excess)
+        means[i] *= weights[i]
+    return total

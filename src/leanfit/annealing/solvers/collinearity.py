@@ -14,8 +14,8 @@ from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.precision import DOUBLE, SINGLE, rounding_bounds, stored_precision
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.designs.local import column_entries
+from leanfit.annealing.solvers.factorisation import COLLINEAR, inverse_factor, qr_factor
 from leanfit.annealing.solvers.final import final_fit
-from leanfit.annealing.solvers.newton import COLLINEAR, inverse_factor, qr_factor
 from leanfit.annealing.solvers.objective import (
     Fit,
     Objective,

@@ -7,6 +7,7 @@ docs/algorithms.md derives the formulas.
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.newton import NewtonOptions, minimise
 from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms
 
@@ -96,7 +97,7 @@ class _QuadraticModel:
 
     def __init__(self, objective: Objective, fit: Fit, inactive: Ints) -> None:
         working_set, curvature = objective.working_set, fit.loss.curvature
-        self.inverse = np.linalg.inv(objective.hessian(fit))
+        self.inverse = invert(objective.hessian(fit))
         cross = working_set.cross(fit.active, inactive, curvature)
         self.regressions = u = self.inverse @ cross
         own = working_set.power_sums(curvature, 2)[inactive]

@@ -7,12 +7,12 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.dense import DenseWorkingSet
+from leanfit.annealing.solvers.dual import Dual, prefers_dual
+from leanfit.annealing.solvers.factorisation import COLLINEAR, inverse_factor
 from leanfit.annealing.solvers.newton import (
-    COLLINEAR,
     EXACT,
     ONE_EXACT_STEP,
     NewtonOptions,
-    inverse_factor,
     minimise,
 )
 from leanfit.annealing.solvers.objective import Fit, Objective, zero_padded
@@ -30,29 +30,50 @@ PRIOR_SD = 2.5
 
 
 def final_fit(
-    objective: Objective, active: Ints, coefs: Floats, spreads: Floats | float = 1.0
+    objective: Objective,
+    active: Ints,
+    coefs: Floats,
+    spreads: Floats | float = 1.0,
+    is_separated: bool = False,
 ) -> tuple[Fit, bool]:
     """Return the minimum and True or, if separation is proved, a fit under a weak prior and False.
 
     Separable classes have none: ever larger coefficients fit better, and predict worse. `spreads`
     holds each column's standard deviation without its outliers, which is the prior's scale.
+    `is_separated` says that separation has been proved for some of these columns.
     """
     problem = objective.problem
     if problem.family.is_quadratic:
-        return minimise(objective, objective.at(active, coefs), _QUADRATIC), True
+        return ridge_fit(objective, active, coefs, _QUADRATIC), True
     # An outlier that the solver saw clipped can make its coefficients worse than none.
     if not objective.at(active, coefs).value <= problem.start_loss.value:
         coefs = zero_padded(problem.start.coefs, len(active))
     if problem.ridge or not len(active):
-        return _minimise_stages(objective, active, coefs), True
+        return ridge_fit(objective, active, coefs, EXACT), True
     exact = replace(objective, family=problem.family.for_final_fit()[-1])
     if problem.family.cone is None:
         ridge = _TIE_BREAK * min(1, 4 * problem.curvature) * spreads**2
         return _smallest_minimum(exact, active, coefs, ridge), True
-    if minimum := minimum_if_any(exact, active, coefs, problem.family.cone):
+    if not is_separated and (minimum := minimum_if_any(exact, active, coefs, problem.family.cone)):
         return minimum, True
     precision = spreads**2 / (problem.n_rows * PRIOR_SD**2 * problem.family.loss_scale)
     return _posterior_mode(objective.with_penalty(precision), active, coefs), False
+
+
+def ridge_fit(
+    objective: Objective,
+    active: Ints,
+    coefs: Floats,
+    options: NewtonOptions,
+    dual: Dual | None = None,
+) -> Fit:
+    """Fit columns that are sure to have a minimum; in the dual, if that is given or quicker."""
+    if dual is None and not prefers_dual(objective, active):
+        return _minimise_stages(objective, active, coefs, options)
+    dual = dual or Dual(objective, active)
+    fit = _minimise_stages(dual.objective(objective), dual.active, dual.from_primal(coefs), options)
+    coefs, penalties = dual.to_primal(fit.coefs), objective.penalties[active]
+    return fit._replace(active=active, coefs=coefs, penalties=penalties)
 
 
 def _smallest_minimum(objective: Objective, active: Ints, coefs: Floats, ridge: Any) -> Fit:
@@ -80,10 +101,12 @@ def _posterior_mode(prior: Objective, active: Ints, coefs: Floats) -> Fit:
     return fit._replace(active=active, coefs=fit.coefs @ basis.T, penalties=0 * fit.penalties)
 
 
-def _minimise_stages(objective: Objective, active: Ints, coefs: Floats) -> Fit:
+def _minimise_stages(
+    objective: Objective, active: Ints, coefs: Floats, options: NewtonOptions = EXACT
+) -> Fit:
     """Minimise each of the family's final losses, starting from the minimum of the one before."""
     for family in objective.problem.family.for_final_fit():
-        stage = replace(objective, family=family)
-        fit = minimise(stage, stage.at(active, coefs), EXACT)
+        stage = objective if family is objective.family else replace(objective, family=family)
+        fit = minimise(stage, stage.at(active, coefs), options)
         coefs = fit.coefs
     return fit

@@ -1,14 +1,14 @@
-"""Newton's method on fixed columns, and a factorisation that tolerates collinear ones."""
+"""Newton's method on fixed columns."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
 
-from leanfit._core.arrays import Floats, Ints
-from leanfit.annealing.designs.base import WorkingSet
+from leanfit._core.arrays import Floats
+from leanfit._core.compile import kernel
+from leanfit.annealing.solvers.factorisation import inverse_factor, solve, solver
 from leanfit.annealing.solvers.objective import Fit, Objective
 
 # A step that gains more than this share of the Newton decrement was too short; a quadratic gains
@@ -16,14 +16,11 @@ from leanfit.annealing.solvers.objective import Fit, Objective
 _EXTRAPOLATE_ABOVE = 0.58
 # The most numbers (128 MB) to spend on a preconditioner for each class.
 _MOST_ENTRIES = 2**24
-# Beyond about this variance inflation, a slight ridge hides a column's own contribution.
-COLLINEAR = 1e3
-# Up to this variance inflation, the Gram matrix in double precision keeps six digits.
-_MOST_INFLATION = 1e9
-# This share of each column's norm, about its rounding, keeps the factor invertible.
-_FLOOR, _LEAST_NORM = 1e-15, 1e-15
-# A QR update reads 8 MB of rows, in LAPACK's usual panels of columns.
-_VALUES_PER_BATCH, _PANEL = 2**20, 32
+# Of more columns, a new Hessian costs more than the conjugate gradients that replace it.
+_FEW_COLUMNS = 64
+
+
+_Operator: TypeAlias = Callable[[Floats], Floats]
 
 
 class NewtonOptions(NamedTuple):
@@ -41,6 +38,8 @@ class NewtonOptions(NamedTuple):
     is_accurate : bool
         Solve accurately for nearly collinear columns, and precondition each class by itself,
         which shortens a long solve with rare classes.
+    may_keep_hessian : bool
+        Precondition every step by the first working Hessian, which under a ridge changes little.
     """
 
     steps: int
@@ -48,6 +47,7 @@ class NewtonOptions(NamedTuple):
     inner_steps: int = 4
     inner_gain: float = 1e-2
     is_accurate: bool = False
+    may_keep_hessian: bool = False
 
 
 # The reported fit converges to rounding error.
@@ -59,9 +59,14 @@ def minimise(
     objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = np.inf
 ) -> Fit:
     """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
+    kept = (
+        _preconditioner(objective, fit, options)
+        if _keeps_hessian(objective, fit, options)
+        else None
+    )
     for _ in range(options.steps):
         gradient = objective.gradient(fit)
-        step = newton_step(objective, fit, gradient, options)
+        step = newton_step(objective, fit, gradient, options, kept)
         # The (squared) Newton decrement is twice what a quadratic would gain.
         decrement = float(np.vdot(step, gradient))
         if not decrement > 0 or fit.value - decrement > to_beat:
@@ -77,84 +82,114 @@ def minimise(
     return fit
 
 
-def newton_step(objective: Objective, fit: Fit, gradient: Floats, options: NewtonOptions) -> Floats:
-    """Solve directly or, where the true Hessian is not the working one, by conjugate gradients."""
-    hessian_times = fit.loss.hessian_times
-    if hessian_times is None and not options.is_accurate:
-        return np.ascontiguousarray(np.linalg.solve(objective.hessian(fit), gradient.T).T)
-    precondition = _preconditioner(objective, fit, options)
-    direction = precondition(gradient)
-    if hessian_times is None:
-        return direction
-    working_set, step, residual = objective.working_set, np.zeros_like(gradient), gradient
-    size = first_size = np.vdot(residual, direction)
+def newton_step(
+    objective: Objective,
+    fit: Fit,
+    gradient: Floats,
+    options: NewtonOptions,
+    kept: _Operator | None = None,
+) -> Floats:
+    """Solve directly or, where the true Hessian is not the working one, by conjugate gradients.
+
+    `kept` is the inverse of an earlier working Hessian, to use in place of a new one.
+    """
+    if fit.loss.hessian_times is not None or kept is not None:
+        precondition = kept or _preconditioner(objective, fit, options)
+        return _conjugate_gradients(objective, fit, gradient, precondition, options)
+    if options.is_accurate:
+        return _preconditioner(objective, fit, options)(gradient)
+    return solve(objective.hessian(fit), gradient)
+
+
+def _keeps_hessian(objective: Objective, fit: Fit, options: NewtonOptions) -> bool:
+    is_iterative = fit.loss.hessian_times is not None or len(fit.active) > _FEW_COLUMNS
+    return options.may_keep_hessian and is_iterative
+
+
+def _conjugate_gradients(
+    objective: Objective,
+    fit: Fit,
+    gradient: Floats,
+    precondition: _Operator,
+    options: NewtonOptions,
+) -> Floats:
+    working_set, active = objective.working_set, fit.active
+    hessian_times = fit.loss.hessian_times or partial(np.multiply, fit.loss.curvature)
+    step, residual, direction = np.zeros(gradient.shape), gradient.copy(), precondition(gradient)
+    size = float(np.vdot(residual, direction))
+    enough = size * _inner_gain(size, fit.value, options)
     for number in range(options.inner_steps):
-        image = working_set.combine(fit.active, direction)
-        product = working_set.correlate(fit.active, hessian_times(image))
-        product += fit.penalties * direction
-        curvature = np.vdot(direction, product)
-        if not curvature > 0:
+        image = working_set.combine(active, direction)
+        product = working_set.correlate(active, hessian_times(image))
+        if not _advance(step, residual, direction, product, fit.penalties, size):
             return step if number else direction
-        step += size / curvature * direction
-        residual = residual - size / curvature * product
-        preconditioned = precondition(residual)
-        size, previous = np.vdot(residual, preconditioned), size
-        if size <= options.inner_gain * first_size:
+        size = _conjugate(direction, residual, precondition(residual), size)
+        if size <= enough:
             break
-        direction = preconditioned + size / previous * direction
     return step
 
 
-def _preconditioner(
-    objective: Objective, fit: Fit, options: NewtonOptions
-) -> Callable[[Floats], Floats]:
+def _inner_gain(size: float, value: float, options: NewtonOptions) -> float:
+    """Solve no more accurately than the quadratic model holds, or than the last step needs."""
+    if not (options.may_keep_hessian and value > 0 and size > 0):
+        return options.inner_gain
+    share = size / value
+    return min(options.inner_gain, max(share, options.gain**2 / share))
+
+
+@kernel
+def _advance(
+    step: Floats,
+    residual: Floats,
+    direction: Floats,
+    product: Floats,
+    penalties: Floats,
+    size: float,
+) -> bool:
+    """Go to the minimum along `direction`, whose `product` with the Hessian lacks the penalties."""
+    curvature = 0.0
+    for output in range(len(step)):
+        for j in range(len(penalties)):
+            product[output, j] += penalties[j] * direction[output, j]
+            curvature += product[output, j] * direction[output, j]
+    if not curvature > 0:
+        return False
+    length = size / curvature
+    for output in range(len(step)):
+        for j in range(len(penalties)):
+            step[output, j] += length * direction[output, j]
+            residual[output, j] -= length * product[output, j]
+    return True
+
+
+@kernel
+def _conjugate(direction: Floats, residual: Floats, preconditioned: Floats, size: float) -> float:
+    """Make the next direction, and return the new squared size of the residual."""
+    new_size = 0.0
+    for output in range(len(direction)):
+        for j in range(direction.shape[1]):
+            new_size += residual[output, j] * preconditioned[output, j]
+    share = new_size / size
+    for output in range(len(direction)):
+        for j in range(direction.shape[1]):
+            direction[output, j] = preconditioned[output, j] + share * direction[output, j]
+    return new_size
+
+
+def _preconditioner(objective: Objective, fit: Fit, options: NewtonOptions) -> _Operator:
     """Invert the working Hessian or, if asked and memory allows, one for each class."""
     if not options.is_accurate:
-        inverse = np.linalg.inv(objective.hessian(fit))
-        return lambda gradient: gradient @ inverse
+        return solver(objective.hessian(fit), len(fit.coefs))
     factor_of = partial(inverse_factor, objective.working_set, fit.active, penalties=fit.penalties)
     by_output, entries = fit.loss.output_curvatures, fit.coefs.size * len(fit.active)
     if by_output is None or entries > _MOST_ENTRIES:
         factor = factor_of(fit.loss.curvature)
         return lambda gradient: gradient @ factor @ factor.T
     factors = np.array([factor_of(curvature) for curvature in by_output()])
+    centring = np.eye(len(factors)) - 1 / len(factors)
 
     def precondition(gradient: Floats) -> Floats:
         # The loss ignores the mean over classes, so a step must not change it.
-        steps = ((gradient - gradient.mean(axis=0))[:, None] @ factors @ factors.mT)[:, 0]
-        return steps - steps.mean(axis=0)
+        return centring @ ((centring @ gradient)[:, None] @ factors @ factors.mT)[:, 0]
 
     return precondition
-
-
-def inverse_factor(
-    working_set: WorkingSet, active: Ints, weights: Floats, penalties: Floats | float
-) -> Floats:
-    """Return the upper triangle U for which U Uᵀ inverts the Gram matrix plus `penalties`.
-
-    Forming that matrix squares the condition number. Where this loses too many digits, U comes
-    from a QR decomposition of the columns themselves.
-    """
-    if not len(active):
-        return np.empty((0, 0))
-    gram = working_set.gram(active, weights)
-    diagonal = gram.reshape(-1)[:: len(gram) + 1]
-    diagonal += penalties
-    factor, failed = lapack.dpotrf(gram)
-    if not failed:
-        inverse = lapack.dtrtri(factor)[0]
-        if (np.einsum("ij,ij->i", inverse, inverse) * diagonal).max() < _MOST_INFLATION:
-            return inverse
-    floors = np.sqrt(penalties + _FLOOR**2 * np.abs(diagonal) + _LEAST_NORM**2)
-    return lapack.dtrtri(qr_factor(working_set, active, weights, floors))[0]
-
-
-def qr_factor(working_set: WorkingSet, active: Ints, weights: Floats, floors: Floats) -> Floats:
-    """Return R of the weighted columns under a diagonal of `floors`, a batch of rows at a time."""
-    rows, factor = weights.nonzero()[0], np.diag(floors)
-    length = max(len(active), _VALUES_PER_BATCH // len(active))
-    for start in range(0, len(rows), length):
-        some = rows[start : start + length]
-        block = working_set.block(active, some) * np.sqrt(weights[some])
-        factor = lapack.dtpqrt(0, min(len(active), _PANEL), factor, block.T, overwrite_b=True)[0]
-    return factor

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit._core.compile import kernel
 from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.families.base import Family, Loss
@@ -56,6 +57,8 @@ class Problem:
     ridge : float
     units : ndarray of float, one for each column
         A standardised coefficient over its unit is on the scale that the user penalises.
+    typical_unit : float, optional
+        Their median, unless they are all 1.
     start : Support
         The fixed columns before any fitting.
     start_loss : Loss
@@ -74,6 +77,7 @@ class Problem:
     candidates: Ints
     ridge: float
     units: Floats
+    typical_unit: float | None
     start: Support
     start_loss: Loss
     screening: Floats
@@ -84,6 +88,16 @@ class Problem:
     def curvature(self) -> float:
         """The mean curvature of the loss at the start: the scale of every ridge we add."""
         return float(self.start_loss.curvature.sum())
+
+    @property
+    def is_standardised(self) -> bool:
+        """Whether the ridge acts on standardised coefficients."""
+        return self.typical_unit is None
+
+    @property
+    def relative_ridge(self) -> float:
+        """The curvature that the ridge adds to a typical column, as a share of the loss's."""
+        return 2 * self.ridge / (self.curvature * (self.typical_unit or 1.0) ** 2)
 
     @property
     def usable(self) -> Ints:
@@ -110,6 +124,13 @@ class Problem:
     def n_usable(self) -> int:
         """The number of features that a model could hold."""
         return len(self.fixed) + len(self.candidates) - self.has_intercept
+
+    def screened(self, count: int, kept: Ints) -> Ints:
+        """Return the columns `kept`, and the `count` other candidates of largest gradient."""
+        others = self.candidates
+        if len(kept) > len(self.fixed):
+            others = np.setdiff1d(others, kept, assume_unique=True)
+        return np.append(kept, others[largest(self.screening[others], count)])
 
     def restricted_to(self, columns: Ints) -> Self:
         """Return the problem with no fixed column or candidate but these."""
@@ -202,7 +223,7 @@ class Objective:
     def at_linpred(self, active: Ints, coefs: Floats, linpred: Floats, penalties: Floats) -> Fit:
         """Evaluate the objective where the linear predictor is known."""
         loss = self.family.evaluate(linpred)
-        value = loss.value + float(squared_norms(coefs) @ penalties) / 2
+        value = loss.value + _penalty(coefs, penalties)
         return Fit(active, coefs, linpred, penalties, loss, value)
 
     def stepped(self, fit: Fit, step: Floats, image: Floats) -> Fit:
@@ -218,8 +239,7 @@ class Objective:
     def hessian(self, fit: Fit) -> Floats:
         """Return the working Hessian, which all outputs share."""
         hessian = self.working_set.gram(fit.active, fit.loss.curvature)
-        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
-        diagonal += self.jitter * diagonal + fit.penalties + _TINY
+        _add_to_diagonal(hessian, fit.penalties, self.jitter)
         return hessian
 
     def line_search(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
@@ -242,6 +262,21 @@ class Objective:
             self.problem.steps.append(self.support(fit))
 
 
+@kernel
+def _penalty(coefs: Floats, penalties: Floats) -> float:
+    total = 0.0
+    for output in range(len(coefs)):
+        for j in range(len(penalties)):
+            total += penalties[j] * coefs[output, j] * coefs[output, j]
+    return total / 2
+
+
+@kernel
+def _add_to_diagonal(hessian: Floats, penalties: Floats, jitter: float) -> None:
+    for j in range(len(penalties)):
+        hessian[j, j] += jitter * hessian[j, j] + penalties[j] + _TINY
+
+
 def information_criterion(problem: Problem, fit: Fit) -> float:
     """Return half the risk inflation criterion: n·loss, plus about log p for each feature."""
     n_outputs, loss = len(fit.coefs), fit.loss.value
@@ -258,5 +293,4 @@ def zero_padded(coefs: Floats, size: int) -> Floats:
 
 def ordered_union(*groups: Ints) -> Ints:
     """Join groups of columns, keeping the first mention of each."""
-    columns = np.concatenate(groups)
-    return columns[np.sort(np.unique(columns, return_index=True)[1])]
+    return np.fromiter(dict.fromkeys(np.concatenate(groups).tolist()), dtype=np.intp)

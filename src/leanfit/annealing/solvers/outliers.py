@@ -5,6 +5,7 @@ hidden from every solver. But where the loss is flat, as for a row far on the ri
 logistic model, the outliers do not affect the ordinary fit. The solvers then see them clipped.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.compile import kernel
+from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.base import INTERCEPT, standardise
 from leanfit.annealing.designs.local import ClippedMatrix, column_entries, local_matrix
 from leanfit.annealing.solvers.objective import (
@@ -35,10 +36,10 @@ _MOST_ROUNDS = 10
 _TWO_VALUES = 1 - 1e-11
 
 
-def with_outliers_clipped(problem: Problem, is_standardised: bool) -> Problem:
+def with_outliers_clipped(problem: Problem) -> Problem:
     """Return the problem that the solvers search, which most often is `problem` itself."""
     # Squared error never flattens, and a ridge on standardised columns counts the outliers.
-    if problem.family.is_quadratic or (problem.ridge and is_standardised):
+    if problem.family.is_quadratic or (problem.ridge and problem.is_standardised):
         return problem
     clipped = dict(_clipped_columns(problem))
     if not clipped:
@@ -52,7 +53,7 @@ def with_outliers_clipped(problem: Problem, is_standardised: bool) -> Problem:
     units, screening = problem.units.copy(), problem.screening.copy()
     centres[columns], factors[columns] = own.centres[:INTERCEPT], own.factors[:INTERCEPT]
     screening[columns] = squared_norms(products)
-    units[columns] = 1 if is_standardised else 1 / factors[columns]
+    units[columns] = 1 if problem.is_standardised else 1 / factors[columns]
     matrix = ClippedMatrix(design.matrix, columns, copies)
     design = replace(design, matrix=matrix, centres=centres, factors=factors)
     return replace(problem, design=design, units=units, screening=screening)
@@ -84,20 +85,14 @@ def _clipped_columns(problem: Problem) -> Iterator[tuple[int, Any]]:
     weights[design.rows] = problem.family.weights
     block = design.matrix.take(extreme)
     for column, (rows, stored) in zip(extreme, column_entries(block), strict=True):
-        # All the zeros that a sparse column leaves out count as one value.
-        values, shares = np.append(stored, 0).astype(float), weights[rows]
-        has_zeros = np.count_nonzero(shares) < len(design.rows)
-        shares = np.append(shares, has_zeros * (1 - shares.sum()))
-        low, high, variance = _trim(values, shares, distance)
-        if not _LEAST_INFLATION * variance * design.factors[column] ** 2 < 1:
-            continue
-        rest = values[(low <= values) & (values <= high) & (shares > 0)]
-        if not len(rest) or (low := rest.min()) == (high := rest.max()):
+        values = np.ascontiguousarray(stored, np.float64)
+        low, high, variance = _trim(values, weights[rows], len(design.rows), distance)
+        if not (low < high and _LEAST_INFLATION * variance * design.factors[column] ** 2 < 1):
             continue
         real = np.zeros(len(weights))
-        real[rows] = stored
-        copy = real.clip(low, high)
-        if _outliers_fit_well(problem, real[design.rows], copy[design.rows]):
+        real[rows] = values
+        copy = np.minimum(np.maximum(real, low), high)
+        if _is_worth_clipping(problem, real[design.rows], copy[design.rows]):
             [rows] = copy.nonzero()
             yield column, sparse.csc_array((copy[rows], rows, [0, len(rows)]), (len(copy), 1))
 
@@ -111,45 +106,68 @@ def _extreme_columns(problem: Problem, distance: float) -> Ints:
     is_extreme = farthest > distance
     if problem.has_intercept:
         is_extreme &= _TWO_VALUES * below * above > 1
-    extreme = is_extreme.nonzero()[0]
-    if len(extreme):
-        extreme = extreme[np.isin(extreme, problem.usable)]
+    is_usable = np.zeros(len(design.factors), dtype=bool)
+    is_usable[problem.usable] = True
+    extreme = np.flatnonzero(is_extreme & is_usable[:INTERCEPT])
     # Each has to be copied, so examine no more than the smallest working set holds.
     return extreme[largest(farthest[extreme], SMALLEST_WORKING_SET)]
 
 
 @kernel
-def _trim(values: Floats, weights: Floats, distance: float) -> tuple[float, float, float]:
-    """Drop outliers until none is left, and return the rest's bounds and variance."""
-    low, high, variance, previous = -np.inf, np.inf, 0.0, -1
+def _trim(
+    values: Floats, weights: Floats, n_rows: int, distance: float
+) -> tuple[float, float, float]:
+    """Drop outliers until none is left, and return the extremes and the variance of the rest."""
+    low, high, previous = -np.inf, np.inf, -1
+    least = greatest = variance = 0.0
     for _ in range(_MOST_ROUNDS):
-        count, total, first, second = 0, 0.0, 0.0, 0.0
-        for i in range(len(values)):
-            weight = weights[i] * ((low <= values[i]) & (values[i] <= high))
-            count, total, first = count + (weight > 0), total + weight, first + weight * values[i]
+        count, least, greatest, mean, variance = _summarise(values, weights, n_rows, low, high)
         if count == previous:
             break
-        previous, mean = count, first / total
-        for i in range(len(values)):
-            weight = weights[i] * ((low <= values[i]) & (values[i] <= high))
-            second += weight * (values[i] - mean) ** 2
-        variance = second / total
-        reach = distance * np.sqrt(variance)
+        previous, reach = count, distance * np.sqrt(variance)
         low, high = max(low, mean - reach), min(high, mean + reach)
-    return low, high, variance
+    return least, greatest, variance
 
 
-def _outliers_fit_well(problem: Problem, values: Floats, clipped: Floats) -> bool:
-    """Tell whether a Newton step on the clipped column keeps half its gain on the real one."""
-    family, loss, linpred = problem.family, problem.start_loss, problem.start_linpred
+@step
+def _summarise(
+    values: Floats, weights: Floats, n_rows: int, low: float, high: float
+) -> tuple[int, float, float, float, float]:
+    """Return the count, extremes, mean and variance of the values from `low` to `high`."""
+    count, total, first, least, greatest = 0, 0.0, 0.0, np.inf, -np.inf
+    n_zeros, of_zeros = n_rows, 1.0
+    for i in range(len(values)):
+        n_zeros, of_zeros = n_zeros - (weights[i] > 0), of_zeros - weights[i]
+        if weights[i] > 0 and low <= values[i] <= high:
+            count, total, first = count + 1, total + weights[i], first + weights[i] * values[i]
+            least, greatest = min(least, values[i]), max(greatest, values[i])
+    # All the zeros that a sparse column leaves out count as one value.
+    if n_zeros and low <= 0 <= high:
+        count, least, greatest = count + 1, min(least, 0.0), max(greatest, 0.0)
+    else:
+        of_zeros = 0.0
+    mean = first / (total + of_zeros)
+    second = of_zeros * mean * mean
+    for i in range(len(values)):
+        second += weights[i] * (low <= values[i] <= high) * (values[i] - mean) ** 2
+    return count, least, greatest, mean, second / (total + of_zeros)
+
+
+def _is_worth_clipping(problem: Problem, values: Floats, clipped: Floats) -> bool:
+    """Tell whether a Newton step on the clipped column gains, and keeps half on the real one."""
+    family, loss = problem.family, problem.start_loss
     centre = clipped @ family.weights if problem.has_intercept else 0.0
-    values, clipped = values - centre, clipped - centre
+    clipped = clipped - centre
     gradient = loss.gradient @ clipped
-    step = -gradient[:, None] / (loss.curvature @ clipped**2)
-    half_gain = -float(gradient @ step[:, 0]) / 4
-    real = family.evaluate(linpred + step * values).value
+    change = -gradient[:, None] / (loss.curvature @ clipped**2)
+    half_gain = -float(gradient @ change[:, 0]) / 4
+    # Of many columns, one with a smaller score statistic would never reach a working set.
+    if 4 * half_gain * problem.n_rows < math.log(len(problem.units) / SMALLEST_WORKING_SET):
+        return False
+    linpred = problem.start_linpred
+    real = family.evaluate(linpred + change * (values - centre)).value
     # A step that overshoots gains less than it predicts on either column.
     return (
         real < loss.value - half_gain
-        or real < family.evaluate(linpred + step * clipped).value + half_gain
+        or real < family.evaluate(linpred + change * clipped).value + half_gain
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import kernel, step
+from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms, zero_padded
 
 # Keeping 0.85 at each cut, or taking 5 steps, changed recovery little in simulations.
@@ -105,7 +106,7 @@ def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None
     """
     n_protected = objective.n_fixed if n_protected is None else n_protected
     while (surplus := len(fit.active) - size) > 0:
-        inverse = np.linalg.inv(objective.hessian(fit))
+        inverse = invert(objective.hessian(fit))
         newton = objective.gradient(fit) @ inverse
         if objective.family.is_quadratic:
             coefs: Floats = fit.coefs - newton

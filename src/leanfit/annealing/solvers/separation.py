@@ -15,11 +15,11 @@ from scipy.optimize import linprog
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit.annealing.families.base import Cone, Loss
+from leanfit.annealing.solvers.factorisation import inverse_factor
 from leanfit.annealing.solvers.newton import (
     EXACT,
     ONE_EXACT_STEP,
     NewtonOptions,
-    inverse_factor,
     minimise,
     newton_step,
 )

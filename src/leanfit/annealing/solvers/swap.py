@@ -1,10 +1,11 @@
-"""The swap solver, for one size and for a nested path of sizes.
+"""The swap solver, for one size.
 
 It compares supports under a search ridge of its own, which no reported fit has. docs/algorithms.md
 gives the measurements behind the constants.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +13,14 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import tracked
 from leanfit.annealing.designs.base import INTERCEPT
 from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit
+from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import (
     Fit,
     Objective,
     Problem,
     Support,
-    information_criterion,
     largest,
-    ordered_union,
     squared_norms,
-    zero_padded,
 )
 from leanfit.annealing.solvers.reduction import anneal, eliminate
 
@@ -38,20 +37,32 @@ _KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
 # A support is well ahead if removing any column costs this many times what adding any would gain,
 # were it orthogonal to the rest. That cost is exact for a quadratic loss, and too low for others.
 _LEAD, _QUADRATIC_LEAD = 1.5, 4
+_RUNNERS_UP = 4
 
 
-def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Support, float]:
-    """Return a good support of `size` columns, and the search ridge under which it was chosen.
+class Found(NamedTuple):
+    """A support, the search ridge that chose it, and the columns that would gain most beside it."""
+
+    support: Support
+    ridge: float
+    runners_up: Ints
+
+
+def n_screened(k: int) -> int:
+    """Return the number of columns from which to choose `k`."""
+    return max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
+
+
+def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
+    """Search for a good support of `size` columns.
 
     A `rough` search makes no further pass over X, and no exchanges but under a surrogate loss.
     """
     k = size - len(problem.fixed)
-    n_screened = max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
 
     # 1. Screen the columns by their gradient, and reduce the best to `size`.
-    screened = problem.candidates[largest(problem.screening[problem.candidates], n_screened)]
-    first = _surrogate_problem(problem)
-    objective = _search_objective(first, np.append(problem.fixed, screened), _initial_ridge(first))
+    first, screened = _surrogate_problem(problem), problem.screened(n_screened(k), problem.fixed)
+    objective = search_objective(first, screened, _initial_ridge(first))
     fit = _reduce(objective, problem.start.coefs, size)
     if first is not problem:
         fit = exchange(objective, fit)
@@ -63,8 +74,9 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Su
     ridge = _initial_ridge(problem) + _signal_ridge(objective, fit)
     objective = _regularised(objective, ridge)
     fit = refit(objective, objective.at(fit.active, fit.coefs))
+    runners_up = problem.candidates[:0]
     if rough:
-        return objective.support(fit), ridge
+        return Found(objective.support(fit), ridge, runners_up)
 
     # 3. Exchange active columns for inactive ones.
     fit = exchange(objective, fit)
@@ -77,65 +89,20 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> tuple[Su
         gradients = problem.design.correlate(problem.candidates, fit.loss.gradient)
         scores[problem.candidates] = squared_norms(gradients)
         scores[support.columns] = 0
+        runners_up = largest(scores, min(_RUNNERS_UP, int(np.count_nonzero(scores))))
         if is_ahead := _is_ahead(objective, fit, scores.max()):
             scores[objective.columns] = 0
         others = scores.nonzero()[0]
-        screened = others[largest(scores[others], max(2 * size, 30) if is_ahead else n_screened)]
-        renewed = _search_objective(problem, np.append(support.columns, screened), ridge)
+        count = max(2 * size, 30) if is_ahead else n_screened(k)
+        screened = others[largest(scores[others], count)]
+        renewed = search_objective(problem, np.append(support.columns, screened), ridge)
         kept = fit._replace(active=renewed.all_indices[:size])
         trial = exchange(renewed, kept if is_ahead else _reduce(renewed, support.coefs, size))
         if trial.active.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
             break
         objective, fit = renewed, trial
     objective.record(fit)
-    return objective.support(fit), ridge
-
-
-def swap_supports(problem: Problem, sizes: list[int]) -> list[Support]:
-    """Return a support for each of the decreasing `sizes`, each within the one before.
-
-    Eliminating from the largest size alone often misses the true features. So that only finds the
-    most plausible size, the anchor, which is searched in full; the other sizes are built on it.
-    """
-    if len(sizes) == 1:
-        return [swap_search(problem, sizes[0])[0]]
-    start, ridge = swap_search(problem, sizes[0], rough=True)
-    objective, rough = _smaller_fits(problem, start, ridge, sizes, exchanges=False)
-    at = int(np.argmin([information_criterion(problem, fit) for fit in rough]))
-    larger = [objective.support(fit) for fit in rough[:at]]
-    anchor, ridge = swap_search(problem, sizes[at])
-    objective, smaller = _smaller_fits(problem, anchor, ridge, sizes[at:], exchanges=True)
-    return _larger_supports(problem, anchor, ridge, larger) + list(map(objective.support, smaller))
-
-
-def _smaller_fits(
-    problem: Problem, start: Support, ridge: float, sizes: list[int], exchanges: bool
-) -> tuple[Objective, list[Fit]]:
-    """Fit each size within the one before, from a support of the first."""
-    objective = _search_objective(problem, start.columns, ridge)
-    fits = [objective.at(objective.all_indices, start.coefs)]
-    for size in sizes[1:]:
-        fit = refit(objective, eliminate(objective, fits[-1], size))
-        fits.append(exchange(objective, fit, among=fits[-1].active) if exchanges else fit)
-    return objective, fits
-
-
-def _larger_supports(
-    problem: Problem, anchor: Support, ridge: float, rough: list[Support]
-) -> list[Support]:
-    """Rebuild each rough support, from the smallest up, so that it contains the one below."""
-    if not rough:
-        return []
-    columns = ordered_union(anchor.columns, rough[0].columns)
-    objective = _search_objective(problem, columns, ridge)
-    fit = objective.at(objective.all_indices[: len(anchor.columns)], anchor.coefs)
-    supports = []
-    for support in reversed(rough):
-        active = ordered_union(fit.active, np.flatnonzero(np.isin(columns, support.columns)))
-        union = objective.at(active, zero_padded(fit.coefs, len(active)))
-        fit = refit(objective, eliminate(objective, union, len(support.columns), len(fit.active)))
-        supports.append(objective.support(fit))
-    return supports[::-1]
+    return Found(objective.support(fit), ridge, runners_up)
 
 
 def _surrogate_problem(problem: Problem) -> Problem:
@@ -157,7 +124,7 @@ def _reduce(objective: Objective, coefs: Floats, size: int) -> Fit:
     return refit(objective, eliminate(objective, fit, size))
 
 
-def _search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
+def search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
     """Copy `columns` to a working set in single precision, which is enough to compare supports."""
     objective = Objective.on(problem, columns, np.float32)
     return _regularised(replace(objective, family=problem.family.for_search()), ridge)
@@ -194,6 +161,6 @@ def _signal_ridge(objective: Objective, fit: Fit) -> float:
 
 def _is_ahead(objective: Objective, fit: Fit, best_score: float) -> bool:
     """Tell whether every removal costs far more than the best squared gradient could gain."""
-    costs = squared_norms(fit.coefs) / np.linalg.inv(objective.hessian(fit)).diagonal()
+    costs = squared_norms(fit.coefs) / invert(objective.hessian(fit)).diagonal()
     factor = _QUADRATIC_LEAD if objective.family.is_quadratic else _LEAD
     return bool(factor * best_score < costs[objective.n_fixed :].min() * fit.loss.curvature.sum())

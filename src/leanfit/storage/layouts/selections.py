@@ -9,7 +9,8 @@ from sklearn.base import clone
 from leanfit._core.options import check_choice
 from leanfit._core.table import set_columns
 from leanfit._core.weights import Weighting
-from leanfit.annealing.cv.estimator import CVState
+from leanfit.annealing.cv.results import Choice
+from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.families.base import FAMILIES
 from leanfit.annealing.path import FSAPath, PathState
 from leanfit.annealing.state import SelectionState, Solution, Trace
@@ -21,14 +22,14 @@ def describe(model: Any) -> dict[str, Any]:
     state = model.fitted_state()
     if isinstance(state, CVState):
         return {
-            "path": describe(state.path),
             "results": state.results,
-            "ridge_min": state.ridge_min,
-            "k_min": state.k_min,
-            "k_1se": state.k_1se,
-            "k": len(state.best_estimator.selected_),
+            "choices": {rule: list(choice) for rule, choice in state.choices.items()},
+            "paths": [describe(path) for path in state.paths.values()],
+            "select": state.select,
+            "n_included": state.n_included,
         }
-    models, ridge = (state.models, state.ridge) if isinstance(state, PathState) else ([state], None)
+    is_path = isinstance(state, PathState)
+    models = state.models if is_path else [state]
     first = models[0]
     weighting = first.weighting
     trace: Any = first.solution.trace and first.solution.trace.effects
@@ -43,18 +44,15 @@ def describe(model: Any) -> dict[str, Any]:
         },
         "models": [_describe_solution(each.solution) for each in models],
         "trace": None if trace is None else [trace.data, trace.indices, trace.indptr],
-        "path_ridge": ridge,
+        "path_ridge": state.ridge if is_path else None,
+        "n_listed": state.n_listed if is_path else 1,
     }
 
 
 def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
-    if "path" in state:
-        unfitted = clone(estimator.estimator)
-        set_columns(unfitted, estimator.n_features_in_, estimator.columns_)
-        path = restore(unfitted, state["path"])
-        choices = state["results"], state["ridge_min"], state["k_min"], state["k_1se"]
-        return estimator.restore_state(CVState(path, *choices, path.model(state["k"])))
+    if "paths" in state:
+        return estimator.restore_state(_restore_search(estimator, state))
     family, weights = FAMILIES[check_choice("family", state["family"], FAMILIES)], state["weights"]
     weighting = Weighting(weights["read_as"], weights["n_rows"], weights["effective_rows"])
     trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
@@ -64,8 +62,20 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
         if missing := set(family.required_parameters) - set(model.solution.parameters):
             raise KeyError(min(missing))
     if state["path_ridge"] is not None:
-        return FSAPath(estimator, PathState(models, state["path_ridge"]))
+        return FSAPath(estimator, PathState(models, state["path_ridge"], state["n_listed"]))
     return estimator.restore_state(*models)
+
+
+def _restore_search(search: Any, state: dict[str, Any]) -> CVState:
+    unfitted = clone(search.estimator)
+    set_columns(unfitted, search.n_features_in_, search.columns_)
+    paths = {each["path_ridge"]: restore(unfitted, each) for each in state["paths"]}
+    choices = {rule: Choice(*state["choices"][rule]) for rule in ("min", "1se")}
+    restored = CVState(state["results"], choices, paths, state["select"], state["n_included"])
+    # A damaged file is refused here, and not at its first prediction.
+    for rule in (restored.select, *choices):
+        restored.model(rule)
+    return restored
 
 
 def _describe_solution(solution: Solution) -> dict[str, Any]:
@@ -106,9 +116,15 @@ def _restore_trace(parts: list[Any], n_features: int) -> Trace:
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     """Format 1 recorded nothing of weights or aliased columns, and compared times exactly."""
     if "path" in state:
-        choices = {key: state[f"{key}_"] for key in ("ridge_min", "k_min", "k_1se")}
         path = _from_format_1(state["path"])
-        return choices | {"path": path, "results": state["cv_results_"], "k": state["k"]}
+        ridge = path["path_ridge"]
+        return {
+            "results": state["cv_results_"],
+            "choices": {rule: [ridge, state[f"k_{rule}_"]] for rule in ("min", "1se")},
+            "paths": [path],
+            "select": "min" if state["k"] == state["k_min_"] else "1se",
+            "n_included": 0,
+        }
     models = []
     for model in state["models"]:
         keys, baseline = (
@@ -122,7 +138,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         }
         models.append(model | added)
     weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
-    return state | {"models": models, "weights": weights}
+    return state | {"models": models, "weights": weights, "n_listed": len(models)}
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}

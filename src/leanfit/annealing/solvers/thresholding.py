@@ -1,0 +1,89 @@
+"""Nested fits under a ridge: fit, keep the largest coefficients, and fit again.
+
+Where the ridge dominates the Hessian, removing a column costs in proportion to its squared
+coefficient. So this is backward elimination, at a small part of its price.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.solvers.dual import Dual, prefers_dual
+from leanfit.annealing.solvers.final import ridge_fit
+from leanfit.annealing.solvers.newton import EXACT, NewtonOptions
+from leanfit.annealing.solvers.objective import Fit, Objective, Problem, zero_padded
+from leanfit.annealing.solvers.reduction import largest_coefs
+from leanfit.annealing.solvers.swap import n_screened
+
+# From this relative ridge, exchanges no longer improved predictions on real data.
+_STRONG = 0.05
+# On the same data, a larger working set predicted no better.
+_LARGEST_WORKING_SET = 1000
+# With fewer rows than this for each feature, a search mostly fits noise.
+ROWS_PER_FEATURE = 3
+# The last step squares the error, which leaves about six digits of each coefficient.
+_NEWTON = NewtonOptions(steps=100, gain=1e-6, inner_steps=200, may_keep_hessian=True)
+_QUADRATIC = NewtonOptions(steps=1, gain=0)
+
+
+def is_strong(problem: Problem) -> bool:
+    """Tell whether the ridge is so strong that a whole path comes from thresholding."""
+    return problem.relative_ridge >= _STRONG
+
+
+class RidgePaths:
+    """The paths of one problem under several ridges, which share their first step if they can."""
+
+    def __init__(self) -> None:
+        self._start: _Start | None = None
+
+    def descend(
+        self, problem: Problem, sizes: list[int], protected: Ints
+    ) -> tuple[Objective, list[Fit]]:
+        """Fit each of the decreasing `sizes`. All hold the `protected` columns, fixed ones first.
+
+        No cut removes more than half of the other columns.
+        """
+        objective, fit = self._fit_working_set(problem, sizes[0], protected)
+        units, fits = problem.units[objective.columns], []
+        for size in sizes:
+            while len(fit.active) > size:
+                objective.record(fit)
+                count = max(size, (len(fit.active) + len(protected)) // 2)
+                kept = largest_coefs(fit.coefs / units[fit.active], count, len(protected))
+                fit = _fit(objective, fit.active[kept], fit.coefs.take(kept, axis=1))
+            fits.append(fit)
+        objective.record(fit)
+        return objective, fits
+
+    def _fit_working_set(
+        self, problem: Problem, size: int, protected: Ints
+    ) -> tuple[Objective, Fit]:
+        k, start = size - len(protected), self._start
+        columns = problem.screened(min(n_screened(k), max(2 * k, _LARGEST_WORKING_SET)), protected)
+        if start is None or not np.array_equal(start.objective.columns, columns):
+            coefs = zero_padded(problem.start.coefs, len(columns))
+            start = _Start(Objective.on(problem, columns), None, coefs)
+        objective = replace(start.objective, problem=problem).with_penalty(0)
+        active = objective.all_indices
+        dual = (start.dual or Dual(objective, active)) if prefers_dual(objective, active) else None
+        fit = _fit(objective, active, start.coefs, dual)
+        self._start = _Start(objective, dual, fit.coefs)
+        return objective, fit
+
+
+class _Start(NamedTuple):
+    """A working set, its dual, and the coefficients of its latest fit."""
+
+    objective: Objective
+    dual: Dual | None
+    coefs: Floats
+
+
+def _fit(objective: Objective, active: Ints, coefs: Floats, dual: Dual | None = None) -> Fit:
+    family = objective.family
+    # Newton's method does not converge quadratically on a loss that the search has to smooth.
+    options = _NEWTON if family.for_search() is family else _NEWTON._replace(gain=EXACT.gain)
+    return ridge_fit(objective, active, coefs, _QUADRATIC if family.is_quadratic else options, dual)
