@@ -80,7 +80,7 @@ def test_a_frame_with_labels_and_weights_is_read_once(flowers, dtype):
 
 def test_labels_in_memory_are_matched_by_position(named_iris):
     X, y = named_iris
-    labels = pd.Series(y, index=np.arange(150)[::-1])
+    labels = pd.Series(y, index=np.arange(150)[::-1] + 1)
     for given_y in (y, y.tolist(), labels, dd.from_pandas(pd.Series(y), 2)):
         assert_same_fit(LDA().fit(dd.from_pandas(X, 4), given_y), X, y)
 

@@ -56,11 +56,29 @@ def test_chains(on_cluster, survey):
     xr.testing.assert_identical(on_cluster(draws, n_tasks=3), draws())
 
 
-def test_the_backend_of_processes(iris):
+@pytest.mark.parametrize("scoring", [None, "accuracy"])
+def test_folds_on_the_backend_that_cannot_stream(scoring):
+    case = make_case("logistic", n_columns=40)
+    search = FSACV(case.model(), k=[6, 3], cv=3, scoring=scoring, n_jobs=2)
+    expected = search.fit(case.X, case.y).cv_results_
+    with joblib.parallel_config(backend="multiprocessing"):
+        pd.testing.assert_frame_equal(search.fit(case.X, case.y).cv_results_, expected)
+
+
+def test_chains_on_the_backend_that_cannot_stream(survey):
+    model = SpatialIFA(1, n_warmup=10, n_draws=10, n_chains=2, n_jobs=2)
+    with pytest.warns(ConvergenceWarning):
+        expected = model.fit(survey.items).posterior_
+    with joblib.parallel_config(backend="multiprocessing"), pytest.warns(ConvergenceWarning):
+        xr.testing.assert_identical(model.fit(survey.items).posterior_, expected)
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_the_backends_of_processes(iris, backend):
     class Elsewhere(DummyClassifier):
         def fit(self, X, y):
             raise ValueError(os.getpid())
 
-    with joblib.parallel_config(backend="loky"):
+    with joblib.parallel_config(backend=backend):
         [process] = compare(*iris, [Elsewhere()], n_jobs=2)["error"]
     assert int(process) != os.getpid()

@@ -43,7 +43,7 @@ BAD_DATA = [
         r"coords has a missing value \(NaN\) in row 7, column 'y'",
     ),
     ({"coords": COORDS[1:]}, "coords has 29 rows, and needs the 30 of items"),
-    ({"coords": COORDS[::-1]}, "coords has the row labels of items, in another order"),
+    ({"coords": COORDS[::-1]}, "coords has the row labels of items in another order"),
     ({"coords": COORDS.assign(z=0)}, "two columns such as x and y"),
     ({"coords": COORDS * 0}, "All respondents are at one location"),
     ({"coords": in_degrees(COORDS)}, "not in degrees in row 0"),

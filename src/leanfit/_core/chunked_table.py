@@ -7,29 +7,39 @@ from typing import Any
 import numpy as np
 
 from leanfit._core.arrays import Array
-from leanfit._core.chunks import Chunks, as_dask_array, compute, delayed, is_frame
+from leanfit._core.chunks import (
+    Chunks,
+    as_dask_array,
+    compute_beside,
+    compute_per_row,
+    delayed,
+    is_frame,
+)
+from leanfit._core.lineage import Lineage
 from leanfit._core.table import Table, blank_row, read_table
 
 _COLUMNS_IN_A_DIGEST = 8
 
 
-def read_chunked(X: Any, *per_row: Any) -> tuple[Table, list[Any]]:
+def read_chunked(X: Any, **per_row: Any) -> tuple[Table, list[Any]]:
     """Return a table whose values are a Dask array of known shape, and `per_row` in memory.
 
-    Where the shape is not known, one pass counts the rows and reads `per_row`.
+    Where the shape or the order of the rows is not known, one pass counts them and reads `per_row`.
     """
     blank = read_table(blank_row(X), accept_sparse=True)
-    if not is_frame(X) and not np.isnan((array := as_dask_array(X)).size):
+    array = None if is_frame(X) or Lineage.of(X).shuffles else as_dask_array(X)
+    if array is not None and not np.isnan(array.size):
         if not array.size:
             raise ValueError(f"X is empty: its shape is {array.shape}.")
-        return Table(array), list(compute(*per_row))
+        return Table(array), list(compute_per_row(X, **per_row))
     chunks = Chunks.of(X)
-    measures, *held = compute(delayed(list)(chunks.map(_measure)), *per_row)
+    index, measures, *held = compute_beside(X, delayed(list)(chunks.map(_measure)), **per_row)
     if not (filled := [at for at, measure in enumerate(measures) if measure]):
         raise ValueError("X has no rows.")
     counted = Chunks([chunks.parts[at] for at in filled], tuple(measures[at][0] for at in filled))
     parts = [delayed(partial(_unchanged, measures[at]))(chunks.parts[at]) for at in filled]
-    return Table(counted.stack(parts, blank.values.astype(np.float64)), blank.columns), held
+    values = counted.stack(parts, blank.values.astype(np.float64))
+    return Table(values, blank.columns, index), held
 
 
 def _measure(rows: Any) -> tuple[int, int] | None:

@@ -8,7 +8,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.errors import check_length
+from leanfit._core.labels import check_same_rows, row_labels
+from leanfit._core.lineage import Lineage, shuffled_apart
 from leanfit._core.threads import single_threaded
 
 _MERGED_AT_ONCE = 4
@@ -37,21 +39,28 @@ class Chunks:
         Each gives an array, a DataFrame or a Series.
     lengths : tuple
         Their numbers of rows, which are NaN until counted.
+    source : Dask collection
+        What they were cut from.
+    index : pandas.Index or None
+        The labels of a frame's rows, once they are counted.
     """
 
     parts: list[Any]
     lengths: tuple[Any, ...]
+    source: Any = None
+    index: Any = None
 
     @classmethod
     def of(cls, values: Any) -> Self:
         """Cut a Dask collection into rows."""
         # Optimised apart, an X and a y from one file would each read it.
         if is_frame(values):
-            return cls(values.to_delayed(optimize_graph=False), (math.nan,) * values.npartitions)
+            parts = values.to_delayed(optimize_graph=False)
+            return cls(parts, (math.nan,) * len(parts), values)
         array = as_dask_array(values)
         if math.prod(array.numblocks[1:]) > 1:
             array = array.rechunk({1: -1} if math.isnan(array.size) else {0: "auto", 1: -1})
-        return cls(array.to_delayed(optimize_graph=False).ravel().tolist(), array.chunks[0])
+        return cls(array.to_delayed(optimize_graph=False).ravel().tolist(), array.chunks[0], values)
 
     @property
     def are_counted(self) -> bool:
@@ -66,6 +75,7 @@ class Chunks:
         Given the number of the table's `first_row`, it also gets that of its chunk's or, where the
         lengths are not known, a guess that sets it apart from the other chunks.
         """
+        check_same_shuffles(self.source, **per_row)
         chunks = self if all(map(self._lines_up, per_row.values())) else self._counted()
         shares = {name: chunks._share_out(name, values) for name, values in per_row.items()}
         run, shared = delayed(_on_chunk), delayed(function)
@@ -90,27 +100,73 @@ class Chunks:
         ]
         return da.concatenate(blocks)
 
+    def row_labels(self) -> Any:
+        """Delay the labels of all rows, or return None for an array."""
+        if not is_frame(self.source):
+            return None
+        return delayed(_appended)(*(part.index for part in self.parts))
+
     def _lines_up(self, values: Any) -> bool:
         """Tell whether `values` can be shared out without counting any rows."""
         if not is_chunked(values):
-            return values is None or np.isscalar(values)
+            return not _is_per_row(values)
         other = Chunks.of(values)
         if self.are_counted and other.are_counted:
             return other.lengths == self.lengths
-        return len(other.parts) == len(self.parts)
+        is_cut_alike = Lineage.of(self.source).is_cut_like(Lineage.of(values))
+        return is_cut_alike and len(other.parts) == len(self.parts)
 
     def _counted(self) -> "Chunks":
         if self.are_counted:
             return self
-        return Chunks(self.parts, compute(*(part.shape[0] for part in self.parts)))
+        index, *lengths = compute(self.row_labels(), *(part.shape[0] for part in self.parts))
+        return replace(self, lengths=tuple(lengths), index=index)
 
     def _share_out(self, name: str, values: Any) -> list[Any]:
         if self._lines_up(values):
             return Chunks.of(values).parts if is_chunked(values) else [values] * len(self.parts)
+        if Lineage.of(values).shuffles:
+            raise shuffled_apart(name)
         [held] = compute(values)
         check_length(name, held, sum(self.lengths))
+        check_same_rows(name, held, self.index)
         rows = held.iloc if isinstance(held, pd.Series | pd.DataFrame) else held
         return [delayed(rows[span]) for span in slices_of(self.lengths)]
+
+
+def check_same_shuffles(X: Any, **per_row: Any) -> None:
+    """Refuse arguments whose rows Dask may put in another order than those of X."""
+    given = {name: values for name, values in per_row.items() if _is_per_row(values)}
+    if not given or not any(map(is_chunked, (X, *given.values()))):
+        return
+    shuffles = Lineage.of(X).shuffles
+    for name, values in given.items():
+        if Lineage.of(values).shuffles != shuffles:
+            raise shuffled_apart(name)
+
+
+def compute_beside(X: Any, result: Any = None, **per_row: Any) -> tuple[Any, ...]:
+    """Return the row labels of X, a `result` that was delayed on its chunks, and `per_row`.
+
+    All come from one computation, so that their rows correspond.
+    """
+    check_same_shuffles(X, **per_row)
+    index = Chunks.of(X).row_labels() if is_chunked(X) else row_labels(X)
+    return compute(index, result, *per_row.values())
+
+
+def compute_per_row(X: Any, **per_row: Any) -> tuple[Any, ...]:
+    """Bring arguments with a value for each row of X into memory, without reading X."""
+    check_same_shuffles(X, **per_row)
+    return compute(*per_row.values())
+
+
+def _is_per_row(values: Any) -> bool:
+    return not (values is None or np.isscalar(values))
+
+
+def _appended(first: "pd.Index[Any]", *others: "pd.Index[Any]") -> "pd.Index[Any]":
+    return first.append([each for each in others if len(each)])
 
 
 def is_frame(values: Any) -> bool:

@@ -1,27 +1,118 @@
-"""The one rule for anything that has row or column labels."""
+"""The one rule for anything that has row or column labels: labels are never contradicted.
 
-from typing import Any
+Rows are paired by position, as in scikit-learn, and refused if their labels show the same rows in
+another order. Other labels prove nothing, since a y that was built afresh counts from 0 beside any
+X. Values for columns, classes, items and factors are matched by their labels.
+"""
 
-import narwhals.stable.v1 as nw
+from typing import Any, TypeAlias
+
+import numpy as np
 import pandas as pd
 
-from leanfit._core.chunks import is_chunked
+from leanfit._core.arrays import Ints
+from leanfit._core.errors import listed, quoted
+
+Index: TypeAlias = "pd.Index[Any]"
 
 
 def as_pandas(data: Any) -> Any:
     """Return a Polars or Arrow table or column as pandas', and anything else as it is."""
-    if isinstance(data, pd.DataFrame | pd.Series) or is_chunked(data):
-        return data
-    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-    return data if wrapped is data else wrapped.to_pandas()
+    library = type(data).__module__.partition(".")[0]
+    if library == "pyarrow" and hasattr(data, "to_pandas"):
+        return data.to_pandas(date_as_object=False)
+    if library == "polars":
+        from leanfit._core.polars_frames import from_polars
+
+        return from_polars(data)
+    return data
+
+
+def row_labels(data: Any, converted: Any = None) -> "Index | None":
+    """Return the labels of the rows of `data`, if it has any.
+
+    Polars has none, and an Arrow table only an index that pandas stored in it. A caller that has
+    `converted` the data by `as_pandas` can pass that too.
+    """
+    converted = as_pandas(data) if converted is None else converted
+    if not isinstance(converted, pd.DataFrame | pd.Series):
+        return None
+    return None if converted is not data and are_positions(converted.index) else converted.index
+
+
+def are_positions(labels: Index) -> bool:
+    """Tell whether these are the labels that pandas makes up: 0, 1, 2 and so on.
+
+    Its type does not tell, as pandas 3 also stores the keys of ``{1: a, 0: b}`` as a range.
+    """
+    return isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))
+
+
+def have_same_labels(first: Index, second: Index) -> bool:
+    """Tell whether two indexes are equally long and hold the same labels, in any order."""
+    if len(first) != len(second):
+        return False
+    first, second = first.to_flat_index(), second.to_flat_index()
+    if first.dtype != second.dtype:
+        first, second = first.astype(object), second.astype(object)
+    return bool(first.isin(second).all() and second.isin(first).all())
 
 
 def check_same_rows(name: str, given: Any, index: Any, owner: str = "X") -> None:
-    """Refuse `given` if it has the row labels in `index`, but in another order."""
-    own = given.index if isinstance(given, pd.DataFrame | pd.Series) else None
-    if own is None or index is None or own.equals(index) or set(own) != set(index):
+    """Refuse `given` if it has the row labels in `index`, but in another order.
+
+    `index` is None if the rows of `owner` have no labels.
+    """
+    own = None if index is None else row_labels(given)
+    if own is None or (at := _first_out_of_order(own, index)) is None:
         return
+    remedy = "Reorder it by that index" if own.is_unique else "Take both from one table"
     raise ValueError(
-        f"{name} has the row labels of {owner} in another order. Align them, as with "
-        f"{name}.loc[{owner}.index], or pass {name}.to_numpy() to pair rows by position."
+        f"{name} has the row labels of {owner} in another order: {quoted(own[at])} where the index "
+        f"of {owner} has {quoted(index[at])}. {remedy}, or give it that index with set_axis to "
+        "pair the rows by position."
     )
+
+
+def check_same_columns(name: str, given: Any, labels: Any) -> None:
+    """Refuse a table that has a model's classes or responses as columns, but in another order."""
+    frame = None if labels is None else as_pandas(given)
+    if not isinstance(frame, pd.DataFrame):
+        return
+    if _first_out_of_order(frame.columns, label_index(labels)) is not None:
+        raise ValueError(
+            f"{name} has the columns {listed(frame.columns)}, but the model's order is "
+            f"{listed(labels)}. Reorder them."
+        )
+
+
+def label_order(name: str, given: Index, wanted: Index, kind: str) -> Ints:
+    """Return where each `wanted` label is among those `given`. Each is a `kind`, such as "item".
+
+    If they differ and one side has only positions, the order stays as it is.
+    """
+    if given.equals(wanted):
+        return np.arange(len(given))
+    if given.is_unique and have_same_labels(given, wanted):
+        return given.to_flat_index().astype(object).get_indexer(wanted.to_flat_index())
+    if are_positions(given) or are_positions(wanted):
+        return np.arange(len(given))
+    raise ValueError(
+        f"{name} is labelled {listed(given)}, but each {kind} must appear once: {listed(wanted)}."
+    )
+
+
+def label_index(labels: Any) -> Index:
+    """Return some labels as an index, which `are_positions` if they count from 0."""
+    index = pd.Index(list(labels), tupleize_cols=False)
+    is_count = index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+    return pd.RangeIndex(len(index)) if is_count else index
+
+
+def _first_out_of_order(own: Index, wanted: Index) -> int | None:
+    """Return the first position at which two orders of the same labels differ, if they are such."""
+    if own.equals(wanted) or not have_same_labels(own, wanted):
+        return None
+    both = own.to_flat_index().astype(object).append(wanted.to_flat_index().astype(object))
+    differs = np.not_equal(*pd.factorize(both)[0].reshape(2, -1))
+    return int(differs.argmax()) if differs.any() else None

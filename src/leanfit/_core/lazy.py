@@ -8,8 +8,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from leanfit._core.chunks import Chunks, compute, is_chunked
-from leanfit._core.table import blank_row
+from leanfit._core.chunks import Chunks, compute_beside, is_chunked
+from leanfit._core.labels import check_same_columns
+from leanfit._core.table import Table, blank_row
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -49,10 +50,25 @@ def predict_lazily(
     return chunks.stack(chunks.map(function, **per_row), example)
 
 
-def score_by(metric: Callable[..., float], y: Any, predicted: Any, sample_weight: Any) -> float:
-    """Apply one of scikit-learn's metrics to predictions that may be lazy."""
-    y, predicted, sample_weight = compute(y, predicted, sample_weight)
-    return float(metric(y, predicted, sample_weight=sample_weight))
+def score_by(
+    metric: Callable[..., float],
+    y: Any,
+    predicted: Any,
+    sample_weight: Any,
+    X: Any = None,
+    responses: Any = None,
+) -> float:
+    """Apply one of scikit-learn's metrics to the predictions for `X`, which may be lazy.
+
+    `responses` names the columns of `predicted`, if it has several.
+    """
+    if X is None:
+        X = predicted
+    index, predicted, y, weights = compute_beside(X, predicted, y=y, sample_weight=sample_weight)
+    table = Table(predicted, index=index)
+    y, weights = table.paired("y", y), table.paired("sample_weight", weights)
+    check_same_columns("y", y, responses)
+    return float(metric(y, predicted, sample_weight=weights))
 
 
 def _predict_chunk(predict: Callable[..., Any], example: Any, rows: Any, **per_row: Any) -> Any:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 from leanfit._core.arrays import Array, Bools, allow_overflow
 from leanfit._core.chunks import compute, is_chunked, is_frame
 from leanfit._core.errors import InputTypeError, listed, non_finite_name, quoted
+from leanfit._core.labels import as_pandas, check_same_rows, row_labels
 
 _NUMERIC_KINDS = "biuf"
 _ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dummies."
@@ -42,6 +43,11 @@ class Table:
         """Name a row for a message."""
         return quoted(position if self.index is None else self.index[position])
 
+    def paired(self, name: str, given: Any) -> Any:
+        """Return an argument that has a value for each row, unless its labels are out of order."""
+        check_same_rows(name, given, self.index, self.name)
+        return as_pandas(given)
+
     def check_finite(self, rows: slice = slice(None)) -> None:
         """Refuse NaN and infinity in `rows`, naming the first such cell."""
         cell = _first_non_finite(self.values if rows == slice(None) else self.values[rows])
@@ -66,14 +72,14 @@ def read_table(X: Any, *, name: str = "X", accept_sparse: bool = False) -> Table
 
     Cells are not checked for NaN here: callers do that in the pass they make anyway.
     """
-    if isinstance(X, pd.DataFrame):
-        is_sparse = accept_sparse and _is_sparse_frame(X)
+    if isinstance(frame := as_pandas(X), pd.DataFrame):
+        is_sparse = accept_sparse and _is_sparse_frame(frame)
         values = (
-            _as_compressed(cast(Any, X.sparse).to_coo())
+            _as_compressed(cast(Any, frame.sparse).to_coo())
             if is_sparse
-            else _as_matrix(_frame_values(X, name), name)
+            else _as_matrix(_frame_values(frame, name), name)
         )
-        return Table(values, X.columns.to_numpy(dtype=object), X.index, name)
+        return Table(values, frame.columns.to_numpy(dtype=object), row_labels(X, frame), name)
     if accept_sparse and sparse.issparse(X):
         return Table(_as_compressed(X), name=name)
     if is_chunked(X):
@@ -119,9 +125,8 @@ def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) 
         same = np.array_equal(fitted, given)
     if same:
         return table
-    validate_data(
-        estimator, table.values if given is None else X, skip_check_array=True, reset=False
-    )
+    named = table.values if given is None else as_pandas(X)
+    validate_data(estimator, named, skip_check_array=True, reset=False)
     # scikit-learn compares only names that are text.
     if fitted is not None and given is not None:
         raise ValueError(

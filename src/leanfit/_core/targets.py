@@ -14,7 +14,7 @@ from leanfit._core.table import Table
 def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
     """Return the sorted classes in `y`, and each row's position among them."""
     check_given(y)
-    labels = np.asarray(y)
+    labels = np.asarray(table.paired("y", y))
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy has turned any NaN in the list into the text "nan".
         labels = np.array(y, dtype=object) if pd.isna(np.array(y, dtype=object)).any() else labels
@@ -32,6 +32,7 @@ def read_labels(y: Any, table: Table) -> tuple[Array, Ints]:
 
 def read_numbers(name: str, given: Any, table: Table) -> Floats:
     """Return one finite number, or one row of them, for each row of X."""
+    given = table.paired(name, given)
     try:
         if isinstance(given, pd.Series | pd.DataFrame):
             given = given.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)

@@ -1,6 +1,7 @@
 """Parallel work that returns results in order: on threads, or on the user's joblib backend.
 
-The threads share the cores with BLAS and with joblib.
+The threads share the cores with BLAS and with joblib. Ctrl-C reaches only the main thread, so long
+loops call `stop_if_cancelled`.
 """
 
 import contextlib
@@ -8,7 +9,7 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -24,6 +25,28 @@ Result = TypeVar("Result")
 # One pool at a time: a second caller finds the cores busy.
 _pool_in_use = threading.Lock()
 _is_single_threaded = ContextVar("single_threaded", default=False)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+# On Windows, Ctrl-C does not end a wait, so the main thread wakes this often.
+_WAKE_SECONDS = 0.1
+# A task that cannot stop, such as another library's fit, is left to end by itself after this long.
+_GRACE_SECONDS = 0.5
+
+
+class _Cancelled(BaseException):
+    """Ends a task whose result nobody awaits. Like KeyboardInterrupt, it passes error handlers."""
+
+
+def stop_if_cancelled() -> None:
+    """End this thread's task if its caller has met Ctrl-C or an error. It costs about 50 ns."""
+    if (cancelled := _cancelled.get()) is not None and cancelled.is_set():
+        raise _Cancelled
+
+
+def interruptible(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield each item, after `stop_if_cancelled`."""
+    for item in items:
+        stop_if_cancelled()
+        yield item
 
 
 class _SerialBlas:
@@ -95,11 +118,12 @@ def ordered_map(
 ) -> Iterator[Result]:
     """Yield `function(item)` for each item, in order, on up to `n_jobs` threads.
 
-    Only a few items are in flight at once, so memory stays bounded and Ctrl-C is prompt.
+    Only a few items are in flight at once, so memory stays bounded. Inside another task, each item
+    is a point at which that task can stop.
     """
     remaining = iter(items)
     head = list(islice(remaining, 2))
-    items = chain(head, remaining)
+    items = interruptible(chain(head, remaining))
     n_threads = _count_threads(n_jobs) if len(head) > 1 and not is_single_threaded() else 1
     if n_threads == 1 or not _pool_in_use.acquire(blocking=False):
         yield from map(function, items)
@@ -114,17 +138,26 @@ def ordered_map(
 def _pooled_map(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(n_threads)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, initializer=_cancelled.set, initargs=(cancelled,))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * n_threads:
-                yield pending.popleft().result()
+                yield _first_result(pending)
         while pending:
-            yield pending.popleft().result()
+            yield _first_result(pending)
     finally:
-        pool.shutdown(cancel_futures=True)
+        cancelled.set()
+        running = [future for future in pending if not future.cancel()]
+        pool.shutdown(wait=not wait(running, _GRACE_SECONDS).not_done)
+
+
+def _first_result(pending: deque[Future[Result]]) -> Result:
+    while not pending[0].done():
+        wait([pending[0]], _WAKE_SECONDS)
+    return pending.popleft().result()
 
 
 def _count_threads(n_jobs: int | None) -> int:
@@ -158,10 +191,15 @@ def spread_map(
     """Yield `function(item)` for each item, in order, from a cluster or else from threads."""
     if not has_cluster(n_jobs):
         return ordered_map(function, items, n_jobs)
-    parcel = _Parcel(function)
+    backend, _ = joblib.parallel.get_active_backend()
+    streams = getattr(backend, "supports_return_generator", False)
+    # The backend "multiprocessing" returns all results at once, and cannot pickle a closure.
+    parcel = _Parcel(function if streams else joblib.wrap_non_picklable_objects(function))
     # Read-only maps would make Numba compile every kernel again.
-    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, mmap_mode="c")
-    return parallel(joblib.delayed(_Parcel.run)(parcel, item) for item in items)
+    parallel = joblib.Parallel(
+        n_jobs, return_as="generator" if streams else "list", batch_size=1, mmap_mode="c"
+    )
+    return iter(parallel(joblib.delayed(_Parcel.run)(parcel, item) for item in items))
 
 
 @dataclass(eq=False)

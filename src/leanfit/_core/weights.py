@@ -99,7 +99,7 @@ def read_some_weights(sample_weight: Any, table: Table) -> Floats | None:
     """Read the weights of only some of the rows, which may therefore all be zero."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = np.asarray(table.paired("sample_weight", sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(table.n_rows, weights)
     if weights.ndim != 1:

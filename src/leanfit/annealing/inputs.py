@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.chunked_table import read_chunked
-from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.chunks import compute_per_row, is_chunked
 from leanfit._core.columns import column_positions
 from leanfit._core.errors import listed
+from leanfit._core.labels import check_same_columns
 from leanfit._core.options import (
     check_choice,
     check_count,
@@ -124,16 +125,17 @@ class TrainingData:
     def read(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
         """Check the arguments of `fit`, and the options of `estimator`."""
         check_given(y)
+        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset}
         if is_chunked(X):
-            table, (y, sample_weight, offset) = read_chunked(X, y, sample_weight, offset)
+            table, (y, sample_weight, offset) = read_chunked(X, **per_row)
         else:
             table = read_table(X, accept_sparse=True)
-            y, sample_weight, offset = compute(y, sample_weight, offset)
+            y, sample_weight, offset = compute_per_row(X, **per_row)
         options = SelectionOptions.of(estimator, table)
         weights, weighting = read_row_weights(sample_weight, table, estimator.weighting)
         response = estimator.chosen_family().read(y, table, weights)
         if offset is not None:
-            offsets = read_offset(offset, table, len(response.family.offset))
+            offsets = read_offset(offset, table, len(response.family.offset), response.labels)
             response = response._replace(family=replace(response.family, offset=offsets))
         X = table.values
         matrix = ChunkedMatrix(X) if is_chunked(X) else local_matrix(X, estimator.n_jobs)
@@ -168,8 +170,9 @@ def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[
     return shares * (effective_rows / shares.sum()), weighting
 
 
-def read_offset(offset: Any, table: Table, n_outputs: int) -> Floats:
-    """Return an offset of shape (K, n)."""
+def read_offset(offset: Any, table: Table, n_outputs: int, labels: Any = None) -> Floats:
+    """Return an offset of shape (K, n). `labels` are the model's classes or responses."""
+    check_same_columns("offset", offset, labels)
     values = read_numbers("offset", offset, table).reshape(table.n_rows, -1)
     if values.shape[1] != n_outputs:
         raise ValueError(

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
-from leanfit._core.chunks import compute
+from leanfit._core.chunks import compute_beside
 from leanfit._core.compile import kernel, step
 from leanfit._core.lazy import lazy_on_chunks
+from leanfit._core.memory import check_memory
 from leanfit._core.table import Table
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.families.base import Family
@@ -86,14 +86,25 @@ class FSACox(FSAEstimator):
         asked = snap_times(asked, event_times, baseline["time_tolerance"])
         log_hazards = np.append(-np.inf, baseline["log_cumulative_hazard"])
         logs = log_hazards[event_times.searchsorted(asked, side="right")]
-        return np.exp(-np.exp(self.predict(X, offset)[:, None] + logs))
+        risks = self.predict(X, offset)
+        check_memory(
+            8.0 * len(risks) * len(logs),
+            f"The survival of {len(risks):,} rows at {len(logs):,} times",
+            "Pass fewer times, as in times=[1, 5, 10], or predict some rows at a time.",
+        )
+        # In place, so that the result is the only array of its size.
+        curves = risks[:, None] + logs
+        np.exp(curves, out=curves)
+        return np.exp(np.negative(curves, out=curves), out=curves)
 
     def score(
         self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return Harrell's concordance: 1 for a perfect ordering, 0.5 for a random one."""
-        risks, y, sample_weight = compute(self.predict(X, offset), y, sample_weight)
-        table = Table(risks, index=X.index if isinstance(X, pd.DataFrame) else None)
+        labels, risks, y, sample_weight = compute_beside(
+            X, self.predict(X, offset), y=y, sample_weight=sample_weight
+        )
+        table = Table(risks, index=labels)
         weights = read_row_weights(sample_weight, table, "relative")[0]
         (times, events), _ = read_survival(y, table, weights)
         index = concordance(times, events, risks, weights)

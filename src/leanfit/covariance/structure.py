@@ -150,7 +150,7 @@ def known_structure(permutation: Any, scaling: Scaling, labels: Array) -> Struct
             f"A symmetric covariance takes at most {MOST_COLUMNS_PROJECTED} columns; got "
             f"{scaling.n_columns}. Select features first, or use LDA or QDA."
         )
-    targets = as_permutation(permutation, scaling.n_columns).image[scaling.used]
+    targets = as_permutation(permutation, scaling.n_columns, labels).image[scaling.used]
     constant = np.setdiff1d(targets, scaling.used)
     if constant.size:
         raise ValueError(

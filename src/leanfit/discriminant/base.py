@@ -9,12 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.chunks import is_chunked
-from leanfit._core.errors import TooFewRowsError, listed
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.lazy import lazy_on_chunks, score_by
 from leanfit._core.options import check_auto_flag, check_choice, check_flag
@@ -36,6 +35,7 @@ from leanfit.discriminant.model import DiscriminantModel, map_rows
 from leanfit.discriminant.moments import ClassMoments
 from leanfit.discriminant.report import summarise
 from leanfit.discriminant.scaled import ClassifierOptions, ScaledMoments
+from leanfit.discriminant.stream import Recipe, Stream
 from leanfit.symmetry.blocks import Blocks
 
 _MOST_COLUMNS_LISTED = 500
@@ -55,8 +55,8 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
     n_jobs: int | None = -1
 
     inputs = Inputs("y", ("sample_weight",))
-    # The rows on which `partial_fit` validates, and the choices made before the first of them.
-    _held: tuple[RowSample, Choices | None] | None = field(default=None, init=False)
+    # While `partial_fit` is in use, this stands in for the state.
+    _stream: Stream | None = field(default=None, init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -74,7 +74,9 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         moments, sample, table, _ = read_batch(
             read_table, X, y, sample_weight, pooled=options.pools_moments, n_jobs=self.n_jobs
         )
-        model = self._estimate(moments, options, table, sample, is_whole=not is_chunked(X))
+        model = self._estimate(
+            options, table.column_labels, moments, sample, is_whole=not is_chunked(X)
+        )
         remember_columns(self, table)
         return self.restore_state(ClassifierState(moments, options, None, model))
 
@@ -92,6 +94,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         never saved or pickled.
 
         A batch may lack classes: the model predicts among those seen, once it has enough rows.
+        The model is estimated when it is next used, so many small batches cost about one `fit`.
 
         Parameters
         ----------
@@ -100,33 +103,23 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         classes : array-like, optional
             Every label that may occur. Others are then refused.
         """
-        options, earlier = self._checked_options(), self._state
-        read = read_table if earlier is None else partial(read_matching_table, self)
-        batch = read_batch(
-            read,
-            X,
-            y,
-            sample_weight,
-            pooled=options.pools_moments,
-            n_jobs=self.n_jobs,
-            first_row=earlier.moments.weight_totals.n_rows if earlier else 0,
-        )
-        moments, declared = _merged(earlier, batch, classes)
-        held, choices = self._held or (
-            batch.sample.take(np.arange(0)),
-            earlier.choices if earlier else None,
-        )
-        sample = held.merge(batch.sample, moments)
-        model: DiscriminantModel | str
-        try:
-            model = self._estimate(moments, options, batch.table, sample, earlier=choices)
-        except TooFewRowsError as error:
-            name = type(self).__name__
-            model = f"This {name} is not fitted yet. The rows so far are not enough. {error}"
+        options, stream = self._checked_options(), self._stream
+        read = partial(read_matching_table, self) if stream or self._state else read_table
+        rows = None if is_chunked(X) else LabelledRows.read(read, X, y, sample_weight)
+        if stream and rows and stream.can_defer(rows, self.get_params(), classes):
+            self._stream = stream.deferring(rows)
+            return self
+        earlier = stream.caught_up() if stream else self._state
+        how: dict[str, Any] = {
+            "pooled": options.pools_moments,
+            "n_jobs": self.n_jobs,
+            "first_row": earlier.moments.weight_totals.n_rows if earlier else 0,
+        }
+        batch = Batch.of(rows, **how) if rows else read_batch(read, X, y, sample_weight, **how)
+        stream = Stream.estimated(self._recipe(options, batch.table), earlier, batch, classes)
         if earlier is None:
             remember_columns(self, batch.table)
-        self.restore_state(ClassifierState(moments, options, declared, model))
-        self._held = sample, choices
+        self._stream, self._state, self.classes_ = stream, None, stream.moments.classes
         return self
 
     @lazy_on_chunks
@@ -183,7 +176,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of `predict`."""
-        return score_by(accuracy_score, y, self.predict(X), sample_weight)
+        return score_by(accuracy_score, y, self.predict(X), sample_weight, X)
 
     def leave_one_out(
         self,
@@ -218,7 +211,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         """
         model, moments = self._model, self.fitted_state().moments
         check_progress(progress)
-        data = LabelledRows.read(read_matching_table(self, X), y, sample_weight)
+        data = LabelledRows.read(partial(read_matching_table, self), X, y, sample_weight)
         codes = data.codes_among(self.classes_)
         if check_flag("refit", refit):
             data.table.check_finite()
@@ -230,6 +223,11 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
     def summary(self) -> Summary:
         """Report the classes, means, shrinkage, calibration, discriminants and symmetry."""
         return summarise(self, self._model)
+
+    @property
+    def means_(self) -> Floats:
+        """The mean of each class."""
+        return self.fitted_state().moments.means
 
     @property
     def priors_(self) -> Floats:
@@ -277,9 +275,13 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         """Return the estimates on the working scale."""
         return self._model.estimates
 
+    def fitted_state(self) -> ClassifierState:
+        """Return the state, with any rows from `partial_fit` that were waiting."""
+        return self._stream.state if self._stream else super().fitted_state()
+
     def restore_state(self, state: ClassifierState) -> Self:
         """Take a state, and set the attributes that follow from it."""
-        self.classes_, self.means_, self._held = state.moments.classes, state.moments.means, None
+        self.classes_, self._stream = state.moments.classes, None
         return super().restore_state(state)
 
     def __dir__(self) -> list[str]:
@@ -290,10 +292,12 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle must not carry the user's rows.
-        return {name: each for name, each in super().__getstate__().items() if name != "_held"}
+        state = self._stream.state if self._stream else self._state
+        return {**super().__getstate__(), "_stream": None, "_state": state}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._state is not None and not isinstance(self._state.model_or_reason, str)
+        state = self._stream.state if self._stream else self._state
+        return state is not None and not isinstance(state.model_or_reason, str)
 
     @abstractmethod
     def _own_options(self) -> dict[str, Any]:
@@ -317,17 +321,22 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
             **self._own_options(),
         )
 
+    def _recipe(self, options: ClassifierOptions, table: Table) -> Recipe:
+        # A copy estimates, so that a later `set_params` leaves the model as it is.
+        estimate = partial(clone(self)._estimate, options, table.column_labels)
+        return Recipe(self.get_params(), options, estimate, type(self).__name__)
+
     def _estimate(
         self,
-        moments: ClassMoments,
         options: ClassifierOptions,
-        table: Table,
+        labels: Array,
+        moments: ClassMoments,
         sample: RowSample,
+        earlier: Choices | None = None,
         *,
         is_whole: bool = False,
-        earlier: Choices | None = None,
     ) -> DiscriminantModel:
-        scaled = ScaledMoments.of(moments, options, table.column_labels)
+        scaled = ScaledMoments.of(moments, options, labels)
         structures = self._structures(scaled.samples, scaled.scaling, scaled.classes, scaled.labels)
         model = fit_model(scaled, structures, sample, is_whole=is_whole, earlier=earlier)
         check_rule(self.rule, model.densities.sizes, moments.classes)
@@ -352,18 +361,3 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         chosen = model.priors if priors is None else read_priors(priors, self.classes_)
         score = scorer(model, rule, chosen)
         return map_rows(model, read_matching_table(self, X), score, finish, self.n_jobs)
-
-
-def _merged(
-    earlier: ClassifierState | None, batch: Batch, classes: ArrayLike | None
-) -> tuple[ClassMoments, Array | None]:
-    """Return the moments of all rows so far, and the classes that were declared for them."""
-    declared = earlier.declared_classes if earlier else None
-    declared = declared if classes is None else np.asarray(classes)
-    if declared is not None and (unknown := set(batch.labels.tolist()) - set(declared.tolist())):
-        raise ValueError(f"y has the labels {listed(sorted(unknown))}, which are not in classes.")
-    if earlier is None:
-        return batch.moments, declared
-    if earlier.moments.pooled != batch.moments.pooled:
-        raise ValueError("weighted_avg has changed since the earlier rows. Start again with fit.")
-    return earlier.moments.merge(batch.moments), declared

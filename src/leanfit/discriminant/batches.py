@@ -138,6 +138,12 @@ class Batch(NamedTuple):
     table: Table
     labels: Array
 
+    @staticmethod
+    def of(rows: LabelledRows, *, pooled: bool, n_jobs: int | None, first_row: int) -> Batch:
+        """Summarise rows in memory, which follow `first_row` others."""
+        moments = class_moments(rows, pooled=pooled, n_jobs=n_jobs)
+        return Batch(moments, RowSample.draw(rows, moments, first_row), rows.table, rows.classes)
+
 
 def read_batch(
     read: Callable[[Any], Table],
@@ -154,9 +160,8 @@ def read_batch(
     `first_row` is the number of rows that came before it.
     """
     if not is_chunked(X):
-        rows = LabelledRows.read(read(X), *compute(y, sample_weight))
-        moments = class_moments(rows, pooled=pooled, n_jobs=n_jobs)
-        return Batch(moments, RowSample.draw(rows, moments, first_row), rows.table, rows.classes)
+        rows = LabelledRows.read(read, X, y, sample_weight)
+        return Batch.of(rows, pooled=pooled, n_jobs=n_jobs, first_row=first_row)
     table = read(blank_row(X))
     check_given(y)
     parts = Chunks.of(X).map(

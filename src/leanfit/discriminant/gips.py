@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from leanfit._core.arrays import Array
 from leanfit._core.progress import tracked
 from leanfit.covariance.estimate import Estimates
@@ -14,11 +16,11 @@ from leanfit.covariance.structure import (
     read_search_options,
     shared_structure,
 )
-from leanfit.discriminant.inputs import by_class
+from leanfit.discriminant.inputs import by_class, is_by_class
 from leanfit.discriminant.lda import LDA
 from leanfit.discriminant.qda import QDA
 from leanfit.discriminant.scaled import ClassifierOptions
-from leanfit.symmetry.permutation import Permutation
+from leanfit.symmetry.permutation import Permutation, is_whole_permutation
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 
 
@@ -186,8 +188,16 @@ class GipsQDA(_Search, QDA):
     def _structures(
         self, samples: Sequence[ScaledScatter], scaling: Scaling, classes: Array, labels: Array
     ) -> Sequence[Structure]:
-        known = [self.permutation] * len(classes)
-        if isinstance(self.permutation, Mapping):
-            known = by_class("permutation", self.permutation, classes)
+        known = _for_each_class(self.permutation, classes)
         pairs = tracked(zip(known, samples, strict=True), len(classes), "Classes", self.progress)
         return [self._structure(each, [sample], scaling, labels) for each, sample in pairs]
+
+
+def _for_each_class(permutation: Any, classes: Array) -> list[Any]:
+    """Return each class's known symmetry, from one for all or from one for each."""
+    if isinstance(permutation, pd.Series) and any(map(is_whole_permutation, permutation)):
+        if not is_by_class(permutation) and len(permutation) == len(classes):
+            return list(permutation)
+    elif not isinstance(permutation, Mapping):
+        return [permutation] * len(classes)
+    return by_class("permutation", permutation, classes)

@@ -1,6 +1,6 @@
 """Checked training data, and class priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.chunks import compute_per_row
 from leanfit._core.errors import TooFewRowsError, listed
+from leanfit._core.labels import are_positions
 from leanfit._core.table import Table
 from leanfit._core.targets import read_labels
 from leanfit._core.weights import read_weights
@@ -29,8 +31,10 @@ class LabelledRows:
     weights: Floats | None
 
     @staticmethod
-    def read(table: Table, y: Any, sample_weight: Any) -> "LabelledRows":
-        """Check labels and weights against a table."""
+    def read(read_X: Callable[[Any], Table], X: Any, y: Any, sample_weight: Any) -> "LabelledRows":
+        """Read X by `read_X`, and check the labels and weights against it."""
+        table = read_X(X)
+        y, sample_weight = compute_per_row(X, y=y, sample_weight=sample_weight)
         return LabelledRows(table, *read_labels(y, table), read_weights(sample_weight, table))
 
     def codes_among(self, classes: Array) -> Ints:
@@ -55,10 +59,7 @@ class LabelledRows:
 
 def read_priors(priors: Any, classes: Array) -> Floats:
     """Return one probability for each class, from a sequence in order or a mapping by label."""
-    # A Series' default index holds positions, not labels.
-    if isinstance(priors, pd.Series) and not isinstance(priors.index, pd.RangeIndex):
-        priors = priors.to_dict()
-    ordered = by_class("priors", priors, classes) if isinstance(priors, Mapping) else priors
+    ordered = by_class("priors", priors, classes) if is_by_class(priors) else priors
     try:
         values = np.array(ordered, dtype=np.float64)
     except (TypeError, ValueError):
@@ -74,8 +75,17 @@ def read_priors(priors: Any, classes: Array) -> Floats:
     return values / float(values.sum())
 
 
-def by_class(name: str, mapping: Mapping[Any, Any], classes: Array) -> list[Any]:
-    """Return the values of the option `name` in the order of `classes`."""
+def is_by_class(values: Any) -> bool:
+    """Tell whether `values` has labels for the classes, and not only positions."""
+    if isinstance(values, pd.Series):
+        return not are_positions(values.index)
+    return isinstance(values, Mapping)
+
+
+def by_class(name: str, values: Any, classes: Array) -> list[Any]:
+    """Return a mapping's or a Series' values, for the option `name`, in the order of `classes`."""
+    if len(mapping := dict(values.items())) < len(values):
+        raise ValueError(f"{name} lists a class twice. Give each class one entry.")
     labels = classes.tolist()
     missing = [label for label in labels if label not in mapping]
     if missing:

@@ -1,6 +1,7 @@
 """Whether predicted probabilities come true."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.stats import beta
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import listed
+from leanfit._core.labels import are_positions, have_same_labels, label_index, row_labels
 from leanfit._core.options import check_count
 from leanfit._core.table import read_table
 from leanfit._core.targets import read_labels
@@ -45,6 +47,7 @@ def reliability(
         of the second of two classes, so ``y == label`` with its column shows any one class.
     classes : array-like, optional
         The class of each column, such as a model's `classes_`. The default is those in y, sorted.
+        Columns that are named for the classes are matched by name.
     n_bins : int, optional
         The number of equally wide bins. The default grows with the rows, to 10. A marker's area
         shows its bin's share of the rows.
@@ -71,15 +74,19 @@ def reliability(
 
 def _events(y: ArrayLike, probabilities: Any, classes: Any) -> tuple[Floats, Bools, str]:
     """Return each row's probability of an event, whether that happened, and what it is."""
+    index = row_labels(probabilities)
     if np.ndim(probabilities) == 1:
         probabilities = np.column_stack([np.subtract(1, probabilities), probabilities])
-    table = read_table(probabilities, name="probabilities")
+    table = replace(read_table(probabilities, name="probabilities"), index=index)
     table.check_finite()
     values = table.values
     if (values < 0).any() or np.abs(values.sum(axis=1) - 1).max() > _SUM_TOLERANCE:
         raise ValueError("Each row of probabilities must add up to 1. Pass one column a class.")
     present, codes = read_labels(y, table)
     labels = pd.Index(present if classes is None else classes)
+    named = label_index(table.column_labels)
+    if not are_positions(named) and have_same_labels(named, labels):
+        values = values[:, named.get_indexer(labels)]
     columns = labels.get_indexer(pd.Index(present))
     if len(labels) != values.shape[1] or (columns < 0).any():
         raise ValueError(

@@ -1,5 +1,6 @@
 """Drawing labelled rows and class centroids."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from leanfit.plot.style import INK, colour, marker
 def read_rows(model: Any, X: Any, y: Any) -> tuple[Floats, Ints]:
     """Return the rows as numbers, and each one's position in the model's classes."""
     check_is_fitted(model)
-    data = LabelledRows.read(read_matching_table(model, X), y, None)
+    data = LabelledRows.read(partial(read_matching_table, model), X, y, None)
     data.table.check_finite()
     return data.table.values, data.codes_among(model.classes_)
 

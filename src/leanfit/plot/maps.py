@@ -8,7 +8,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, PatchCollection
 from matplotlib.colors import CenteredNorm, Normalize
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 from shapely.plotting import patch_from_polygon
 
 from leanfit._core.arrays import Array, Floats
@@ -16,7 +16,9 @@ from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice
 from leanfit.plot.labels import literal, literals
 from leanfit.plot.style import INK, panels
-from leanfit.spatial.data.geometry import is_geographic, read_boundary
+from leanfit.spatial.data.geometry import Places
+from leanfit.spatial.data.longitudes import Wrap
+from leanfit.spatial.data.regions import read_boundary
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "sd": np.std}
 _MOST_COLUMNS = 3
@@ -65,10 +67,12 @@ def factor_map(
         raise InputTypeError("factor_map needs the result of predict, from a model with coords.")
     if "factor" not in prediction.dims:
         prediction = prediction.expand_dims("factor")
-    values, crs = _summarised(prediction, statistic), prediction.attrs.get("crs")
-    points = np.column_stack([prediction["x"], prediction["y"]])
-    cells = _cells(prediction, points, check_choice("kind", kind, ("auto", "points", "cells")))
-    outline = None if boundary is None else read_boundary(boundary, crs)
+    values = _summarised(prediction, statistic)
+    sites = Places(shapely.points(prediction["x"], prediction["y"]), prediction.attrs.get("crs"))
+    points = shapely.get_coordinates(_in_one_piece(sites.shapes, sites.wrap))
+    kind = check_choice("kind", kind, ("auto", "points", "cells"))
+    cells = _cells(prediction, points, kind, sites.wrap)
+    outline = None if boundary is None else read_boundary(boundary, sites)
     is_signed = statistic in ("mean", "median")
     norm = Normalize(*limits) if limits else CenteredNorm() if is_signed else Normalize()
     norm.autoscale_None(values)
@@ -83,7 +87,7 @@ def factor_map(
             panel.plot(*ring.xy, color=INK, linewidth=0.8)
         remark = "\n(no spatial pattern found)" if factor in no_pattern else ""
         panel.set_title(title + remark, fontsize="medium")
-        _frame(panel, points[:, 1].mean() if is_geographic(crs) else 0)
+        _frame(panel, points[:, 1].mean() if sites.is_geographic else 0, sites.wrap)
     name = label or (statistic if isinstance(statistic, str) else "statistic")
     grid[0].figure.colorbar(drawn, ax=grid.tolist(), label=literal(name, 60), shrink=0.8)
     return grid
@@ -100,11 +104,15 @@ def _summarised(prediction: Any, statistic: Any) -> Floats:
     return values
 
 
-def _cells(prediction: Any, points: Floats, kind: str) -> Array | None:
+def _in_one_piece(shapes: Array, wrap: Wrap | None) -> Array:
+    return wrap.joined(shapes) if wrap else shapes
+
+
+def _cells(prediction: Any, points: Floats, kind: str, wrap: Wrap | None) -> Array | None:
     if kind == "points":
         return None
     if "outline" in prediction.coords:
-        return shapely.from_wkt(prediction["outline"].to_numpy())
+        return _in_one_piece(shapely.from_wkt(prediction["outline"].to_numpy()), wrap)
     spacing = _lattice_spacing(points)
     if spacing is None and kind == "cells":
         raise ValueError("These sites are neither polygons nor a regular grid. Use kind='points'.")
@@ -139,9 +147,14 @@ def _draw_sites(
     return drawn
 
 
-def _frame(ax: Axes, latitude: float) -> None:
+def _frame(ax: Axes, latitude: float, wrap: Wrap | None) -> None:
     ax.set_aspect(1 / np.cos(np.radians(latitude)))
     ax.ticklabel_format(useOffset=False, style="plain")
     ax.tick_params(labelsize="small")
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator(4))
+    if wrap and (wrap.in_range(limits := np.array(ax.get_xlim())) != limits).any():
+        # The map runs on past the antimeridian, but its ticks read as the user's coordinates do.
+        ax.xaxis.set_major_formatter(
+            FuncFormatter(lambda x, _: Formatter.fix_minus(f"{wrap.in_range(x):.9g}"))
+        )

@@ -1,5 +1,5 @@
-from .data.geometry import buffered_hull as buffered_hull
-from .data.geometry import make_grid as make_grid
+from .data.regions import buffered_hull as buffered_hull
+from .data.regions import make_grid as make_grid
 from .estimator import SpatialIFA as SpatialIFA
 from .model.priors import LKJ as LKJ
 from .model.priors import LogNormal as LogNormal

@@ -9,7 +9,7 @@ from leanfit._core.options import Seed
 from leanfit._core.progress import Progress
 from leanfit.symmetry.permutation import PermutationLike, as_permutation
 from leanfit.symmetry.results import SearchResult
-from leanfit.symmetry.samples import PriorAndData, read_priors_and_data
+from leanfit.symmetry.samples import PriorAndData, column_labels, read_priors_and_data
 from leanfit.symmetry.search.anneal import anneal_search
 from leanfit.symmetry.search.exact import exact_search
 from leanfit.symmetry.search.metropolis import metropolis_search
@@ -57,7 +57,7 @@ def log_posterior(
     True
     """
     samples = read_priors_and_data(S, n, delta, D, mean_estimated)
-    symmetry = as_permutation(permutation, len(samples[0].scatter))
+    symmetry = as_permutation(permutation, len(samples[0].scatter), column_labels(S))
     return SubgroupPosterior(samples, "uniform").log_evidence(symmetry.image)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from leanfit.symmetry.blocks import structure_constants
 from leanfit.symmetry.permutation import Permutation, PermutationLike, as_permutation
 from leanfit.symmetry.projection import project
-from leanfit.symmetry.samples import read_samples, unit_diagonal
+from leanfit.symmetry.samples import column_labels, read_samples, unit_diagonal
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def log_likelihood(
     """
     covariances, sizes, dofs = read_samples(S, n, mean_estimated)
     p = covariances.shape[-1]
-    symmetry = as_permutation(permutation, p)
+    symmetry = as_permutation(permutation, p, column_labels(S))
     needed = n0(symmetry, mean_estimated=mean_estimated)
     projected = np.array([project(covariance, symmetry) for covariance in covariances])
     if sizes.min() < needed or (np.linalg.matrix_rank(unit_diagonal(projected)) < p).any():

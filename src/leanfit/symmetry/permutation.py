@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from leanfit._core.arrays import Ints
+from leanfit._core.labels import as_pandas, have_same_labels, label_index, label_order
 from leanfit._core.options import check_count
 
 _CYCLE = re.compile(r"\(([^()]*)\)")
@@ -24,7 +26,7 @@ class Permutation:
     ----------
     image : sequence of int
         ``image[i]`` is where column ``i`` goes, counting from 0. Cycle text counts from 1, as
-        in R.
+        in R. A Series is read by its index.
 
     Examples
     --------
@@ -38,7 +40,7 @@ class Permutation:
     __slots__ = ("_image",)
 
     def __init__(self, image: Sequence[int] | Ints) -> None:
-        values = np.asarray(image)
+        values = np.asarray(_image_of(image) if isinstance(image, pd.Series) else image)
         is_vector = values.ndim == 1 and values.dtype.kind in "iu" and values.size > 0
         if not is_vector or not np.array_equal(np.sort(values), np.arange(values.size)):
             raise ValueError(
@@ -148,14 +150,40 @@ class Permutation:
 PermutationLike: TypeAlias = Permutation | str | Sequence[int] | Ints
 
 
-def as_permutation(value: PermutationLike, size: int) -> Permutation:
-    """Read a permutation of `size` columns from a Permutation, cycle text or an image."""
+def as_permutation(value: PermutationLike, size: int, labels: Any = None) -> Permutation:
+    """Read a permutation of `size` columns from a Permutation, cycle text or an image.
+
+    An image that is a Series may use the columns' `labels`, in its index and as its values.
+    """
     if isinstance(value, str):
         return Permutation.from_cycles(value, size)
+    if isinstance(series := as_pandas(value), pd.Series):
+        value = _image_of(series, labels)
     permutation = value if isinstance(value, Permutation) else Permutation(value)
     if permutation.size != size:
         raise ValueError(f"The permutation is of {permutation.size} columns, but there are {size}.")
     return permutation
+
+
+def is_whole_permutation(value: object) -> bool:
+    """Tell a permutation, in any form, from one entry of an image."""
+    if isinstance(value, str):
+        return bool(_CYCLE.match(value.strip()))
+    return isinstance(value, Permutation | list | np.ndarray | pd.Series)
+
+
+def _image_of(series: pd.Series[Any], labels: Any = None) -> Ints:
+    """Turn a Series from each column to its image into positions, in the order of the columns."""
+    positions, targets = pd.RangeIndex(len(series)), pd.Index(series)
+    names = series.index if labels is None else label_index(labels)
+    if labels is None and have_same_labels(names, positions):
+        names = positions
+    # Each side may name the columns, or else count them.
+    counts = have_same_labels(series.index, positions) and not have_same_labels(names, positions)
+    order = label_order("permutation", series.index, positions if counts else names, "column")
+    if names.is_unique and have_same_labels(targets, names):
+        return names.get_indexer(targets)[order]
+    return np.array(targets.tolist())[order]
 
 
 def ring_image(order: Ints) -> Ints:

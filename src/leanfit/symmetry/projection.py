@@ -12,6 +12,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.symmetry.permutation import PermutationLike, as_permutation
 from leanfit.symmetry.results import SubgroupProbabilities
+from leanfit.symmetry.samples import column_labels, in_column_order
 
 # Subgroups less probable than this, beside the best, cannot change the sum in double precision.
 _NEGLIGIBLE = 1e-22
@@ -40,10 +41,11 @@ def project(S: ArrayLike, permutation: PermutationLike) -> Floats:
     array([[2. , 0.5],
            [0.5, 2. ]])
     """
-    matrix = np.asarray(S, dtype=np.float64)
+    labels = column_labels(S)
+    matrix = np.asarray(in_column_order("S", S, labels), dtype=np.float64)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"S must be a square matrix; got shape {matrix.shape}.")
-    image = as_permutation(permutation, len(matrix)).image
+    image = as_permutation(permutation, len(matrix), labels).image
     orbits = _orbits(np.add.outer(image * len(image), image).reshape(1, -1))
     return _orbit_means(matrix.reshape(-1, 1), orbits, np.ones(1)).reshape(matrix.shape)
 

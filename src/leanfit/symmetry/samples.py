@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from leanfit._core.arrays import Floats
+from leanfit._core.labels import are_positions, as_pandas, have_same_labels, label_order
 from leanfit._core.options import check_flag
 
 # Loose enough for a covariance that was computed in single precision.
@@ -29,7 +31,7 @@ class PriorAndData(NamedTuple):
 
 def read_samples(S: Any, n: Any, mean_estimated: bool) -> tuple[Floats, Floats, Floats]:
     """Return the covariances as a stack, the sample sizes and the degrees of freedom."""
-    covariances = _read_matrices("S", S)
+    covariances = _read_matrices("S", S, column_labels(S))
     sizes = _read_numbers("n", n, len(covariances))
     dofs = sizes - check_flag("mean_estimated", mean_estimated)
     if (dofs <= 0).any():
@@ -45,11 +47,31 @@ def read_priors_and_data(
     deltas = _read_numbers("delta", delta, len(covariances))
     if (deltas <= 1).any():
         raise ValueError(f"delta must be above 1; got {delta!r}.")
-    scales = _read_prior_scales(D, covariances)
+    scales = _read_prior_scales(D, covariances, column_labels(S))
     return list(map(PriorAndData, covariances * dofs[:, None, None], dofs, deltas, scales))
 
 
-def _read_prior_scales(D: Any, covariances: Floats) -> Floats:
+def column_labels(S: Any) -> Any:
+    """Return the column labels of a matrix, or of the first in a list that has any."""
+    frames = map(as_pandas, S if isinstance(S, list | tuple) else [S])
+    labelled = (each.columns for each in frames if isinstance(each, pd.DataFrame))
+    return next((labels for labels in labelled if not are_positions(labels)), None)
+
+
+def in_column_order(name: str, value: Any, labels: Any) -> Any:
+    """Put the rows and columns of a labelled matrix, or of each in a list, in one order."""
+    if isinstance(value, list | tuple):
+        return [in_column_order(name, each, labels) for each in value]
+    frame = as_pandas(value)
+    if not isinstance(frame, pd.DataFrame) or frame.shape[0] != frame.shape[1]:
+        return frame
+    if have_same_labels(frame.index, frame.columns):
+        frame = frame.iloc[label_order(name, frame.index, frame.columns, "column")]
+    order = label_order(name, frame.columns, frame.columns if labels is None else labels, "column")
+    return frame.iloc[order, order]
+
+
+def _read_prior_scales(D: Any, covariances: Floats, labels: Any) -> Floats:
     n_samples, p, _ = covariances.shape
     if D is None:
         variances: Floats = np.trace(covariances, axis1=1, axis2=2) / p
@@ -61,7 +83,7 @@ def _read_prior_scales(D: Any, covariances: Floats) -> Floats:
         if (multiples <= 0).any():
             raise ValueError(f"D must be positive; got {D!r}.")
         return multiples
-    matrices = _read_matrices("D", D)
+    matrices = _read_matrices("D", D, labels)
     if matrices.shape not in ((1, p, p), covariances.shape):
         raise ValueError(f"D must be {p} x {p}, once or for each sample; got {np.shape(D)}.")
     if (np.linalg.matrix_rank(unit_diagonal(matrices)) < p).any():
@@ -80,9 +102,9 @@ def _read_numbers(name: str, value: Any, n_samples: int) -> Floats:
     return np.broadcast_to(numbers, n_samples)
 
 
-def _read_matrices(name: str, value: Any) -> Floats:
+def _read_matrices(name: str, value: Any, labels: Any) -> Floats:
     """Return a stack of symmetric positive semidefinite matrices, from one or from a list."""
-    stack = _as_floats(name, value)
+    stack = _as_floats(name, in_column_order(name, value, labels))
     if stack.ndim not in (2, 3) or stack.shape[-1] != stack.shape[-2] or not stack.size:
         raise ValueError(
             f"{name} must be a square matrix or a list of them; got shape {stack.shape}. "

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Floats
+from leanfit._core.labels import as_pandas
 from leanfit._core.precision import SMALLEST
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
@@ -29,7 +30,7 @@ class Gaussian(Family):
         """Read one column of numbers, or several."""
         values = read_numbers("y", y, table)
         targets = np.atleast_2d(values.T)
-        names = getattr(y, "columns", [f"y{number}" for number in range(len(targets))])
+        names = getattr(as_pandas(y), "columns", [f"y{at}" for at in range(len(targets))])
         labels = None if values.ndim == 1 else np.array(list(names), dtype=object)
         return Response(cls(targets, weights, np.zeros(targets.shape)), labels)
 

@@ -9,9 +9,18 @@ import pandas as pd
 
 from leanfit._core.arrays import Array, Floats, allow_overflow
 from leanfit._core.errors import listed, quoted
+from leanfit._core.labels import (
+    are_positions,
+    as_pandas,
+    check_same_rows,
+    have_same_labels,
+    label_index,
+    row_labels,
+)
 from leanfit._core.table import Table
 from leanfit.spatial.data.geometry import Places, Plane, read_places
 from leanfit.spatial.data.locations import Locations
+from leanfit.spatial.data.strays import check_origin
 from leanfit.spatial.data.tables import read_complete, read_numbers
 
 # A covariate whose sd is below this share of its mean is constant up to rounding.
@@ -51,13 +60,10 @@ class Covariates:
 
     def read(self, given: Any) -> Floats:
         """Return new rows, centred. One row may come as a mapping or a list."""
-        if isinstance(given, pd.Series) and set(self.names) <= set(given.index):
-            given = given.to_dict() if given.name not in self.names else given
-        if isinstance(given, Mapping):
-            given = pd.DataFrame(dict(given), None if any(map(np.ndim, given.values())) else [0])
-        elif np.ndim(given) == 0 or (np.ndim(given) == 1 and len(self.names) > 1):
-            given = np.reshape(given, (1, -1))
-        if isinstance(given, pd.DataFrame) and not isinstance(self.names, pd.RangeIndex):
+        given = self._as_rows(as_pandas(given))
+        if isinstance(given, pd.DataFrame) and (
+            not are_positions(self.names) or have_same_labels(given.columns, self.names)
+        ):
             if absent := [name for name in self.names if name not in given]:
                 raise ValueError(f"covariates lacks {listed(absent)}, which the model uses.")
             given = given[self.names]
@@ -68,6 +74,25 @@ class Covariates:
                 f"{listed(self.names)}."
             )
         return values - self.centres
+
+    def _as_rows(self, given: Any) -> Any:
+        """Turn a mapping, a Series or one row of numbers into a table."""
+        if isinstance(given, pd.Series):
+            if self._is_one_row(given):
+                given = given.to_dict()
+            elif len(self.names) == 1 and isinstance(given.name, str):
+                return given.to_frame()
+        if isinstance(given, Mapping):
+            return pd.DataFrame(dict(given), None if any(map(np.ndim, given.values())) else [0])
+        is_row = np.ndim(given) == 0 or (np.ndim(given) == 1 and len(self.names) > 1)
+        return np.reshape(np.asarray(given), (1, -1)) if is_row else given
+
+    def _is_one_row(self, series: "pd.Series[Any]") -> bool:
+        """Tell a Series that is labelled by covariate from one that is labelled by site."""
+        if len(self.names) > 1:
+            return not are_positions(series.index)
+        [name] = self.names
+        return not are_positions(self.names) and name in series.index and series.name != name
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,18 +123,22 @@ class Survey:
         """Check the arguments of `fit`."""
         table = read_numbers("items", items)
         answers, names = _coded_answers(table), _column_labels(table)
-        n = _counted("items", table.n_rows)
-        labels = pd.RangeIndex(n) if table.index is None else table.index.to_flat_index()
+        n, index = _counted("items", table.n_rows), table.index
+        labels = pd.RangeIndex(n) if index is None else index.to_flat_index()
         described, values = Covariates(pd.RangeIndex(0), np.empty(0), np.empty(0)), np.empty((n, 0))
         if covariates is not None:
             table = read_complete("covariates", covariates)
-            _check_rows("covariates", table.n_rows, covariates, items)
+            _check_count("covariates", table.n_rows, n, "items")
+            check_same_rows("covariates", covariates, index, "items")
             described = Covariates.of(table, center)
             values = table.values - described.centres
         places = plane = locations = None
         if coords is not None:
             places = read_places(coords)
-            _check_rows("coords", len(places.shapes), coords, items)
+            _check_count("coords", len(places.shapes), n, "items")
+            check_same_rows("coords", coords, index, "items")
+            check_same_rows("coords", coords, row_labels(covariates), "covariates")
+            check_origin(places)
             plane = Plane.around(places)
             locations = Locations.of(plane.points(places))
             if len(locations.points) == 1:
@@ -122,17 +151,23 @@ class Survey:
             return self.rows
         values = self._new_covariates(covariates)
         labels, places, locations = self.rows.labels, self.rows.places, self.rows.locations
+        index = labels
         if coords is not None:
-            if self.plane is None or locations is None:
+            if self.plane is None or places is None or locations is None:
                 raise ValueError("This model was fitted without coords, so it cannot use them.")
-            places = read_places(coords)
-            labels = _row_labels(coords, _counted("coords", len(places.shapes)))
-            points = self.plane.points(places)
-            locations = Locations.of(points, locations.points, locations.resolution)
+            places = read_places(coords).like(places, "coords")
+            _counted("coords", len(places.shapes))
+            labels, index = places.row_labels, places.index
+            locations = Locations.of(
+                self.plane.points(places), locations.points, locations.resolution
+            )
         elif self.plane is None:
-            labels = _row_labels(covariates, len(values))
+            index = labels = _row_labels(covariates, len(values))
         if len(values) > 1:
-            _check_rows("covariates", len(values), covariates, pd.Series(index=labels), "the sites")
+            _check_count("covariates", len(values), len(labels), "the sites")
+            check_same_rows(
+                "covariates", covariates, index, "the survey" if coords is None else "coords"
+            )
         values = np.broadcast_to(values, (len(labels), values.shape[1]))
         return Rows(labels, values, places, locations)
 
@@ -168,27 +203,18 @@ def _counted(name: str, n_rows: int) -> int:
 
 
 def _row_labels(given: Any, count: int) -> "pd.Index[Any]":
-    is_labelled = isinstance(given, pd.Series | pd.DataFrame) and len(given) == count
-    return given.index.to_flat_index() if is_labelled else pd.RangeIndex(count)
+    index = row_labels(given)
+    return pd.RangeIndex(count) if index is None or len(index) != count else index.to_flat_index()
 
 
 def _column_labels(table: Table) -> "pd.Index[Any]":
-    labels = pd.Index(table.column_labels.tolist(), tupleize_cols=False)
+    labels = label_index(table.column_labels)
     if labels.has_duplicates:
         repeated = labels[labels.duplicated()]
         raise ValueError(f"{table.name} repeats the columns {listed(repeated)}. Rename them.")
-    positions = pd.RangeIndex(len(labels))
-    return positions if labels.equals(positions) else labels
+    return labels
 
 
-def _check_rows(name: str, n_rows: int, given: Any, like: Any, like_name: str = "items") -> None:
-    """Refuse a table unless it has the rows of `like`, in their order."""
-    if n_rows != len(like):
-        raise ValueError(f"{name} has {n_rows} rows, and needs the {len(like)} of {like_name}.")
-    if all(isinstance(each, pd.Series | pd.DataFrame) for each in (given, like)):
-        ours, theirs = like.index, given.index
-        if not ours.equals(theirs) and set(ours) == set(theirs):
-            raise ValueError(
-                f"{name} has the row labels of {like_name}, in another order. Rows are matched by "
-                "position, so sort both by their labels."
-            )
+def _check_count(name: str, n_rows: int, needed: int, owner: str) -> None:
+    if n_rows != needed:
+        raise ValueError(f"{name} has {n_rows} rows, and needs the {needed} of {owner}.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.labels import as_pandas
 from leanfit._core.memory import check_memory
 from leanfit._core.options import check_count, check_flag
 from leanfit._core.progress import Progress, check_progress
@@ -140,6 +141,7 @@ class FactorStructure:
 
 
 def _columns(mask: Any, count: int) -> "pd.Index[Any]":
+    mask = as_pandas(mask)
     is_named = isinstance(mask, pd.DataFrame) and mask.shape[1] == count and mask.columns.is_unique
     return mask.columns if is_named else pd.RangeIndex(count)
 

@@ -14,7 +14,13 @@ from numpy.random import Generator
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import announced_compilation
 from leanfit._core.progress import tracked
-from leanfit._core.threads import has_cluster, ordered_map, serial_blas, spread_map
+from leanfit._core.threads import (
+    has_cluster,
+    ordered_map,
+    serial_blas,
+    spread_map,
+    stop_if_cancelled,
+)
 from leanfit.spatial.model.options import SpatialOptions
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
@@ -65,6 +71,7 @@ class Chain:
 
     def advance(self, time: float | None = None) -> Transition:
         """Make one iteration: a sweep of the moves if one is due, then a Hamiltonian transition."""
+        stop_if_cancelled()
         if next(self._iterations) % self._sweep_period == 0:
             state = self._hmc.state()
             for move in self._moves:

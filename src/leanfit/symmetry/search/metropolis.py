@@ -11,6 +11,7 @@ from leanfit._core.arrays import Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.options import make_generator
 from leanfit._core.progress import tracked
+from leanfit._core.threads import interruptible
 from leanfit.symmetry.permutation import Permutation, write_canonical
 from leanfit.symmetry.results import SearchResult, SubgroupProbabilities
 from leanfit.symmetry.search.moves import TRANSPOSITION, Proposal, mixture, propose
@@ -23,6 +24,8 @@ MOST_ENTRIES_DRAWN = 1_000_000
 _STEPS = 100_000
 # The chain stops this often, to report progress and to record the best score.
 _ROUNDS = 100
+# A kernel cannot be interrupted, so it returns after reading about this many entries.
+_ENTRIES_PER_CALL = 10_000_000
 
 step(write_canonical)
 
@@ -72,9 +75,13 @@ def run_chain(
     states = np.tile(start.astype(IMAGE), (4, 1))
     draws = np.empty((n_draws, posterior.size), IMAGE)
     scoring = posterior.tables, score_buffers(posterior.size), posterior.tolerance
-    best_score, evaluations = _run(
-        states, draws, *scoring, proposal, rng, n_steps, float(temperature)
-    )
+    cooling = math.exp(-math.log(temperature) / n_steps)
+    carried = -math.inf, 1, float(temperature)
+    ends = [*range(0, n_steps, 1 + _ENTRIES_PER_CALL // posterior.size**2), n_steps]
+    for first, last in interruptible(pairwise(ends)):
+        steps = first, last, n_steps
+        carried = _run(states, draws, *scoring, proposal, rng, steps, cooling, carried)
+    best_score, evaluations, _ = carried
     return ChainResult(states[0], best_score, draws, evaluations)
 
 
@@ -87,15 +94,20 @@ def _run(
     tolerance: float,
     proposal: Proposal,
     rng: np.random.Generator,
-    n_steps: int,
-    temperature: float,
-) -> tuple[float, int]:
+    steps: tuple[int, int, int],
+    cooling: float,
+    carried: tuple[float, int, float],
+) -> tuple[float, int, float]:
+    """Take some of a chain's steps, carrying on its best score, evaluations and temperature."""
     best, current, proposed, scratch = states[0], states[1], states[2], states[3]
-    best_score, log_generators = score(current, tables, buffers)
-    log_target = best_score - log_generators
-    cooling = math.exp(-math.log(temperature) / n_steps)
-    evaluations, n_drawn = 1, 0
-    for taken in range(1, n_steps + 1):
+    first, last, n_steps = steps
+    best_score, evaluations, temperature = carried
+    current_score, log_generators = score(current, tables, buffers)
+    if first == 0:
+        best_score = current_score
+    log_target = current_score - log_generators
+    n_drawn = first * len(draws) // n_steps
+    for taken in range(first + 1, last + 1):
         _copy(current, proposed)
         propose(proposed, proposal, scratch, rng)
         if _differ(current, proposed):
@@ -112,7 +124,7 @@ def _run(
         if taken * len(draws) >= (n_drawn + 1) * n_steps:
             _copy(current, draws[n_drawn])
             n_drawn += 1
-    return best_score, evaluations
+    return best_score, evaluations, temperature
 
 
 @step

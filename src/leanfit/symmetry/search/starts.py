@@ -12,6 +12,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
+from leanfit._core.threads import interruptible, row_slices
 from leanfit.symmetry.permutation import ring_image
 from leanfit.symmetry.samples import PriorAndData
 
@@ -22,6 +23,8 @@ _SIMILAR_COLUMNS = 6
 _LEAST_LOG_RATIO = -12
 _QUENCH_TEMPERATURES = np.full(4, 0.01)
 _TOUR_TEMPERATURES = np.geomspace(1, 0.1, 300)
+# A kernel cannot be interrupted, so it returns after trying about this many swaps.
+_SWAPS_PER_CALL = 1_000_000
 
 
 class LogCovariance(NamedTuple):
@@ -79,7 +82,8 @@ def matching_start(
     # An entry of the gradient is a sum of p products, so its noise grows as √p.
     temperatures = np.geomspace(rng.uniform(0.35, 0.6), 0.25, n_sweeps) * math.sqrt(size)
     scratch = np.empty(size, np.float32)
-    _anneal_matching(image, off_diagonal, gradient, scratch, temperatures, shortest, rng)
+    for part in interruptible(row_slices(n_sweeps, 1 + _SWAPS_PER_CALL // size**2)):
+        _anneal_matching(image, off_diagonal, gradient, scratch, temperatures[part], shortest, rng)
     _anneal_matching(image, off_diagonal, gradient, scratch, _QUENCH_TEMPERATURES, 1, rng)
     return image
 
