@@ -136,7 +136,8 @@ def test_any_kind_of_row_label(index):
 
 def test_an_index_stored_in_an_arrow_table_labels_its_rows():
     table = pa.Table.from_pandas(X)
-    assert LDA().fit(table, CLASSES).feature_names_in_.tolist() == list("abcd")
+    for each in table, table.to_batches()[0]:
+        assert LDA().fit(each, CLASSES).feature_names_in_.tolist() == list("abcd")
     with pytest.raises(ValueError, match="another order"):
         LDA().fit(table, CLASSES.sort_index())
 
@@ -255,9 +256,7 @@ def test_reliability_matches_probabilities_by_class():
     assert_allclose(*(ax.collections[1].get_offsets() for ax in drawn))
 
 
-@pytest.mark.parametrize(
-    "form", [to_polars, to_arrow, lambda frame: to_arrow(frame).to_batches()[0]]
-)
+@pytest.mark.parametrize("form", [to_polars, to_arrow])
 @pytest.mark.parametrize(
     ("model", "method"),
     [

@@ -14,11 +14,16 @@ NAMES = list("abc")
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 3)), columns=NAMES)
 TABLE = TABLE.assign(y=(TABLE["a"] > 0) * 1, key=np.arange(120) % 7)
 MODELS = pytest.mark.parametrize("model", [LDA(shrinkage=0), FSARegressor(2)], ids=["LDA", "FSA"])
+LOOKUP = pd.DataFrame({"key": range(7), "z": 0})
 SHUFFLES = {
     "shuffle": lambda frame: frame.shuffle("key"),
-    "merge": lambda frame: frame.merge(
-        dd.from_pandas(pd.DataFrame({"key": range(7), "z": 0}), 3), on="key", broadcast=False
-    ),
+    "merge": lambda frame: frame.merge(dd.from_pandas(LOOKUP, 3), on="key", broadcast=False),
+}
+# These repeat their order, but only if the same columns are read from a file.
+PLANNED = {
+    "broadcast": lambda frame: frame.merge(dd.from_pandas(LOOKUP, 2), on="key", broadcast=True),
+    "lookup": lambda frame: dd.from_pandas(LOOKUP, 1).merge(frame, on="key"),
+    "sort": lambda frame: frame.sort_values("key", shuffle_method="tasks"),
 }
 
 
@@ -48,6 +53,15 @@ def test_rows_shuffled_apart_are_refused_until_persisted(model, shuffle):
     assert_fits_as_in_memory(model, frame[NAMES].values, frame["y"].values)
 
 
+@pytest.mark.parametrize("step", PLANNED)
+def test_an_order_that_depends_on_the_plan_is_refused(step, tmp_path):
+    dd.from_pandas(TABLE, 4).to_parquet(tmp_path)
+    frame, model = PLANNED[step](dd.read_parquet(tmp_path)), LDA(shrinkage=0)
+    with pytest.raises(ValueError, match="may not correspond"):
+        model.fit(frame[NAMES], frame["y"].compute())
+    assert_fits_as_in_memory(model, frame[NAMES], frame["y"])
+
+
 @pytest.mark.parametrize("shuffle", SHUFFLES)
 def test_columns_of_one_shuffled_frame_correspond(shuffle):
     frame, model = SHUFFLES[shuffle](dd.from_pandas(TABLE, 3)), LDA(shrinkage=0)
@@ -60,7 +74,8 @@ def test_columns_of_one_shuffled_frame_correspond(shuffle):
 @pytest.mark.parametrize("shuffle", SHUFFLES)
 def test_shuffles_between_workers(cluster, shuffle):
     frame, model = SHUFFLES[shuffle](dd.from_pandas(TABLE, 3)), LDA(shrinkage=0)
-    assert_refuses_rows_computed_apart(model, frame)
+    with pytest.raises(ValueError, match="may not correspond"):
+        model.fit(frame[NAMES].values, frame["y"].values)
     assert_fits_as_in_memory(model, frame[NAMES], frame["y"])
     frame = frame.persist()
     assert_fits_as_in_memory(model, frame[NAMES], frame["y"].compute())

@@ -50,12 +50,7 @@ def are_positions(labels: Index) -> bool:
 
 def have_same_labels(first: Index, second: Index) -> bool:
     """Tell whether two indexes are equally long and hold the same labels, in any order."""
-    if len(first) != len(second):
-        return False
-    first, second = first.to_flat_index(), second.to_flat_index()
-    if first.dtype != second.dtype:
-        first, second = first.astype(object), second.astype(object)
-    return bool(first.isin(second).all() and second.isin(first).all())
+    return _shared_codes(first, second) is not None
 
 
 def check_same_rows(name: str, given: Any, index: Any, owner: str = "X") -> None:
@@ -93,8 +88,8 @@ def label_order(name: str, given: Index, wanted: Index, kind: str) -> Ints:
     """
     if given.equals(wanted):
         return np.arange(len(given))
-    if given.is_unique and have_same_labels(given, wanted):
-        return given.to_flat_index().astype(object).get_indexer(wanted.to_flat_index())
+    if given.is_unique and (codes := _shared_codes(given, wanted)) is not None:
+        return codes[1]
     if are_positions(given) or are_positions(wanted):
         return np.arange(len(given))
     raise ValueError(
@@ -111,8 +106,20 @@ def label_index(labels: Any) -> Index:
 
 def _first_out_of_order(own: Index, wanted: Index) -> int | None:
     """Return the first position at which two orders of the same labels differ, if they are such."""
-    if own.equals(wanted) or not have_same_labels(own, wanted):
+    if own.equals(wanted) or (codes := _shared_codes(own, wanted)) is None:
         return None
-    both = own.to_flat_index().astype(object).append(wanted.to_flat_index().astype(object))
-    differs = np.not_equal(*pd.factorize(both)[0].reshape(2, -1))
+    differs = codes[0] != codes[1]
     return int(differs.argmax()) if differs.any() else None
+
+
+def _shared_codes(first: Index, second: Index) -> Ints | None:
+    """Code the labels of both indexes as they appear, or return None if they are not the same."""
+    if len(first) != len(second):
+        return None
+    first, second = first.to_flat_index(), second.to_flat_index()
+    if first.dtype != second.dtype:
+        first, second = first.astype(object), second.astype(object)
+    both = pd.concat([pd.Series(first), pd.Series(second)], ignore_index=True)
+    codes, labels = both.factorize(use_na_sentinel=False)
+    counts = [np.bincount(each, minlength=len(labels)) for each in np.split(codes, 2)]
+    return np.reshape(codes, (2, -1)) if np.all(counts) else None

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+_SHUFFLES = re.compile("(disk|p2p|task|simple)shuffle|blockwisemerge|(broadcast|hash)join")
 _RECUTS = re.compile("repartition|rechunk")
 
 
@@ -18,7 +19,8 @@ class Lineage(NamedTuple):
     ----------
     steps : frozenset of str
     shuffles : frozenset of str
-        Those that collect rows in the order in which they happen to arrive, as a merge does.
+        The shuffles and merges among them. Their order of rows depends on which chunk arrives
+        first, and on how Dask plans the work, which differs with the columns asked for.
     """
 
     steps: frozenset[str] = frozenset()
@@ -42,7 +44,7 @@ def shuffled_apart(name: str) -> ValueError:
     """Explain why `name` cannot be paired with the rows of X."""
     return ValueError(
         f"The rows of X and {name} may not correspond: after a shuffle, a merge or a sort, Dask "
-        "gives them in another order each time it computes. Pass both as columns of one Dask "
+        "may give them in another order each time it computes. Pass both as columns of one Dask "
         "frame, without .compute() or .values, or call frame = frame.persist() first."
     )
 
@@ -52,12 +54,12 @@ def _step(key: Any) -> str:
 
 
 def _shuffles(graph: Mapping[Any, Any]) -> frozenset[str]:
-    """Name the steps that wait at a barrier, as shuffles do both on disk and between workers."""
-    from dask.core import get_dependencies
+    named = (key for key in graph if _SHUFFLES.search(_step(key)))
+    return frozenset(_step(key) for key in named if _is_still_to_run(graph[key]))
 
-    if not (barriers := {key for key in graph if isinstance(key, str) and "barrier" in key}):
-        return frozenset()
-    tasks = dict(graph)
-    steps = {_step(key) for key in tasks if barriers & get_dependencies(tasks, key)}
-    # Workers cut an array again by the same means, but keep its order.
-    return frozenset(step for step in steps if "rechunk" not in step)
+
+def _is_still_to_run(task: Any) -> bool:
+    """Tell a task from a persisted chunk, or an alias of one, which keep the name of their step."""
+    from dask.core import istask
+
+    return bool(istask(task)) and type(task).__name__ != "Alias"

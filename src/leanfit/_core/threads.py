@@ -191,15 +191,18 @@ def spread_map(
     """Yield `function(item)` for each item, in order, from a cluster or else from threads."""
     if not has_cluster(n_jobs):
         return ordered_map(function, items, n_jobs)
-    backend, _ = joblib.parallel.get_active_backend()
-    streams = getattr(backend, "supports_return_generator", False)
-    # The backend "multiprocessing" returns all results at once, and cannot pickle a closure.
-    parcel = _Parcel(function if streams else joblib.wrap_non_picklable_objects(function))
+    parcel = _Parcel(function)
     # Read-only maps would make Numba compile every kernel again.
-    parallel = joblib.Parallel(
-        n_jobs, return_as="generator" if streams else "list", batch_size=1, mmap_mode="c"
+    parallel = functools.partial(joblib.Parallel, n_jobs, batch_size=1, mmap_mode="c")
+    backend, _ = joblib.parallel.get_active_backend()
+    if getattr(backend, "supports_return_generator", False):
+        tasks = (joblib.delayed(_Parcel.run)(parcel, item) for item in items)
+        return parallel(return_as="generator")(tasks)
+    # The backend "multiprocessing" returns all results at once, and cannot pickle a closure.
+    calls = (
+        joblib.wrap_non_picklable_objects(functools.partial(parcel.run, each)) for each in items
     )
-    return iter(parallel(joblib.delayed(_Parcel.run)(parcel, item) for item in items))
+    return iter(parallel()(joblib.delayed(call)() for call in calls))
 
 
 @dataclass(eq=False)

@@ -90,7 +90,7 @@ class DiscriminantClassifier(ClassifierMixin, Estimator[ClassifierState], ABC): 
         """Add rows to those already fitted.
 
         The result is that of one `fit` on all the rows, except that "auto" shrinkage is not raised
-        when rows are scarce. A sample of about 2000 rows is held in memory for calibration, but is
+        when rows are scarce. A few thousand rows are held in memory, as for calibration, but are
         never saved or pickled.
 
         A batch may lack classes: the model predicts among those seen, once it has enough rows.

@@ -120,8 +120,8 @@ class SpatialIFA(Estimator[SpatialState]):
         items : array-like of shape (n_respondents, n_items)
             1 or True for yes, 0 or False for no. Answers may be missing.
         coords : array-like of shape (n_respondents, 2), GeoSeries or GeoDataFrame, optional
-            Planar, unless there is a CRS or the columns are named like lon and lat. Polygons
-            count as their centroids. Without `coords` the model is not spatial.
+            Planar, unless there is a CRS on the Earth or the columns are named like lon and lat.
+            Polygons count as their centroids. Without `coords` the model is not spatial.
         covariates : array-like of shape (n_respondents, n_covariates), optional
         """
         options = SpatialOptions.of(self, coords is not None, covariates is not None)
