@@ -245,6 +245,10 @@ def test_labelled_covariances_are_matched_to_the_first():
     plain = [first.to_numpy(), second.to_numpy()]
     assert log_posterior([first, turned], 40, TURN) == log_posterior(plain, 40, TURN)
     assert log_posterior(first, 40, TURN, D=turned) == log_posterior(first, 40, TURN, D=plain[1])
+    model = GipsCovariance(permutation=TURN).fit(X)
+    assert model.error_norm(turned) == pytest.approx(
+        ((model.covariance_ - plain[1]) ** 2).sum() / 4
+    )
     with pytest.raises(ValueError, match="each column must appear once"):
         find_symmetry([first, second.rename(index=str.upper, columns=str.upper)], 40)
 

@@ -37,7 +37,7 @@ class _Cancelled(BaseException):
 
 
 def stop_if_cancelled() -> None:
-    """End this thread's task if its caller has met Ctrl-C or an error. It costs about 50 ns."""
+    """End this thread's task if its caller has met Ctrl-C or an error. It costs under 100 ns."""
     if (cancelled := _cancelled.get()) is not None and cancelled.is_set():
         raise _Cancelled
 

@@ -12,6 +12,7 @@ from leanfit._core.arrays import Floats, allow_overflow
 from leanfit._core.chunks import compute
 from leanfit._core.errors import listed
 from leanfit._core.estimator import Estimator, Inputs
+from leanfit._core.labels import label_index
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import check_flag
 from leanfit._core.precision import column_precisions
@@ -26,6 +27,7 @@ from leanfit.covariance.shrinkage import (
     harmless_prior_rows,
 )
 from leanfit.covariance.structure import SearchParameters, read_search_options, shared_structure
+from leanfit.symmetry.samples import in_column_order
 
 
 class CovarianceState(NamedTuple):
@@ -148,6 +150,22 @@ class GipsCovariance(SearchParameters, Estimator[CovarianceState], EmpiricalCova
         [distances] = compute(self.mahalanobis(X_test))
         log_det = estimate.log_det + scaling.log_det
         return float(-(distances.mean() + log_det + len(scaling.used) * np.log(2 * np.pi)) / 2)
+
+    def error_norm(
+        self,
+        comp_cov: ArrayLike,
+        norm: str = "frobenius",
+        scaling: bool = True,
+        squared: bool = True,
+    ) -> float:
+        """Return the distance of `covariance_` from `comp_cov`, as in `EmpiricalCovariance`.
+
+        A DataFrame is matched by its labels.
+        """
+        self.fitted_state()
+        labels = None if self.columns_ is None else label_index(self.columns_)
+        matrix = np.asarray(in_column_order("comp_cov", comp_cov, labels))
+        return float(super().error_norm(matrix, norm, scaling, squared))
 
     def summary(self) -> Summary:
         """Report the symmetry, the shrinkage and the covariance."""
