@@ -59,6 +59,8 @@ def test_an_order_that_depends_on_the_plan_is_refused(step, tmp_path):
     frame, model = PLANNED[step](dd.read_parquet(tmp_path)), LDA(shrinkage=0)
     with pytest.raises(ValueError, match="may not correspond"):
         model.fit(frame[NAMES], frame["y"].compute())
+    with pytest.raises(ValueError, match="may not correspond"):
+        model.fit((frame[NAMES].fillna(0) * 1 + 0).values, (frame["y"].fillna(0) * 1 + 0).values)
     assert_fits_as_in_memory(model, frame[NAMES], frame["y"])
 
 

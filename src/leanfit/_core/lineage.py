@@ -5,7 +5,7 @@ array has none.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 _SHUFFLES = re.compile("(disk|p2p|task|simple)shuffle|blockwisemerge|(broadcast|hash)join")
@@ -32,7 +32,7 @@ class Lineage(NamedTuple):
         graph = values.__dask_graph__() if hasattr(values, "__dask_graph__") else None
         if graph is None:
             return cls()
-        return cls(frozenset(map(_step, graph)), _shuffles(graph))
+        return cls(frozenset(map(_step, graph)), frozenset(_shuffles(graph)))
 
     def is_cut_like(self, other: "Lineage") -> bool:
         """Tell whether both come from one table, and neither was cut again by itself."""
@@ -53,9 +53,15 @@ def _step(key: Any) -> str:
     return str(key[0] if isinstance(key, tuple) else key)
 
 
-def _shuffles(graph: Mapping[Any, Any]) -> frozenset[str]:
-    named = (key for key in graph if _SHUFFLES.search(_step(key)))
-    return frozenset(_step(key) for key in named if _is_still_to_run(graph[key]))
+def _shuffles(graph: Mapping[Any, Any]) -> Iterator[str]:
+    for step, key in {_step(key): key for key in graph}.items():
+        if _SHUFFLES.search(step) and _is_still_to_run(graph[key]):
+            yield step
+        elif "fused" in step:
+            # The name of a long chain of steps omits its middle, but its task holds their graph.
+            for inner in getattr(graph[key], "args", ()):
+                if isinstance(inner, dict):
+                    yield from _shuffles(inner)
 
 
 def _is_still_to_run(task: Any) -> bool:
