@@ -1,7 +1,6 @@
 """Ridge paths, the dual, the default grid of ridges, and the empty model."""
 
-from collections import Counter
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -91,17 +90,16 @@ def test_the_ridges_are_the_given_the_estimators_own_or_a_grid_with_none():
     assert list(default.values())[1:] == [500] * 3
 
 
-def test_the_defaults_keep_just_the_true_columns_of_a_clear_signal():
-    n_exact = Counter()
-    for family, seed in product(SMOOTH_AND_CONVEX, range(4)):
+@pytest.mark.parametrize("family", SMOOTH_AND_CONVEX)
+def test_the_defaults_keep_just_the_true_columns_of_a_clear_signal(family):
+    for seed in range(4):
         case = make_case(family, n_rows=400, n_columns=300, seed=seed)
-        for ridge in (None, 0):
-            search = FSACV(case.model(), ridge=ridge).fit(case.X, case.y)
-            assert set(case.support) <= set(search.selected_)
-            assert not search.fitted_state().doubt
-            n_exact[ridge] += np.array_equal(search.selected_, case.support)
-    # Now and then chance favours one more column, with or without the ridges.
-    assert n_exact[None] >= max(20, n_exact[0] - 1)
+        search = FSACV(case.model()).fit(case.X, case.y)
+        assert_array_equal(search.model("1se").selected_, case.support)
+        # Now and then chance gives a column or two more the best score.
+        assert set(case.support) <= set(search.selected_)
+        assert search.k_min_ <= 5
+        assert not search.fitted_state().doubt
 
 
 def test_a_path_finds_true_columns_that_its_first_screening_misses():

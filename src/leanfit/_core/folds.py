@@ -8,20 +8,17 @@ import pandas as pd
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
 
 from leanfit._core.arrays import Ints
-from leanfit._core.chunks import compute
+from leanfit._core.chunks import compute_per_row
 from leanfit._core.errors import check_length, quoted
-from leanfit._core.labels import as_pandas, check_same_rows
 from leanfit._core.options import Seed, make_generator
 from leanfit._core.table import Table
 
 
-def read_groups(groups: Any, table: Table) -> Any:
+def read_groups(groups: Any, X: Any, table: Table) -> Any:
     """Return one label for each row, or None."""
     if groups is None:
         return None
-    groups = as_pandas(compute(groups)[0])
-    check_same_rows("groups", groups, table.index)
-    labels = np.asarray(groups)
+    labels = np.asarray(table.paired("groups", *compute_per_row(X, groups=groups)))
     if labels.ndim != 1:
         raise ValueError(f"groups must be one column of labels; got shape {labels.shape}.")
     check_length("groups", labels, table.n_rows)

@@ -181,7 +181,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
             )
         linpred = state.solution.linpred(table.values[:, self.selected_])
         if offset is not None:
-            linpred += read_offset(offset, table, len(linpred))
+            linpred += read_offset(offset, table, len(linpred), state.labels)
         table.check_scored(np.isfinite(np.abs(linpred).max(axis=0)))
         return linpred
 

@@ -96,7 +96,8 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return the R² of `predict`."""
-        return score_by(r2_score, y, self.predict(X, offset), sample_weight)
+        responses = self.fitted_state().labels
+        return score_by(r2_score, y, self.predict(X, offset), sample_weight, X, responses)
 
     def response_names(self) -> list[str] | None:
         """Name the columns of `predict`, if it gives several."""
@@ -195,7 +196,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
         self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
     ) -> float:
         """Return the accuracy of `predict`."""
-        return score_by(accuracy_score, y, self.predict(X, offset), sample_weight)
+        return score_by(accuracy_score, y, self.predict(X, offset), sample_weight, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

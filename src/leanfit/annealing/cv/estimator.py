@@ -16,6 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from leanfit._core.arrays import Bools
 from leanfit._core.estimator import Estimator, Inputs
+from leanfit._core.folds import read_groups
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice
 from leanfit._core.progress import Progress, check_progress
@@ -147,7 +148,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         data = TrainingData.read(estimator, X, y, sample_weight, offset)
         whole = build_problem(data, data.rows)
         grid = self._grid(whole, data.options)
-        folds = make_folds(self.cv, data, groups, self.random_state)
+        folds = make_folds(self.cv, data, read_groups(groups, X, data.table), self.random_state)
         score: Any = partial(negative_deviances, data, whole)
         if score_name(self.scoring) != DEVIANCE:
             score = metric_scorer(self.scoring, estimator, data, X, y, sample_weight is not None)

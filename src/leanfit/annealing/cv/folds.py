@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leanfit._core.arrays import Ints
-from leanfit._core.folds import given_folds, read_groups, shuffled_folds
+from leanfit._core.folds import given_folds, shuffled_folds
 from leanfit._core.options import Seed, check_count
 from leanfit.annealing.inputs import TrainingData
 
@@ -21,7 +21,7 @@ class Fold(NamedTuple):
 
 def make_folds(cv: Any, data: TrainingData, groups: Any, random_state: Seed) -> list[Fold]:
     """Split the rows of positive weight, by a number of folds, a splitter or a list of splits."""
-    strata, groups = data.response.strata, read_groups(groups, data.table)
+    strata = data.response.strata
     if cv is None or isinstance(cv, Integral):
         n_folds = check_count("cv", 5 if cv is None else cv, 2)
         splits = shuffled_folds(n_folds, data.rows, strata, groups, random_state)

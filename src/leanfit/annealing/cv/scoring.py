@@ -10,6 +10,7 @@ from sklearn.utils import _safe_indexing
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.chunks import compute, is_chunked
+from leanfit._core.labels import as_pandas
 from leanfit._core.table import Table
 from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.cv.folds import Fold
@@ -82,5 +83,5 @@ def metric_scorer(
 def _row_picker(X: Any, table: Table) -> Callable[[Ints], Any]:
     """Return a function from positions to those rows of X, under its own column names."""
     if table.columns is None or not is_chunked(X):
-        return partial(_safe_indexing, table.values if table.columns is None else X)
+        return partial(_safe_indexing, table.values if table.columns is None else as_pandas(X))
     return lambda rows: table.values[rows].to_dask_dataframe(columns=X.columns)

@@ -8,6 +8,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.options import check_count, check_non_negative
 from leanfit._core.progress import tracked
+from leanfit._core.threads import stop_if_cancelled
 from leanfit.annealing.designs.base import StandardisedDesign, WorkingSet
 from leanfit.annealing.solvers.objective import Problem, Support
 from leanfit.annealing.solvers.reduction import largest_coefs
@@ -62,6 +63,7 @@ def gradient_supports(
     loss = first = family.evaluate(family.offset)
     supports: list[Support] = []
     for count in tracked(n_fixed + counts, len(counts), "Annealing", problem.progress):
+        stop_if_cancelled()
         penalties, start = problem.penalties(columns), coefs
         gradient = source.correlate(indices, loss.gradient) + penalties * coefs
         ceiling = loss.value + (penalties * coefs**2).sum() / 2 + _ROUNDING * first.value

@@ -8,6 +8,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats
 from leanfit._core.compile import kernel
+from leanfit._core.threads import stop_if_cancelled
 from leanfit.annealing.solvers.factorisation import inverse_factor, solve, solver
 from leanfit.annealing.solvers.objective import Fit, Objective
 
@@ -65,6 +66,7 @@ def minimise(
         else None
     )
     for _ in range(options.steps):
+        stop_if_cancelled()
         gradient = objective.gradient(fit)
         step = newton_step(objective, fit, gradient, options, kept)
         # The (squared) Newton decrement is twice what a quadratic would gain.

@@ -7,6 +7,7 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import kernel, step
+from leanfit._core.threads import stop_if_cancelled
 from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms, zero_padded
 
@@ -33,6 +34,7 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
     momentum, image = np.zeros_like(coefs), np.zeros_like(linpred)
     ridge_per_column = (objective.columns >= 0) * (_SIZE_RIDGE * problem.curvature / problem.n_rows)
     while len(active) > size:
+        stop_if_cancelled()
         penalties = (objective.penalties + len(active) * ridge_per_column)[active]
         fit = objective.at_linpred(active, coefs, linpred, penalties)
         for _ in range(_STEPS_PER_CUT):
@@ -106,6 +108,7 @@ def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None
     """
     n_protected = objective.n_fixed if n_protected is None else n_protected
     while (surplus := len(fit.active) - size) > 0:
+        stop_if_cancelled()
         inverse = invert(objective.hessian(fit))
         newton = objective.gradient(fit) @ inverse
         if objective.family.is_quadratic:

@@ -99,7 +99,7 @@ def _restore_survey(state: dict[str, Any]) -> Survey:
     covariates = Covariates(*(state["covariates"][key] for key in ("names", "centres", "scales")))
     plane = places = locations = None
     if saved := state["locations"]:
-        plane = Plane(saved["projection"], saved["columns"])
+        plane = Plane(saved["projection"])
         places = Places(shapely.from_wkb(saved["shapes"]), saved["crs"], saved["columns"])
         locations = Locations(saved["sites"], saved["site_of_respondent"], saved["resolution"])
     rows = Rows(labels, state["centred_covariates"], places, locations)
