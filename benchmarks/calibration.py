@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import wide_sets
+from benchmarks.data import inner_folds, wide_sets
 from benchmarks.measure import duration
 from benchmarks.peers import external
 from leanfit import LDA, QDA
@@ -31,7 +31,7 @@ def wide_data():
     runs = {name: partial(_cross_validate, kind) for name, kind in models.items()}
     if external.has_glmnet():
         for name, alpha in {"`cv.glmnet`, lasso": 1, "`cv.glmnet`, elastic net": 0.5}.items():
-            runs[name] = partial(external.cross_validate_glmnet, alpha)
+            runs[name] = partial(_glmnet, alpha)
     tables = []
     for name, (X, y, folds) in wide_sets().items():
         with threadpool_limits(1):
@@ -54,13 +54,19 @@ def _cross_validate(kind, X, y, folds):
     return total, probabilities
 
 
+def _glmnet(alpha, X, y, folds):
+    family = "multinomial" if y.max() > 1 else "binomial"
+    run = external.cross_validate_glmnet(alpha, family, X, y, inner_folds(y, folds))
+    return 5 * run[0], run[2]
+
+
 def _scores(run, X, y, folds):
     seconds, probabilities = run(X, y, folds)
     error = np.mean(probabilities.argmax(axis=1) != y)
-    return {"error": error, "log-loss": _log_loss(probabilities, y), "seconds": seconds}
+    return {"error": error, "log-loss": log_loss(probabilities, y), "seconds": seconds}
 
 
-def _log_loss(probabilities, y):
+def log_loss(probabilities, y):
     return np.log(1 / np.maximum(probabilities[np.arange(len(y)), y], _LEAST_PROBABILITY)).mean()
 
 
@@ -91,9 +97,9 @@ def _simulate(n_rows, n_columns, shares, separation, rng):
     train, (X, y) = draw(n_rows), draw(3000)
     truth = shares * np.exp(X @ means.T)
     losses = {
-        name: _log_loss(kind().fit(*train).predict_proba(X), y) for name, kind in MODELS.items()
+        name: log_loss(kind().fit(*train).predict_proba(X), y) for name, kind in MODELS.items()
     }
-    return losses | {"the truth": _log_loss(truth / truth.sum(axis=1, keepdims=True), y)}
+    return losses | {"the truth": log_loss(truth / truth.sum(axis=1, keepdims=True), y)}
 
 
 TABLES = [wide_data, simulated_probabilities]

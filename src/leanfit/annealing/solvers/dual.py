@@ -49,7 +49,7 @@ class Dual:
     def objective(self, primal: Objective) -> Objective:
         """Return the same objective, on the columns of L."""
         penalties = primal.penalties[-1] * (self.active >= self._n_free)
-        return replace(primal, working_set=self._working_set, penalties=penalties)
+        return replace(primal, working_set=self._working_set, penalties=penalties, gram=None)
 
     def from_primal(self, coefs: Floats) -> Floats:
         """Return the coefficients of L that give the same linear predictor as `coefs`."""

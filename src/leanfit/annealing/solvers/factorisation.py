@@ -1,9 +1,10 @@
 """Solving with a Hessian, and a factorisation that tolerates collinear columns."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.base import WorkingSet
@@ -34,9 +35,15 @@ def solver(hessian: Floats, n_outputs: int) -> Callable[[Floats], Floats]:
     if n_outputs <= _FEW_OUTPUTS and len(hessian) > _FEW_COLUMNS:
         factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False)
         if not failed:
-            return lambda gradient: lapack.dpotrs(factor, gradient.T, lower=True)[0].T
+            return partial(_substitute, factor)
     inverse = invert(hessian)
     return lambda gradient: gradient @ inverse
+
+
+def _substitute(factor: Floats, gradient: Floats) -> Floats:
+    # LAPACK's own routine copies the factor, which takes longer than solving for one vector.
+    halfway = (blas.dtrsv(factor, each, lower=True) for each in gradient)
+    return np.array([blas.dtrsv(factor, each, lower=True, trans=1) for each in halfway])
 
 
 def invert(hessian: Floats) -> Floats:

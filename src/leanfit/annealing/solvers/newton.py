@@ -60,11 +60,7 @@ def minimise(
     objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = np.inf
 ) -> Fit:
     """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
-    kept = (
-        _preconditioner(objective, fit, options)
-        if _keeps_hessian(objective, fit, options)
-        else None
-    )
+    kept = _kept_preconditioner(objective, fit) if options.may_keep_hessian else None
     for _ in range(options.steps):
         stop_if_cancelled()
         gradient = objective.gradient(fit)
@@ -103,9 +99,11 @@ def newton_step(
     return solve(objective.hessian(fit), gradient)
 
 
-def _keeps_hessian(objective: Objective, fit: Fit, options: NewtonOptions) -> bool:
-    is_iterative = fit.loss.hessian_times is not None or len(fit.active) > _FEW_COLUMNS
-    return options.may_keep_hessian and is_iterative
+def _kept_preconditioner(objective: Objective, fit: Fit) -> _Operator | None:
+    """Invert the present working Hessian, unless a direct solve at every step is quicker."""
+    if fit.loss.hessian_times is None and len(fit.active) <= _FEW_COLUMNS:
+        return None
+    return solver(objective.hessian(fit, rough=True), len(fit.coefs))
 
 
 def _conjugate_gradients(

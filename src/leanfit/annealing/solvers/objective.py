@@ -183,7 +183,8 @@ class Fit(NamedTuple):
 class Objective:
     """The loss plus half of `penalties` times the squared coefficients, on a working set.
 
-    The working set holds `columns`, of which the first `n_fixed` are always active.
+    The working set holds `columns`, of which the first `n_fixed` are always active. If it is
+    given, `gram` is the Gram matrix of them all under the family's weights.
     """
 
     problem: Problem
@@ -193,6 +194,7 @@ class Objective:
     penalties: Floats
     n_fixed: int
     jitter: float
+    gram: Floats | None = None
 
     @classmethod
     def on(cls, problem: Problem, columns: Ints, dtype: DTypeLike = np.float64) -> Self:
@@ -236,9 +238,15 @@ class Objective:
         gradient += fit.penalties * fit.coefs
         return gradient
 
-    def hessian(self, fit: Fit) -> Floats:
-        """Return the working Hessian, which all outputs share."""
-        hessian = self.working_set.gram(fit.active, fit.loss.curvature)
+    def hessian(self, fit: Fit, *, rough: bool = False) -> Floats:
+        """Return the working Hessian, which all outputs share.
+
+        A `rough` one may give each row the mean curvature, as a quadratic loss does anyway.
+        """
+        if self.gram is not None and (rough or self.family.is_quadratic):
+            hessian = self.gram.take(fit.active, 0).take(fit.active, 1) * fit.loss.curvature.sum()
+        else:
+            hessian = self.working_set.gram(fit.active, fit.loss.curvature)
         _add_to_diagonal(hessian, fit.penalties, self.jitter)
         return hessian
 

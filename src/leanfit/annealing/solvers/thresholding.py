@@ -21,6 +21,8 @@ from leanfit.annealing.solvers.swap import n_screened
 _STRONG = 0.05
 # On the same data, a larger working set predicted no better.
 _LARGEST_WORKING_SET = 1000
+# A Gram matrix of more multiplications than this is formed once, and only rescaled afterwards.
+_COSTLY_GRAM = 1e8
 # With fewer rows than this for each feature, a search mostly fits noise.
 ROWS_PER_FEATURE = 3
 # The last step squares the error, which leaves about six digits of each coefficient.
@@ -64,13 +66,12 @@ class RidgePaths:
         k, start = size - len(protected), self._start
         columns = problem.screened(min(n_screened(k), max(2 * k, _LARGEST_WORKING_SET)), protected)
         if start is None or not np.array_equal(start.objective.columns, columns):
-            coefs = zero_padded(problem.start.coefs, len(columns))
-            start = _Start(Objective.on(problem, columns), None, coefs)
+            start = _Start.on(problem, columns)
         objective = replace(start.objective, problem=problem).with_penalty(0)
         active = objective.all_indices
-        dual = (start.dual or Dual(objective, active)) if prefers_dual(objective, active) else None
+        dual = start.dual if prefers_dual(objective, active) else None
         fit = _fit(objective, active, start.coefs, dual)
-        self._start = _Start(objective, dual, fit.coefs)
+        self._start = start._replace(coefs=fit.coefs)
         return objective, fit
 
 
@@ -80,6 +81,20 @@ class _Start(NamedTuple):
     objective: Objective
     dual: Dual | None
     coefs: Floats
+
+    @classmethod
+    def on(cls, problem: Problem, columns: Ints) -> "_Start":
+        """Copy the columns, and form the one matrix that serves all ridges."""
+        objective, coefs = (
+            Objective.on(problem, columns),
+            zero_padded(problem.start.coefs, len(columns)),
+        )
+        active, weights = objective.all_indices, problem.family.weights
+        if prefers_dual(objective, active):
+            return cls(objective, Dual(objective, active), coefs)
+        if problem.family.is_quadratic or len(weights) * len(columns) ** 2 > _COSTLY_GRAM:
+            objective = replace(objective, gram=objective.working_set.gram(active, weights))
+        return cls(objective, None, coefs)
 
 
 def _fit(objective: Objective, active: Ints, coefs: Floats, dual: Dual | None = None) -> Fit:
