@@ -95,14 +95,12 @@ def test_labels_come_out_as_typed_and_stay_text_in_a_spreadsheet(leanfit, flower
     assert output["prediction"].unique().tolist() == ["'=1+1", "007", "-1", "None", "'@a,b"]
 
 
-def test_incomplete_rows_stop_a_fit_or_are_counted_and_always_stop_a_prediction(
-    leanfit, refused, flowers
-):
+def test_incomplete_rows_stop_a_fit_or_are_counted_and_stop_a_prediction(leanfit, refused, flowers):
     flowers.iloc[3, 0] = np.nan
     flowers.to_csv("iris.csv", index=False)
     assert "the rows 5, in the columns 'Sepal.Length'" in refused(FIT)
     assert "warning: Dropped 1 training row" in leanfit(f"{FIT} --missing drop")[2]
-    assert "Every row gets a prediction" in refused("predict m iris.csv -o out.csv")
+    assert "pass --missing empty" in refused("predict m iris.csv -o out.csv")
 
 
 @pytest.mark.parametrize(
@@ -122,6 +120,15 @@ def test_incomplete_rows_stop_a_fit_or_are_counted_and_always_stop_a_prediction(
         (f"{FIT} --sheet one", "--sheet is for xlsx files"),
         (f"{FIT} -o iris.csv", "would overwrite iris.csv"),
         (f"{FIT} -o none/m", "none/m cannot be written"),
+        (f"{FIT} --cv 3", "--cv is for cross-validation, and qda has no k"),
+        (f"{FIT} --groups Sepal.Width", "--groups is for cross-validation"),
+        (f"{FIT} --model fsa-classifier --set k=2 --select 1se", "k=2 leaves nothing to choose"),
+        (f"{FIT} --model fsa-classifier --cv 0", "cv must be"),
+        (f"{FIT} --weights Species", "--weights names the target"),
+        (f"{FIT} --weights Petal.Widht", "Did you mean 'Petal.Width'?"),
+        (f"{FIT} --encoding klingon", "cannot be read with --encoding klingon"),
+        ("predict m iris.csv --keep prediction", "The output has its own column"),
+        ("score m iris.csv --target Petal.Width", "The model's formula predicts 'Species'"),
         ("show iris.csv", "iris.csv is not a leanfit model"),
         ("predict m m", "cannot be read as an xlsx"),
         ("export m m.json", "OUT must end in .onnx or .pl"),

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from leanfit.cli.delimited import Wanted, read_delimited
-
 FIT = "fit iris.csv --target Species --model lda -o m"
 
 
@@ -30,6 +28,11 @@ VARIANTS = {
     "margins": lambda text: re.sub("(?m)^(.+)$", r",\1,,", text).encode(),
     "letter case": lambda text: text.replace("Species", "SPECIES").encode(),
     "decomposed accents": lambda text: text.replace("é", "e\u0301", 1).encode(),
+    "semicolons with points": lambda text: text.replace(",", ";").encode(),
+    "line break in the header": lambda text: text.replace("Species", '"Species\r\n"').encode(),
+    "a separator ends each row": lambda text: re.sub(r"(?m)(?<=[ar])$", ",", text).encode(),
+    "spaces": lambda text: text.replace(",", " ").encode(),
+    "Excel's hint": lambda text: f"sep=;\n{european(text)}".encode(),
     "all quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text).encode(),
 }
 
@@ -125,30 +128,3 @@ def test_valid_utf_8_is_never_taken_for_windows_text(leanfit, flowers):
     flowers = flowers.rename(columns={"Petal.Width": "Größe"}).replace("setosa", "肯敖狼哄")
     flowers[::4].to_csv("iris.csv", index=False)
     assert {"Größe", "肯敖狼哄"} <= set(leanfit(FIT)[1].split())
-
-
-@pytest.mark.parametrize(
-    ("cells", "option", "expected"),
-    [
-        (["1,234.5", "987"], "", [1234.5, 987]),
-        (["1.234,5", "987"], "", [1234.5, 987]),
-        (["1\u00a0234,5", "\u22120,5"], "", [1234.5, -0.5]),
-        (["1,234,567", "1,234"], "", [1234567, 1234]),
-        (["1.234", "0.5"], "", [1.234, 0.5]),
-        (["1,234", "987"], ".", [1234, 987]),
-        (["1,234", "987"], ",", [1.234, 987]),
-        (["1.234", "987"], ",", [1234, 987]),
-    ],
-)
-def test_thousands_are_read_where_they_are_clear(cells, option, expected):
-    text = "a;b\n" + "".join(f"{cell};1\n" for cell in cells)
-    assert (
-        read_delimited(text, Wanted(["a"], set()), None, option or None)["a"].tolist() == expected
-    )
-
-
-def test_a_point_that_may_mark_thousands_is_not_guessed():
-    with pytest.raises(ValueError, match=r"The mark in 1\.234 may separate decimals or thousands"):
-        read_delimited("a;b\n1.234;1\n987;2\n", Wanted(["a"], set()), None, None)
-    mixed = read_delimited("a;b\n1.234;0,5\n", Wanted(["a"], set()), None, None)
-    assert mixed["a"].tolist() == ["1.234"]

@@ -1,191 +1,193 @@
-"""Delimited text: finding the header and the decimal mark, and reading the rows below."""
+"""Delimited text: reading the rows below the header, each as written or named."""
 
-import csv
 import io
-import re
-import unicodedata
 import warnings
-from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 import pandas as pd
 
-from leanfit._core.errors import listed, suggestion
-from leanfit.cli.numerals import as_numbers_if_all_are, decimal_mark
+from leanfit._core.errors import listed
+from leanfit.cli.cells import Cells
+from leanfit.cli.header import Header, check_names, find_header, lines_of, split_rows
+from leanfit.cli.numerals import Notation
 
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 50
-_SAMPLED_CELLS = 40_000
-_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A"]
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """The names that the header must hold, and those of them whose cells are labels."""
-
-    names: list[str]
-    as_text: set[str]
-
-    def respelt(self, cells: list[str]) -> list[str]:
-        """Give cells the wanted spelling, where they differ only in letter case or spaces."""
-        cells = [cell.strip() for cell in cells]
-        present = set(cells)
-        absent = {spelling_key(name): name for name in self.names if name not in present}
-        exact = set(self.names)
-        return [cell if cell in exact else absent.get(spelling_key(cell), cell) for cell in cells]
-
-
-class Header(NamedTuple):
-    """The line most like the header, and the wanted names that it lacks."""
-
-    line: int
-    separator: str
-    cells: list[str]
-    absent: list[str]
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether it has every wanted name."""
-        return not self.absent
-
-
-def find_header(text: str, wanted: Wanted, separator: str | None) -> Header:
-    """Choose the line with the most wanted names and, so that a title loses, the most cells."""
-    best, best_rank = Header(0, ",", [], wanted.names), (0, 0)
-    # Wide rows are slow to split, and one without this cannot beat a complete header.
-    telltale = spelling_key("".join(wanted.names[:1]))
-    for number, line in enumerate(_first_lines(text, _MOST_TITLE_LINES)):
-        if best.cells and best.is_complete and telltale not in spelling_key(line):
-            continue
-        mark = separator or _separator_of(line)
-        cells = wanted.respelt(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
-        present = set(cells) - {""}
-        absent = [name for name in wanted.names if name not in present]
-        if (rank := (len(wanted.names) - len(absent), len(present))) > best_rank:
-            best, best_rank = Header(number, mark, cells, absent), rank
-    return best
+_SAMPLED_ROWS, _SAMPLED_CELLS = 20, 2000
 
 
 def read_delimited(
-    text: str, wanted: Wanted, separator: str | None, decimal: str | None
-) -> pd.DataFrame:
-    """Return the rows below the header that are not empty, labelled by their row in the file."""
-    if separator is not None and len(separator := separator.replace("\\t", "\t")) != 1:
-        raise ValueError(f"--separator must be one character; got {separator!r}.")
-    try:
-        header = find_header(text, wanted, separator)
-        _check_header(header)
-        body = text[sum(map(len, _first_lines(text, header.line + 1))) :]
-        is_stated = decimal is not None
-        decimal = decimal or decimal_mark(_sampled_cells(body, header, wanted), header.separator)
-    except csv.Error as error:
-        raise ValueError(f"This cannot be read as CSV ({error}). Check its quotes.") from None
-    frame = _read_rows(body.rstrip("\r\n"), header, wanted, decimal)
-    for position in frame.select_dtypes(exclude=["number", "bool"]).columns.map(int):
-        is_text = header.cells[position] in wanted.as_text
-        frame[position] = _tidied(frame[position], None if is_text else decimal, is_stated)
-    # With one column, an empty row is a missing value.
-    if len(header.cells) > 1 and (is_empty := frame.isna().all(axis=1)).any():
-        frame = frame[~is_empty]
+    text: str,
+    wanted: Sequence[str],
+    as_text: Collection[str],
+    *,
+    separator: str | None,
+    decimal: str | None,
+    missing: frozenset[str],
+) -> Cells:
+    """Return the rows below the header that has the `wanted` names."""
+    header = find_header(text, wanted, separator)
+    check_names(header.names, wanted, f"Row {header.row}")
+    body = _Body(text, header)
+    mark, notation = _likely_notation(body, decimal)
+    texts = {at for at, name in enumerate(body.names) if name in as_text}
+    frame = body.parse(texts, mark, missing)
+    if unsure := _unsure_columns(frame, body, mark, notation):
+        frame = body.parse(texts | unsure, mark, missing)
+    _warn_of_joined_rows(frame, header.separator)
+    blank_lines, empty_rows = _rows_without_values(frame, body)
+    if blank_lines or empty_rows:
+        frame = frame.drop(index=blank_lines + empty_rows)
     if frame.empty:
         raise ValueError("There are no rows below the header.")
     # The copy joins the columns into blocks, on which all that follows is far faster.
-    return _with_names(frame, header.cells).copy()
+    return Cells(_with_names(frame, body.names).copy(), notation, missing, empty_rows)
 
 
-def spelling_key(name: str) -> str:
-    """Return what all ways of typing one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+@dataclass(frozen=True)
+class _Body:
+    """The text below a header."""
+
+    text: str
+    header: Header
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row's number and cells, which is slow for a whole large file."""
+        rows = split_rows(lines_of(self.text, self.header.end), self.header.separator)
+        return enumerate(rows, self.header.row + 1)
+
+    def rows_at(self, numbers: list[int], n_rows: int) -> dict[int, list[str]]:
+        """Return the cells of some of the `n_rows` rows."""
+        lines, first = self._utf8().read().splitlines(), self.header.row + 1
+        if len(lines) != n_rows:
+            wanted = set(numbers)
+            return {number: cells for number, cells in self.rows() if number in wanted}
+        chosen = (lines[number - first].decode() for number in numbers)
+        return dict(zip(numbers, split_rows(chosen, self.header.separator), strict=True))
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first rows that are not empty."""
+        return list(islice((cells for _, cells in self.rows() if any(cells)), _SAMPLED_ROWS))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name for each column, where every row may have one cell more than the header."""
+        names, sample = self.header.names, self.sample
+        if any(len(cells) != len(names) + 1 for cells in sample):
+            return names
+        if not any(cells[-1].strip() for cells in sample):
+            return [*names, ""]
+        # R's write.table starts with row labels. Among commas they are quoted, and an extra cell
+        # that is not is more likely half of a number.
+        is_plausible = self.header.separator != "," or self.text.startswith('"', self.header.end)
+        are_distinct = len({cells[0] for cells in sample}) == len(sample)
+        return ["", *names] if is_plausible and are_distinct else names
+
+    def parse(self, texts: set[int], decimal: str, missing: frozenset[str]) -> pd.DataFrame:
+        """Return text as written for the columns `texts`, and for any but plain numbers."""
+        columns = range(len(self.names))
+        na_values: Any = {at: [""] if at in texts else list(missing) for at in columns}
+        try:
+            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+                frame = pd.read_csv(
+                    self._utf8(),
+                    sep=self.header.separator,
+                    names=columns,
+                    index_col=False,
+                    dtype=dict.fromkeys(texts, object),
+                    decimal=decimal,
+                    keep_default_na=False,
+                    na_values=na_values,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    low_memory=False,
+                )
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            raise ValueError(f"{self._fault()}. Correct it, or pass --separator.") from None
+        return frame.set_axis(frame.index + self.header.row + 1)
+
+    def _utf8(self) -> io.BytesIO:
+        stream = io.BytesIO(self.text.encode())
+        stream.seek(len(self.text[: self.header.end].encode()))
+        return stream
+
+    def _fault(self) -> str:
+        number = self.header.row
+        for number, cells in self.rows():
+            if len(cells) > len(self.names):
+                return f"In row {number}, a row has more cells than the header"
+        # An open quote takes in the rest of the file, so its row is the last.
+        return f"In row {number}, a quote is never closed"
 
 
-def _first_lines(text: str, count: int) -> list[str]:
-    return [line[0] for line in islice(re.finditer(r"[^\r\n]*(?:\r\n|\r|\n|$)", text), count)]
+def _likely_notation(body: _Body, stated: str | None) -> tuple[str, Notation]:
+    """Return the decimal mark to try first, and what to doubt. Neither settles a number."""
+    separator = body.header.separator
+    notation = Notation(stated, doubts_lists=separator == ",")
+    words = list(islice(chain.from_iterable(body.sample), _SAMPLED_CELLS))
+    mark = stated or max(".,", key=lambda mark: sum(notation.shows(mark, word) for word in words))
+    # Semicolons and decimal commas come from countries that put points between thousands.
+    return mark, Notation(stated, separator == ";" or mark == ",", notation.doubts_lists)
 
 
-def _separator_of(line: str) -> str:
-    sniffer = csv.Sniffer()
-    # A name may well hold a comma, but hardly any of the others.
-    sniffer.preferred = list("\t;|,")
-    try:
-        # Quoted cells tell nothing about the separator, and make the sniffer slow.
-        return sniffer.sniff(re.sub(r'"[^"]*"', "", line), _SEPARATORS).delimiter
-    except csv.Error:
-        return ","
-
-
-def _check_header(header: Header) -> None:
-    if not any(header.cells):
-        raise ValueError("The file is empty.")
-    if header.absent:
-        found = f"Line {header.line + 1} has {listed(header.cells)}."
-        hint = suggestion(header.absent[0], header.cells) or found
-        raise ValueError(f"No header row has the column {listed(header.absent)}. {hint}")
-    if repeated := [name for name, count in Counter(header.cells).items() if name and count > 1]:
-        raise ValueError(f"The header repeats the name {listed(repeated)}. Rename one.")
-
-
-def _sampled_cells(body: str, header: Header, wanted: Wanted) -> set[str]:
-    """Return the cells of the first rows that are not labels."""
-    lines = _first_lines(body, 20 + _SAMPLED_CELLS // len(header.cells))
+def _unsure_columns(frame: pd.DataFrame, body: _Body, mark: str, notation: Notation) -> set[int]:
+    """Return the columns that were parsed with a mark that their first cells do not confirm."""
+    if notation.is_sure_of(mark):
+        return set()
     return {
-        cell.strip()
-        for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-        for name, cell in zip(header.cells, row, strict=False)
-        if name not in wanted.as_text
+        at
+        for at in map(int, frame.select_dtypes("float").columns)
+        if not any(notation.shows(mark, cells[at]) for cells in body.sample if at < len(cells))
     }
 
 
-def _read_rows(body: str, header: Header, wanted: Wanted, decimal: str) -> pd.DataFrame:
-    try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            frame = pd.read_csv(
-                io.BytesIO(body.encode()),
-                sep=header.separator,
-                names=range(len(header.cells)),
-                index_col=False,
-                dtype={
-                    at: object for at, name in enumerate(header.cells) if name in wanted.as_text
-                },
-                decimal=decimal,
-                keep_default_na=False,
-                na_values=_MISSING,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-            )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        is_unclosed = "EOF" in str(error)
-        fault = "a quote is never closed" if is_unclosed else "a row has more cells than the header"
-        place = re.search(r"line (\d+)|row (\d+)", str(error))
-        row = header.line + 1 + (int(place[1] or int(place[2]) + 1) if place else 1)
-        raise ValueError(f"In row {row}, {fault}. Correct it, or pass --separator.") from None
-    return frame.set_axis(frame.index + header.line + 2)
+def _warn_of_joined_rows(frame: pd.DataFrame, separator: str) -> None:
+    """Name a cell that holds whole rows, as lies between two stray quotes such as ditto marks."""
+    for _, cells in frame.select_dtypes(exclude=["number", "bool"]).items():
+        for cell in map(str, cells.unique().tolist()):
+            if 0 < cell.count("\n") * (frame.shape[1] - 1) == cell.count(separator):
+                row = (cells == cell).idxmax()
+                message = f"A quoted cell in row {row} seems to hold other rows. Check its quotes."
+                warnings.warn(message, stacklevel=1)
+                return
 
 
-def _tidied(cells: "pd.Series[str]", decimal: str | None, is_stated: bool) -> "pd.Series[str]":
-    """Strip the padding from cells, which may have hidden that they are numbers or missing."""
-    if pd.api.types.infer_dtype(cells) != "string":
-        return cells
-    codes, distinct = pd.factorize(cells)
-    words = pd.Series(distinct.str.strip(), dtype=object)
-    words = words.mask(words.isin(_MISSING))
-    if decimal:
-        words = as_numbers_if_all_are(words, decimal, is_stated)
-    return words.reindex(codes).set_axis(cells.index)
+def _rows_without_values(frame: pd.DataFrame, body: _Body) -> tuple[list[int], list[int]]:
+    """Return the blank lines and the rows of empty cells, and warn of rows that end early."""
+    width = max(at for at, name in enumerate(body.names) if name) + 1
+    # Parsing fills a short row, so only one whose last value is missing need be split again.
+    suspects = frame.index[_are_empty(frame[width - 1])].tolist()
+    rows = body.rows_at(suspects, len(frame)) if suspects else {}
+    empty = {number for number, cells in rows.items() if not "".join(cells).strip()}
+    if len(body.names) == 1:
+        # With one column an empty row is a missing value, unless it is a blank line at the end.
+        last = frame.index.difference([number for number in empty if not rows[number]]).max()
+        return [number for number in empty if not number <= last], []
+    if short := [row for row, cells in rows.items() if len(cells) < width and row not in empty]:
+        message = f"The rows {listed(short)} end early, so their last values are taken as missing."
+        warnings.warn(message, stacklevel=1)
+    blank = {number for number in empty if len(rows[number]) < 2}
+    return sorted(blank), sorted(empty - blank)
 
 
-def _with_names(frame: pd.DataFrame, cells: list[str]) -> pd.DataFrame:
+def _are_empty(cells: "pd.Series[Any]") -> "pd.Series[bool]":
+    spaces = [cell for cell in cells.unique().tolist() if isinstance(cell, str) and cell.isspace()]
+    return cells.isna() | cells.isin(spaces)
+
+
+def _with_names(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Name the columns. One with no name is an empty margin or, if first, row labels."""
-    unnamed = [position for position, cell in enumerate(cells) if not cell]
+    unnamed = [position for position, name in enumerate(names) if not name]
     for position in unnamed:
-        if frame[position].isna().all():
+        if _are_empty(frame[position]).all():
             continue
-        if any(cells[:position]):
+        if any(names[:position]):
             raise ValueError(
                 f"Column {position + 1} has values but no name. Name it, or delete it."
             )
         warnings.warn("The first column has no name, so it is taken for row labels.", stacklevel=1)
     named = frame.drop(columns=unnamed) if unnamed else frame
-    return named.set_axis(list(filter(None, cells)), axis=1)
+    return named.set_axis(pd.Index(list(filter(None, names)), dtype=object), axis=1)

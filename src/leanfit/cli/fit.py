@@ -4,6 +4,7 @@ import ast
 import io
 import warnings
 from argparse import Namespace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,17 @@ def run(options: Namespace) -> None:
     """Fit, save and summarise a model. Nothing is written until all has succeeded."""
     check_output(options.output, options.data)
     picture_format = options.plot and _picture_format(options)
-    estimator = _estimator(options.model, dict(map(_setting, options.set)), bool(options.plot))
-    formula, frame = read_training(options, is_classifier(estimator))
-    model = leanfit.Formula(estimator, formula, subset=options.subset, missing=options.missing)
-    _warn_of_lone_rows(model.fit(frame))
+    estimator = _estimator(options)
+    formula, frame, extras = read_training(options, is_classifier(estimator))
+    model = leanfit.Formula(
+        estimator,
+        formula,
+        subset=options.subset,
+        missing=options.missing,
+        **({} if options.unseen == "raise" else {"unseen": options.unseen}),
+    )
+    _warn_of_lone_rows(model.fit(frame, **extras))
+    _warn_of_missing_codes(options.na or [])
     picture = options.plot and _picture(model, frame, picture_format)
     leanfit.save(model, options.output)
     if picture:
@@ -52,7 +60,9 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, _WORDS.get(value.lower(), value)
 
 
-def _estimator(name: str, settings: dict[str, Any], is_plotted: bool) -> Any:
+def _estimator(options: Namespace) -> Any:
+    """Return the model with its settings, inside a cross-validation if anything is to be tuned."""
+    name, settings = options.model, dict(map(_setting, options.set))
     estimator = getattr(leanfit, COMMANDS[name])()
     known = estimator.get_params()
     if unknown := set(settings) - set(known):
@@ -60,12 +70,41 @@ def _estimator(name: str, settings: dict[str, Any], is_plotted: bool) -> Any:
             f"{name} has no option {listed(sorted(unknown))}. It has {', '.join(known)}."
         )
     if "k" not in known:
+        _refuse_cross_validation(options, f"{name} has no k to choose.")
         return estimator.set_params(**settings)
-    k, ridge = settings.get("k", estimator.k), settings.get("ridge", estimator.ridge)
-    if k != "auto" and not any(isinstance(each, list | tuple) for each in (k, ridge)):
-        return estimator.set_params(**{"keep_trace": is_plotted} | settings)
+    k, ridge = settings.get("k", "auto"), settings.get("ridge")
+    if k == "auto" or any(isinstance(each, list | tuple) for each in (k, ridge)):
+        return _cross_validated(estimator, settings, options)
+    _refuse_cross_validation(options, f"--set k={k} leaves nothing to choose.")
+    return estimator.set_params(**{"keep_trace": bool(options.plot)} | settings)
+
+
+def _cross_validated(estimator: Any, settings: dict[str, Any], options: Namespace) -> Any:
     estimator.set_params(**{key: settings[key] for key in settings.keys() - {"k", "ridge"}})
-    return leanfit.FSACV(estimator, k=None if k == "auto" else k, ridge=ridge)
+    given = {key: settings.get(key) for key in ("k", "ridge", "n_jobs", "progress")}
+    given |= {"cv": options.cv, "select": options.select}
+    if given["k"] == "auto":
+        del given["k"]
+    return leanfit.FSACV(
+        estimator, **{key: value for key, value in given.items() if value is not None}
+    )
+
+
+def _refuse_cross_validation(options: Namespace, reason: str) -> None:
+    for option in ("cv", "select", "groups"):
+        if getattr(options, option) is not None:
+            raise ValueError(f"--{option} is for cross-validation, and {reason} Leave it out.")
+
+
+def _warn_of_missing_codes(spellings: list[str]) -> None:
+    """Name the codes that prediction would silently read as numbers."""
+    numbers = pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce")
+    if codes := list(compress(spellings, numbers.notna())):
+        message = (
+            f"The model does not record that {listed(codes)} is missing. Pass the same --na to "
+            "predict and score."
+        )
+        warnings.warn(message, stacklevel=1)
 
 
 def _warn_of_lone_rows(model: Any) -> None:

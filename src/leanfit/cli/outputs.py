@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 # A spreadsheet runs a cell that starts so, unless it is a plain number.
-_FORMULA_START = r"^(?![-+]?\d+\.?\d*$)(?=[-+=@\t\r])"
+_FORMULA_START = re.compile(r"^(?![-+]?\d+\.?\d*$)(?=[-+=@\t\r])")
 
 
 def check_output(output: str, *inputs: str) -> None:
@@ -24,8 +24,11 @@ def check_output(output: str, *inputs: str) -> None:
 
 def as_csv(frame: pd.DataFrame, separator: str) -> bytes:
     """Return UTF-8 CSV in which an apostrophe keeps text from being read as a formula."""
-    safe = frame.copy()
-    for name in frame.select_dtypes(exclude=["number", "bool"]):
-        labels = {label: re.sub(_FORMULA_START, "'", str(label)) for label in frame[name].unique()}
-        safe[name] = frame[name].map(labels)
+    safe = frame.rename(columns=_as_text)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(_as_text, na_action="ignore")
     return safe.to_csv(sep=separator, index=False, lineterminator="\n").encode()
+
+
+def _as_text(cell: object) -> str:
+    return _FORMULA_START.sub("'", str(cell))

@@ -7,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from leanfit._core.estimator import Estimator
+from leanfit._core.errors import listed
 from leanfit._core.files import replacing
-from leanfit._core.table import column_names
+from leanfit.cli.cells import Cells
 from leanfit.cli.outputs import as_csv, check_output
-from leanfit.cli.reading import read_data
-from leanfit.formula import Formula, estimator_of
-from leanfit.formula.design import select
-from leanfit.formula.variables import as_numbers
-from leanfit.storage import load
+from leanfit.cli.saved import complete_rows, load_predictor, predictors, read_rows, warn_of_rows
+
+_REMEDIES = {
+    "raise": "Fill them in, or pass --missing empty to leave their predictions empty.",
+    "empty": None,
+}
 
 
 def run(options: Namespace) -> None:
@@ -25,12 +26,9 @@ def run(options: Namespace) -> None:
         check_output(options.output, options.data, options.model)
     if suffix in (".xlsx", ".parquet"):
         raise ValueError(f"Predictions are written as CSV. Name the file .csv, not {suffix}.")
-    model = load(options.model)
-    estimator = estimator_of(model)
-    if not isinstance(estimator, Estimator) or estimator.inputs.response != "y":
-        raise ValueError(f"{options.model} holds a {type(estimator).__name__}. Use it from Python.")
-    table = _predictions(model, _read_rows(model, options))
-    text = as_csv(table, "\t" if suffix == ".tsv" else ",")
+    text = as_csv(
+        _output(load_predictor(options.model), options), "\t" if suffix == ".tsv" else ","
+    )
     if not options.output:
         sys.stdout.buffer.write(text)
         return
@@ -38,23 +36,40 @@ def run(options: Namespace) -> None:
         stream.write(text)
 
 
-def _read_rows(model: Any, options: Namespace) -> Any:
-    if isinstance(model, Formula):
-        design = model.fitted_state().design
-        return read_data(options, design.inputs, design.text_inputs)
-    # A model that was fitted in Python, perhaps on columns that had no names.
-    names = column_names(model)
-    frame = select(read_data(options, names, ()), names)
-    frame = frame.apply(lambda column: as_numbers(column, column.name))
-    return frame.to_numpy() if model.columns_ is None else frame.set_axis(model.columns_, axis=1)
+def _output(model: Any, options: Namespace) -> pd.DataFrame:
+    names = _output_names(model)
+    if taken := [name for name in options.keep if name in names]:
+        raise ValueError(f"The output has its own column {listed(taken)}. Rename the one to keep.")
+    cells, frame = read_rows(model, options, {}, options.keep)
+    is_complete = complete_rows(model, frame, _REMEDIES[options.missing])
+    complete = frame if is_complete.all() else frame[is_complete]
+    rows = _output_rows(cells, keeps_all=options.missing == "empty")
+    predictions = (
+        _predictions(model, complete, names) if len(complete) else pd.DataFrame([], [], names)
+    )
+    warn_of_rows("Left the predictions empty for", rows.difference(complete.index), len(rows))
+    kept = pd.DataFrame({name: cells.written(name) for name in options.keep}, frame.index)
+    return pd.concat([kept.astype(object).reindex(rows), predictions.reindex(rows)], axis=1)
 
 
-def _predictions(model: Any, rows: Any) -> pd.DataFrame:
-    predictions = model.predict(rows)
-    if names := model.predictor().response_names():
-        return pd.DataFrame(predictions, columns=names).add_prefix("prediction_")
-    table = pd.DataFrame({"prediction": predictions})
-    if not hasattr(model, "predict_proba"):
-        return table
-    probabilities = pd.DataFrame(model.predict_proba(rows), columns=model.classes_)
-    return table.join(probabilities.add_prefix("probability_"))
+def _output_rows(cells: Cells, keeps_all: bool) -> "pd.Index[int]":
+    """Give rows of empty cells their place, except those that spreadsheets leave at the end."""
+    filled = cells.frame.index
+    empty = [row for row in cells.empty_rows if keeps_all or row < filled[-1]]
+    return filled.union(empty) if empty else filled
+
+
+def _output_names(model: Any) -> list[str]:
+    if responses := model.predictor().response_names():
+        return [f"prediction_{name}" for name in responses]
+    classes = model.classes_ if hasattr(model, "predict_proba") else []
+    return ["prediction", *(f"probability_{label}" for label in classes)]
+
+
+def _predictions(model: Any, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    X = predictors(model, frame)
+    # As objects, whole-number labels stay whole beside an empty row.
+    parts = [pd.DataFrame(model.predict(X), dtype=object if hasattr(model, "classes_") else None)]
+    if hasattr(model, "predict_proba"):
+        parts.append(pd.DataFrame(model.predict_proba(X)))
+    return pd.concat(parts, axis=1).set_axis(names, axis=1).set_axis(frame.index)

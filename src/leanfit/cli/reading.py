@@ -1,9 +1,10 @@
 """Reading a table from a file as people save them."""
 
+import datetime
 import io
-import unicodedata
 from argparse import Namespace
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 
 import charset_normalizer
@@ -11,57 +12,92 @@ import pandas as pd
 
 from leanfit._core.errors import listed
 from leanfit._core.extras import import_extra
-from leanfit.cli.delimited import Wanted, find_header, read_delimited
+from leanfit.cli.cells import Cells
+from leanfit.cli.delimited import read_delimited
+from leanfit.cli.header import check_names, find_header, respelt
 
-# In order of preference, since almost anything is valid as the last.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "."]
 _SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
-_APPLIES_TO = {"decimal": "text", "encoding": "text", "separator": "text", "sheet": "xlsx"}
+_APPLIES_TO = {
+    "decimal": ("text", "xlsx"),
+    "encoding": ("text",),
+    "na": ("text", "xlsx"),
+    "separator": ("text",),
+    "sheet": ("xlsx",),
+}
 
 
-def read_data(options: Namespace, names: Collection[str], as_text: Collection[str]) -> pd.DataFrame:
-    """Read the table in `options.data` whose header has `names`; keep `as_text` columns as text."""
-    path, wanted = options.data, Wanted(list(names), set(as_text))
+def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str]) -> Cells:
+    """Read the table in `options.data` whose header has `names`; keep `as_text` as written."""
+    path, wanted = options.data, list(dict.fromkeys(names))
     raw = Path(path).read_bytes()
     kind = _SIGNATURES.get(raw[:4], "text")
-    for option, applies_to in _APPLIES_TO.items():
-        if getattr(options, option) is not None and kind != applies_to:
-            raise ValueError(f"--{option} is for {applies_to} files, and {path} is {kind}.")
+    for option, kinds in _APPLIES_TO.items():
+        if getattr(options, option) is not None and kind not in kinds:
+            raise ValueError(f"--{option} is for {' and '.join(kinds)} files; {path} is {kind}.")
+    missing = frozenset(["", *map(str.strip, options.na or _MISSING)])
+    read = partial(
+        read_delimited, wanted=wanted, as_text=as_text, decimal=options.decimal, missing=missing
+    )
     try:
         match kind:
             case "text":
-                text = _decoded(raw, options.encoding)
-                return read_delimited(text, wanted, options.separator, options.decimal)
-            case "Parquet":
-                import_extra("pyarrow", "tables", "Reading Parquet")
-                frame = pd.read_parquet(io.BytesIO(raw))
-                return frame.set_axis(wanted.respelt(list(map(str, frame.columns))), axis=1)
+                return read(_decoded(raw, options.encoding), separator=options.separator)
             case "xlsx":
-                return read_delimited(_sheet_as_text(raw, wanted, options.sheet), wanted, "\t", ".")
+                text = _sheet_as_csv(raw, wanted, options.sheet, options.decimal or ".")
+                return read(text, separator=",")
+            case "Parquet":
+                return Cells(_parquet(raw, wanted))
         raise ValueError("This is an old Excel workbook. Save it as xlsx or CSV.")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 def _decoded(raw: bytes, encoding: str | None) -> str:
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1
-    )
-    best = min(matches, key=lambda match: match.encoding == _ENCODINGS[-1], default=None)
-    if best is None or "\0" in str(best):
+    text = _in_encoding(raw, encoding) if encoding else _detected(raw)
+    if text is None or "\0" in text:
         raise ValueError(
             "This has bytes that are not text in the expected encoding, such as NUL. Remove them, "
             "or name the encoding with --encoding."
         )
-    return unicodedata.normalize("NFC", str(best))
+    return text.removeprefix("\ufeff")
 
 
-def _sheet_as_text(raw: bytes, wanted: Wanted, name: str | None) -> str:
+def _in_encoding(raw: bytes, encoding: str) -> str:
+    try:
+        return raw.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"This cannot be read with --encoding {encoding} ({error}).") from None
+
+
+def _detected(raw: bytes) -> str | None:
+    # Judged by its plausibility, some valid UTF-8 would pass for Windows text. So sample none.
+    match = charset_normalizer.from_bytes(
+        raw, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return None if match is None else str(match)
+
+
+def _parquet(raw: bytes, wanted: list[str]) -> pd.DataFrame:
+    import_extra("pyarrow", "tables", "Reading Parquet")
+    frame = pd.read_parquet(io.BytesIO(raw))
+    if asked_for := [name for name in frame.index.names if name in wanted and name not in frame]:
+        frame = frame.reset_index(asked_for)
+    names = respelt(list(map(str, frame.columns)), wanted)
+    check_names(names, wanted, "The table")
+    if frame.empty:
+        raise ValueError("The table has no rows.")
+    return frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _sheet_as_csv(raw: bytes, wanted: list[str], name: str | None, decimal: str) -> str:
+    """Return the sheet that has the wanted columns, so that it is read as a CSV file is."""
     import_extra("openpyxl", "tables", "Reading xlsx")
     try:
         sheets = pd.read_excel(
             io.BytesIO(raw),
-            name and [name],
+            [name] if name else None,
             header=None,
             dtype=object,
             na_filter=False,
@@ -70,11 +106,16 @@ def _sheet_as_text(raw: bytes, wanted: Wanted, name: str | None) -> str:
     except Exception as error:
         raise ValueError(f"This cannot be read as an xlsx workbook ({error}).") from None
     texts = {
-        title: sheet.to_csv(sep="\t", header=False, index=False) for title, sheet in sheets.items()
+        title: sheet.map(_as_written, decimal=decimal).to_csv(header=False, index=False)
+        for title, sheet in sheets.items()
     }
-    matching = [
-        title for title, text in texts.items() if find_header(text, wanted, "\t").is_complete
-    ]
-    if len(matching) > 1:
-        raise ValueError(f"The sheets {listed(matching)} all fit. Choose one with --sheet.")
-    return texts[(matching or list(texts))[0]]
+    fitting = [title for title, text in texts.items() if not find_header(text, wanted, ",").absent]
+    if len(fitting) > 1:
+        raise ValueError(f"The sheets {listed(fitting)} all fit. Choose one with --sheet.")
+    return texts[(fitting or list(texts))[0]]
+
+
+def _as_written(cell: object, decimal: str) -> str:
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)

@@ -1,34 +1,74 @@
 """The formula and the table that `fit` and `compare` are given."""
 
 import re
+import warnings
 from argparse import Namespace
+from typing import NamedTuple
 
 import pandas as pd
 
 from leanfit._core.errors import listed, quoted
-from leanfit.cli.delimited import spelling_key
-from leanfit.cli.reading import read_data
+from leanfit.cli.cells import Cells, Use
+from leanfit.cli.header import spelling_key
+from leanfit.cli.reading import read_cells
 from leanfit.formula.identifiers import check_not_identifier, might_number_rows
 from leanfit.formula.parsing import column_of, columns_read, parse, variable_for
 from leanfit.formula.rows import subset_columns
+from leanfit.formula.usage import kinds_needed
 
 
-def read_training(options: Namespace, has_classes: bool) -> tuple[str, pd.DataFrame]:
+class TrainingTable(NamedTuple):
+    """The arguments of a `Formula` and of its `fit`.
+
+    Attributes
+    ----------
+    formula : str
+    frame : DataFrame
+    extras : dict of str to str
+        The names of the columns for `sample_weight` and `groups`, where there are any.
+    """
+
+    formula: str
+    frame: pd.DataFrame
+    extras: dict[str, str]
+
+
+def read_training(options: Namespace, has_classes: bool) -> TrainingTable:
     """Return the whole formula, and a table in which no column would silently mislead it."""
     formula = _formula(options.target, options.formula or ".")
-    outright, conditions = parse(formula, []), subset_columns(options.subset)
+    outright = parse(formula, [])
     labels = [name for text in outright.responses if has_classes and (name := column_of(text))]
-    names = columns_read([*outright.responses, *outright.written]) + conditions
-    frame = read_data(options, dict.fromkeys(names), set(labels) - set(conditions))
-    used, named = parse(formula, frame.columns.tolist()).inputs, outright.inputs
-    if len(used) + len(labels) < 2 and frame.shape[1] == 1:
+    uses = _named_uses(formula, labels, options)
+    cells = read_cells(options, uses, {name for name, use in uses.items() if use == "text"})
+
+    given = {"sample_weight": options.weights, "groups": options.groups}
+    extras = {argument: name for argument, name in given.items() if name is not None}
+    parsed = parse(formula, [name for name in cells.frame.columns if name not in extras.values()])
+    if not parsed.inputs and cells.frame.shape[1] == 1:
         raise ValueError(f"{options.data} has only one column. If it has more, pass --separator.")
-    for label, values in frame[used + labels].select_dtypes(exclude=["number", "bool"]).items():
-        _check_spellings(values, str(label))
-    for label, values in might_number_rows(frame[[n for n in used if n not in named]]).items():
-        remedy = f"Leave it out with --formula '. - `{label}`', or keep it with + in place of -."
-        check_not_identifier(values, str(label), remedy)
-    return formula, frame
+    needed = [*parsed.inputs, *columns_read(parsed.responses), *subset_columns(options.subset)]
+    frame = cells.read({name: uses.get(name, "any") for name in [*needed, *extras.values()]})
+
+    for name in labels:
+        report_missing_labels(cells, name, options.missing != "drop" and not options.subset)
+    _check_spellings(frame[list(dict.fromkeys(parsed.inputs + labels))])
+    named = set(outright.inputs)
+    _check_no_identifier(frame[[name for name in parsed.inputs if name not in named]])
+    return TrainingTable(formula, frame, extras)
+
+
+def report_missing_labels(cells: Cells, name: str, is_refused: bool) -> None:
+    """Say that a label such as NA is taken as missing, since it may be a class."""
+    spelt = cells.spelt_missing(name)
+    if spelt.empty:
+        return
+    message = (
+        f"{quoted(name)} has {listed(spelt.unique())} in the rows {listed(spelt.index)}, which is "
+        "read as missing. If it is a class, pass --na '' so that only empty cells are missing."
+    )
+    if is_refused:
+        raise ValueError(f"{message} If not, pass --missing drop.")
+    warnings.warn(message, stacklevel=1)
 
 
 def _formula(targets: list[str], given: str) -> str:
@@ -45,12 +85,38 @@ def _formula(targets: list[str], given: str) -> str:
     return given
 
 
-def _check_spellings(values: "pd.Series[str]", name: str) -> None:
-    words = pd.Series(values.dropna().unique()).astype(str)
-    keys = words.map(spelling_key).str.rstrip(".")
-    if keys.duplicated().any():
-        alike = words[keys == keys[keys.duplicated()].iloc[0]]
-        raise ValueError(
-            f"{quoted(name)} has the values {listed(alike)}, which differ only in letter case, "
-            "spacing or a full stop. Use one spelling, or rename one level."
-        )
+def _named_uses(formula: str, labels: list[str], options: Namespace) -> dict[str, Use]:
+    """Return the use of each column that the command names. A later one takes precedence."""
+    outright, conditions = parse(formula, []), subset_columns(options.subset)
+    responses = columns_read(outright.responses)
+    for option, name in [("--weights", options.weights), ("--groups", options.groups)]:
+        if name in responses:
+            raise ValueError(f"{option} names the target, {quoted(name)}. Name another column.")
+    uses: dict[str, Use] = dict.fromkeys([*responses, *columns_read(outright.written)], "any")
+    if options.groups is not None and options.groups not in outright.inputs:
+        uses[options.groups] = "text"
+    uses |= dict.fromkeys(conditions, "any")
+    uses |= dict.fromkeys((name for name in labels if name not in conditions), "text")
+    for name, kind in kinds_needed(formula, options.subset).items():
+        uses[name] = "number" if kind == "number" else "text"
+    if options.weights is not None:
+        uses[options.weights] = "number"
+    return uses
+
+
+def _check_spellings(frame: pd.DataFrame) -> None:
+    for name, values in frame.select_dtypes(exclude=["number", "bool"]).items():
+        words = pd.Series(values.dropna().unique()).astype(str)
+        keys = words.map(spelling_key).astype(str).str.rstrip(".")
+        if keys.duplicated().any():
+            alike = words[keys == keys[keys.duplicated()].iloc[0]]
+            raise ValueError(
+                f"{quoted(name)} has the values {listed(alike)}, which differ only in letter case, "
+                "spacing or a full stop. Use one spelling, or rename one level."
+            )
+
+
+def _check_no_identifier(frame: pd.DataFrame) -> None:
+    for name, values in might_number_rows(frame).items():
+        remedy = f"Leave it out with --formula '. - `{name}`', or keep it with + in place of -."
+        check_not_identifier(values, str(name), remedy)

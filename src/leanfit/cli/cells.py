@@ -1,0 +1,130 @@
+"""A table's cells as they were written, and their conversion once their use is known."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
+
+from leanfit.cli.header import tidied
+from leanfit.cli.numerals import Notation, is_number
+
+# A column's use calls for numbers or for text, or leaves the choice to its own cells.
+Use: TypeAlias = Literal["number", "text", "any"]
+
+_BOOLEANS = {"true": True, "false": False}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
+# A number between a prefix and a suffix, such as "R$ 12" or "12 kr".
+_AMOUNT = re.compile(r"[-+(]?(\D*?)[-+]?\d[\d\s.,'\u2019]*?(\D*?)\)?")
+_UNIT = re.compile(r"\s[^\W\d]{1,3}\.?|\s?%")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The rows of a file, labelled as a spreadsheet counts them.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Text as written. A column that was not wanted as text may already hold the plain numbers
+        that it would be converted to, which saves making a string of each.
+    notation : Notation or None
+        None for a file that stores its own types, which are kept.
+    missing : frozenset of str
+        The spellings of a missing value.
+    empty_rows : list of int
+        The rows that have separators but no values, and are not in `frame`.
+    """
+
+    frame: pd.DataFrame
+    notation: Notation | None = None
+    missing: frozenset[str] = frozenset()
+    empty_rows: list[int] = field(default_factory=list)
+
+    def read(
+        self, uses: Mapping[str, Use], levels: Mapping[str, Collection[Any]] | None = None
+    ) -> pd.DataFrame:
+        """Return all columns, with those in `uses` converted. A known level is never missing."""
+        if self.notation is None:
+            return self.frame
+        levels = levels or {}
+        converted = {
+            name: self._converted(self._words(name, levels.get(name, ())), uses[name])
+            for name in self.frame.select_dtypes(exclude="number").columns
+            if name in uses
+        }
+        others = self.frame.drop(columns=list(converted))
+        table = pd.concat([others, pd.DataFrame(converted, others.index)], axis=1)
+        return table[self.frame.columns]
+
+    def written(self, name: str) -> "pd.Series[Any]":
+        """Return a column's cells without their padding."""
+        cells = self.frame[name]
+        return cells if self.notation is None else _mapped(cells, lambda cell: tidied(str(cell)))
+
+    def spelt_missing(self, name: str) -> "pd.Series[Any]":
+        """Return the cells of a column that are taken as missing, though they are not empty."""
+        cells = self.written(name)
+        return cells[cells.isin(self.missing - {""})]
+
+    def _words(self, name: str, levels: Collection[Any]) -> "pd.Series[Any]":
+        known = {tidied(level): level for level in levels if isinstance(level, str)}
+        meanings = dict.fromkeys(self.missing) | known | {level: level for level in known.values()}
+
+        def meaning(cell: Any) -> str | None:
+            word = cell if cell in levels else tidied(str(cell))
+            return meanings.get(word, word)
+
+        return _mapped(self.frame[name], meaning)
+
+    def _converted(self, cells: "pd.Series[Any]", use: Use) -> "pd.Series[Any]":
+        assert self.notation is not None
+        if use == "text":
+            return cells
+        words = cells.dropna().unique().tolist()
+        if words and all(word.lower() in _BOOLEANS for word in words):
+            flags = cells.str.lower().map(_BOOLEANS)
+            return flags.astype("boolean" if flags.hasnans else bool)
+        if use == "number" or not words:
+            return self._numbers(cells, replace(self.notation, doubts_lists=False))
+        if all(map(_ISO_DATE.fullmatch, words)):
+            dates = pd.to_datetime(cells, format="ISO8601", errors="coerce")
+            return dates if dates.count() == cells.count() else cells
+        if not _is_mostly_numbers(cells):
+            return cells
+        try:
+            return self._numbers(cells, self.notation)
+        except ValueError as error:
+            advice = f"If it holds categories, write C(`{cells.name}`) in the formula."
+            raise ValueError(f"{error} {advice}") from None
+
+    def _numbers(self, cells: "pd.Series[Any]", notation: Notation) -> "pd.Series[Any]":
+        numbers = notation.numbers(cells)
+        # With --na -99, the cell -99.0 is missing too.
+        codes = pd.to_numeric(pd.Series(list(self.missing)), errors="coerce").dropna()
+        return numbers.mask(numbers.isin(codes))
+
+
+def _mapped(cells: "pd.Series[Any]", function: Any) -> "pd.Series[Any]":
+    """Apply a function once to each distinct cell."""
+    codes, distinct = pd.factorize(cells)
+    results = pd.Series(list(map(function, distinct.tolist())), dtype=object, name=cells.name)
+    return results.reindex(codes).set_axis(cells.index)
+
+
+def _is_mostly_numbers(cells: "pd.Series[Any]") -> bool:
+    """Tell whether making categories of a column would make nonsense of it."""
+    counts = cells.value_counts()
+    are_numbers = [is_number(word) or _is_amount(word) for word in counts.index.tolist()]
+    return bool(2 * counts[are_numbers].sum() > counts.sum())
+
+
+def _is_amount(word: str) -> bool:
+    """Tell whether a word is a number with a currency sign or a short unit."""
+    if not (match := _AMOUNT.fullmatch(word)) or (match[1] and match[2]):
+        return False
+    unit = match[1] or match[2]
+    has_sign = any(unicodedata.category(character) == "Sc" for character in unit)
+    return has_sign or bool(match[2] and _UNIT.fullmatch(unit))

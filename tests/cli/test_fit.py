@@ -1,0 +1,69 @@
+"""The options of `leanfit fit` reach the model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import leanfit as library
+
+FIT = "fit d.csv --target y --model fsa-regressor -o m"
+
+
+@pytest.fixture
+def frame(leanfit):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 4)), columns=list("abcd"))
+    frame["y"] = frame["a"] + rng.normal(size=60)
+    frame["w"] = rng.integers(1, 4, 60)
+    frame.to_csv("d.csv", index=False)
+    return frame
+
+
+def assert_same_search(expected):
+    model = library.load("m")
+    assert model.feature_names_in_.tolist() == list("abcd")
+    assert_allclose(model.cv_results_, expected.cv_results_)
+    assert_allclose(model.coef_, expected.coef_)
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments"),
+    [
+        ("", {}),
+        ("--cv 3 --select 1se", {"cv": 3, "select": "1se"}),
+        ("--set k=auto --set ridge=0", {"ridge": 0}),
+        ("--set k=2 --set ridge=0.1,1 --cv 4", {"k": 2, "ridge": [0.1, 1], "cv": 4}),
+    ],
+)
+def test_k_is_tuned_unless_it_is_given(leanfit, frame, options, arguments):
+    assert leanfit(f"{FIT} --weights w {options}")[::2] == (0, "")
+    search = library.FSACV(library.FSARegressor(), **arguments)
+    assert_same_search(search.fit(frame[list("abcd")], frame["y"], frame["w"]))
+    assert library.load("m").estimator_.ridge == pytest.approx(arguments.get("ridge"))
+
+
+@pytest.mark.xfail(reason="FSACV does not yet make grouped folds from a number", strict=True)
+def test_a_column_of_groups_makes_the_folds_and_is_no_predictor(leanfit, frame):
+    groups = [f"site {number // 6}" for number in range(60)]
+    frame.assign(w=groups).to_csv("d.csv", index=False)
+    assert leanfit(f"{FIT} --groups w --cv 3")[::2] == (0, "")
+    search = library.FSACV(library.FSARegressor(), cv=3)
+    assert_same_search(search.fit(frame[list("abcd")], frame["y"], groups=groups))
+
+
+def test_weights_count_as_repeated_rows(leanfit, frame):
+    leanfit(f"{FIT} --set k=4 --weights w")
+    repeated = frame.loc[frame.index.repeat(frame["w"])]
+    X = repeated[list("abcd")].assign(one=1)
+    assert_allclose(library.load("m").coef_, np.linalg.lstsq(X, repeated["y"])[0][:4])
+
+
+@pytest.mark.parametrize("option", ["--weights", "--groups"])
+def test_a_row_without_a_weight_or_a_group_is_named(refused, frame, option):
+    frame.assign(w=frame["w"].mask(frame.index == 3)).to_csv("d.csv", index=False)
+    assert "the rows 5, in the columns 'w'" in refused(f"{FIT} {option} w")
+
+
+def test_a_number_that_stands_for_missing_must_be_named_again(leanfit, frame):
+    assert "Pass the same --na to predict" in leanfit(f"{FIT} --set k=1 --na -99")[2]
