@@ -15,7 +15,7 @@ from leanfit._core.metrics import auc, class_indicators
 
 def printed(output, label):
     """Return the numbers in the first line that starts with `label`."""
-    return list(map(float, re.search(rf"(?m)^{label}  +(.*)", output)[1].split()))
+    return list(map(float, re.search(rf"(?m)^{label} +(.*)", output)[1].split()))
 
 
 def assert_printed(output, expected):

@@ -70,11 +70,12 @@ class Cells:
         return cells[cells.isin(self.missing - {""})]
 
     def _words(self, name: str, levels: Collection[Any]) -> "pd.Series[Any]":
-        known = {tidied(level): level for level in levels if isinstance(level, str)}
-        meanings = dict.fromkeys(self.missing) | known | {level: level for level in known.values()}
+        exact = {level: level for level in levels if isinstance(level, str)}
+        meanings = dict.fromkeys(self.missing) | {tidied(level): level for level in exact} | exact
 
         def meaning(cell: Any) -> str | None:
-            word = cell if cell in levels else tidied(str(cell))
+            written = str(cell).lstrip()
+            word = written if written in exact else tidied(written)
             return meanings.get(word, word)
 
         return _mapped(self.frame[name], meaning)

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -42,8 +42,7 @@ def read_delimited(
         frame = frame.drop(index=blank_lines + empty_rows)
     if frame.empty:
         raise ValueError("There are no rows below the header.")
-    # The copy joins the columns into blocks, on which all that follows is far faster.
-    return Cells(_with_names(frame, body.names).copy(), notation, missing, empty_rows)
+    return Cells(_with_names(frame, body.names), notation, missing, empty_rows)
 
 
 @dataclass(frozen=True)
@@ -87,27 +86,30 @@ class _Body:
         return ["", *names] if is_plausible and are_distinct else names
 
     def parse(self, texts: set[int], decimal: str, missing: frozenset[str]) -> pd.DataFrame:
-        """Return text as written for the columns `texts`, and for any but plain numbers."""
-        columns = range(len(self.names))
-        na_values: Any = {at: [""] if at in texts else list(missing) for at in columns}
+        """Return text for the columns `texts`, and for any that are not plain numbers."""
+        # A leading space keeps text from being taken as missing. To give each column a type and
+        # missing values of its own instead would triple the time for a wide table.
+        converters: Any = dict.fromkeys(texts, cache(" ".__add__))
         try:
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
                 frame = pd.read_csv(
                     self._utf8(),
                     sep=self.header.separator,
-                    names=columns,
+                    names=range(len(self.names)),
                     index_col=False,
-                    dtype=dict.fromkeys(texts, object),
+                    converters=converters,
                     decimal=decimal,
                     keep_default_na=False,
-                    na_values=na_values,
+                    na_values=list(missing),
                     skipinitialspace=True,
                     skip_blank_lines=False,
                     low_memory=False,
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning):
             raise ValueError(f"{self._fault()}. Correct it, or pass --separator.") from None
-        return frame.set_axis(frame.index + self.header.row + 1)
+        frame.index += self.header.row + 1
+        # The copy joins the columns into blocks, on which all that follows is far faster.
+        return frame.copy()
 
     def _utf8(self) -> io.BytesIO:
         stream = io.BytesIO(self.text.encode())
