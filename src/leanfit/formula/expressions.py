@@ -1,49 +1,32 @@
-"""Expressions over columns, in R's or Python's spelling. They are interpreted, never executed."""
+"""Evaluating an expression on a table. It is interpreted, never executed."""
 
-import ast
-import operator
-import re
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leanfit.formula.functions import LEARNING, PLAIN
-
-TOKEN = re.compile(
-    r"""(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-      | `(?P<quoted>[^`]*)`
-      | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)
-      | (?P<name>[^\W\d][\w.]*)(?P<role>\s*\(|\s*=(?!=))?
-      | %in% | != | && | \|\| | .""",
-    re.VERBOSE | re.DOTALL,
+from leanfit._core.errors import InputTypeError, suggestion
+from leanfit.formula.factors import with_missing_level
+from leanfit.formula.functions import FACTORS, LEARNING, PLAIN
+from leanfit.formula.levels import MISSING
+from leanfit.formula.operators import apply_binary, apply_unary
+from leanfit.formula.parsing import name_of
+from leanfit.formula.syntax import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Unary,
+    names_in,
+    parse_tree,
 )
-_SPELLINGS = {"^": "**", "!": "not", "%in%": "in", "TRUE": "True", "FALSE": "False"}
-_SPELLINGS |= {"&": "and", "&&": "and", "|": "or", "||": "or"}
-_KEYWORDS = {"and", "or", "not", "in", "True", "False", "TRUE", "FALSE"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Not: np.logical_not,
-    ast.And: operator.and_,
-    ast.Or: operator.or_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.In: lambda values, choices: values.isin(choices),
-    ast.NotIn: lambda values, choices: ~values.isin(choices),
-}
+from leanfit.formula.values import Values, kind_of
 
 
 @dataclass(eq=False)
@@ -53,88 +36,152 @@ class Expression:
     text: str
     memories: list[dict[str, Any]] = field(default_factory=list)
 
+    @cached_property
+    def tree(self) -> Node:
+        """Its syntax."""
+        return parse_tree(self.text)
+
     @property
     def columns(self) -> list[str]:
         """The names that it reads."""
-        return self._translation[1]
+        return list(dict.fromkeys(names_in(self.tree)))
 
-    def evaluate(self, frame: pd.DataFrame) -> Any:
-        """Return a Series, or a DataFrame for a basis. The first evaluation is the training one."""
+    def evaluate(self, table: pd.DataFrame, fills: Mapping[str, Any] | None = None) -> Any:
+        """Return a Series, or a DataFrame for a basis. The first evaluation is the training one.
+
+        Parameters
+        ----------
+        table : DataFrame
+            As `reading.read_columns` returns it.
+        fills : mapping, optional
+            By column, what stands for a missing value.
+        """
         try:
             with np.errstate(all="ignore"):
-                tree = ast.parse(self._translation[0], mode="eval").body
-                values = _Interpreter(self, frame).value(tree)
-        except SyntaxError:
-            raise ValueError(
-                f"{self.text} is not a complete expression. Check its syntax."
-            ) from None
-        except (ArithmeticError, AttributeError, RecursionError, TypeError, ValueError) as error:
-            raise ValueError(f"{self.text} cannot be computed: {error}.") from None
+                values = _Interpreter(table, fills or {}, self.memories).variable(self.tree)
+        except (ArithmeticError, RecursionError, TypeError, ValueError) as error:
+            kind = InputTypeError if isinstance(error, TypeError) else ValueError
+            cause = str(error).rstrip(".")
+            cause += "" if cause.endswith("?") else "."
+            raise kind(f"{name_of(self.text)} cannot be computed: {cause}") from None
         if not isinstance(values, pd.Series | pd.DataFrame):
             raise ValueError(f"{self.text} uses no column. Put a name with spaces in `backticks`.")
         return values
 
-    @cached_property
-    def _translation(self) -> tuple[str, list[str]]:
-        """Python source in which columns are numbered and functions quoted, and those columns."""
-        columns: dict[str, int] = {}
-
-        def translate(token: re.Match[str]) -> str:
-            name, role = token["name"], token["role"] or ""
-            if name in _KEYWORDS or (name is None and token["quoted"] is None):
-                word = name or token[0]
-                return f" {_SPELLINGS[word]} {role}" if word in _SPELLINGS else token[0]
-            if role:
-                return f"({name!r}){role}" if role.endswith("(") else token[0]
-            return f"_{columns.setdefault(name or token['quoted'], len(columns))}"
-
-        return TOKEN.sub(translate, self.text).strip(), list(columns)
-
 
 class _Interpreter:
-    def __init__(self, expression: Expression, frame: pd.DataFrame) -> None:
-        self._expression, self._frame, self._n_learners = expression, frame, 0
+    """Turns each node into a constant, a list, a Series named by its text, or a basis."""
 
-    def value(self, node: ast.expr) -> Any:
+    def __init__(
+        self, table: pd.DataFrame, fills: Mapping[str, Any], memories: list[dict[str, Any]]
+    ) -> None:
+        self._table, self._fills, self._memories, self._n_learners = table, fills, memories, 0
+
+    def variable(self, node: Node) -> Any:
+        """Evaluate a whole variable, where a column of categories or booleans is a factor."""
+        is_factor = isinstance(node, Name) and kind_of(self._table[node.name]) not in _QUANTITIES
+        return self._factor(node) if is_factor else self._value(node)
+
+    def _value(self, node: Node) -> Any:
         match node:
-            case ast.Constant(str() | float() | int() as constant):
-                return constant
-            case ast.Name(name):
-                return self._frame[self._expression.columns[int(name[1:])]]
-            case ast.List(items) | ast.Tuple(items):
-                return list(map(self.value, items))
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](self._number(operand))
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](self._number(left), self._number(right))
-            case ast.BoolOp(op, operands):
-                return reduce(_OPERATORS[type(op)], map(self.value, operands))
-            case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](self.value(left), self.value(right))
-            case ast.Call(ast.Constant(str() as name), arguments, keywords):
-                options = {str(keyword.arg): self.value(keyword.value) for keyword in keywords}
-                return self._call(name, list(map(self.value, arguments)), options)
-        raise ValueError(
-            "only columns, numbers, text, operators and the listed functions may appear"
-        )
+            case Constant(value):
+                return value
+            case Name(name):
+                return self._filled(self._table[name])
+            case Unary(sign, operand):
+                value = self._value(operand)
+                return self._wrapped(apply_unary(sign, value), node, [value])
+            case Chain(signs, (first, *others)):
+                if len(signs) > 1 and signs[0] in COMPARISONS:
+                    raise ValueError("comparisons cannot be chained. Join them with &")
+                value = self._value(first)
+                for sign, other in zip(signs, map(self._value, others), strict=True):
+                    value = self._wrapped(apply_binary(sign, value, other), node, [value, other])
+                return value
+            case Call():
+                return self._call(node)
+        raise ValueError("a dot stands for columns only outside a function")
 
-    def _number(self, node: ast.expr) -> Any:
-        """Arithmetic is in floating point, where nothing wraps round or grows without bound."""
-        value = self.value(node)
-        return (
-            value.astype(float)
-            if isinstance(value, pd.Series | pd.DataFrame)
-            else np.float64(value)
-        )
+    def _factor(self, node: Node) -> Any:
+        """Evaluate something that is taken as categories, where missing values are a level."""
+        if not (isinstance(node, Name) and node.name in self._fills):
+            return self._value(node)
+        values = self._table[node.name]
+        return _like(values, with_missing_level(values)) if values.hasnans else values
 
-    def _call(self, name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
-        if name in PLAIN:
-            return PLAIN[name](*arguments, **options)
-        if name not in LEARNING:
-            raise ValueError(
-                f"{name} is not one of the functions {', '.join(sorted(PLAIN | LEARNING))}"
-            )
-        memories, self._n_learners = self._expression.memories, self._n_learners + 1
-        if len(memories) < self._n_learners:
-            memories.append({})
-        return LEARNING[name](*arguments, **options, memory=memories[self._n_learners - 1])
+    def _filled(self, values: Values) -> Values:
+        if values.name not in self._fills or not values.hasnans:
+            return values
+        fill = self._fills[str(values.name)]
+        return _like(values, with_missing_level(values)) if fill == MISSING else values.fillna(fill)
+
+    def _call(self, node: Call) -> Any:
+        has_reference = node.function in FACTORS and "ref" in dict(node.options)
+        name = "relevel" if has_reference else node.function
+        function = _function_named(name)
+        read = self._factor if name in FACTORS else self._value
+        arguments = list(map(read, node.arguments))
+        options = {key.replace(".", "_"): read(each) for key, each in node.options}
+        given = [*arguments, *options.values()]
+        _check_arguments(node.function, function, arguments, options)
+        if name in LEARNING or name in FACTORS:
+            _check_one_column(node.function, given)
+        if name in LEARNING:
+            options["memory"] = self._next_memory()
+        return self._wrapped(function(*arguments, **options), node, given)
+
+    def _next_memory(self) -> dict[str, Any]:
+        self._n_learners += 1
+        if len(self._memories) < self._n_learners:
+            self._memories.append({})
+        return self._memories[self._n_learners - 1]
+
+    def _wrapped(self, result: Any, node: Node, operands: list[Any]) -> Any:
+        """Label the result of an operation. That of constants is a constant."""
+        if not isinstance(result, np.ndarray | pd.api.extensions.ExtensionArray):
+            return result
+        if not any(isinstance(each, pd.Series) for each in operands):
+            return pd.Series(result).tolist()[0]
+        if result.ndim == 2:
+            return pd.DataFrame(result, self._table.index, copy=False)
+        return pd.Series(result, self._table.index, name=node.text, copy=False)
+
+
+_QUANTITIES = ("number", "date")
+
+
+def _like(values: Values, cells: Any) -> Values:
+    return pd.Series(cells, values.index, name=values.name)
+
+
+def _function_named(name: str) -> Callable[..., Any]:
+    if function := PLAIN.get(name) or LEARNING.get(name):
+        return function
+    known = sorted(PLAIN | LEARNING, key=str.lower)
+    hint = suggestion(name, known) or ""
+    raise ValueError(f"{name} is not one of the functions {', '.join(known)}. {hint}".strip())
+
+
+@cache
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Return the parameters that a formula may pass."""
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([each for each in parameters if each.name != "memory"])
+
+
+def _check_arguments(
+    name: str, function: Callable[..., Any], arguments: list[Any], options: dict[str, Any]
+) -> None:
+    signature = _signature(function)
+    try:
+        signature.bind(*arguments, **options)
+    except TypeError as error:
+        takes = [each.replace("_", ".") for each in signature.parameters]
+        takes += ["ref"] * (name in FACTORS and "ref" not in takes)
+        raise ValueError(f"{error}. {name} takes {', '.join(takes)}") from None
+
+
+def _check_one_column(name: str, given: list[Any]) -> None:
+    first, *others = given
+    if not isinstance(first, pd.Series) or any(isinstance(each, pd.Series) for each in others):
+        raise ValueError(f"{name} takes one column, and then constants. Put quotes around text")

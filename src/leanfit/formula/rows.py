@@ -1,36 +1,21 @@
 """Choosing the training rows: the subset, and those with no missing value."""
 
-from typing import Any
+from collections.abc import Sized
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from leanfit._core.arrays import Bools
-from leanfit._core.chunks import is_chunked
-from leanfit._core.errors import InputTypeError, listed
-from leanfit._core.options import check_choice
-from leanfit.formula.design import select
+from leanfit._core.errors import listed
+from leanfit.formula.arguments import aligned
+from leanfit.formula.columns import learn_schema, read_columns
 from leanfit.formula.expressions import Expression
+from leanfit.formula.frames import select
+from leanfit.formula.usage import kinds_used
 
-_REMEDIES = {"raise": "Fill them in, or set missing to 'drop'.", "drop": None}
-
-
-def read_frame(frame: Any) -> pd.DataFrame:
-    """Return a plain data frame whose column names are text. A dict of scalars is one row."""
-    if is_chunked(frame):
-        raise InputTypeError(
-            "A formula only predicts from Dask's data frames. Pass frame.compute() or a sample of "
-            "it, or give columns of numbers to the estimator itself."
-        )
-    if not isinstance(frame, pd.DataFrame | dict):
-        raise InputTypeError(f"A formula needs a pandas DataFrame; got {type(frame).__name__}.")
-    is_one_row = isinstance(frame, dict) and all(map(pd.api.types.is_scalar, frame.values()))
-    table = pd.DataFrame([frame] if is_one_row else frame, copy=False)
-    if not len(table):
-        raise ValueError("The table has no rows.")
-    # Python iterates over objects many times faster than over pandas' own strings.
-    table.columns = pd.Index(list(map(str, table.columns.tolist())), dtype=object)
-    return table
+# For each column or argument that has missing values, a mask of their rows.
+Gaps: TypeAlias = dict[str, Bools]
 
 
 def subset_columns(subset: Any) -> list[str]:
@@ -38,68 +23,82 @@ def subset_columns(subset: Any) -> list[str]:
     return Expression(subset).columns if isinstance(subset, str) else []
 
 
-def training_rows(
-    frame: pd.DataFrame, columns: list[str], subset: Any, missing: str
-) -> tuple[Bools, int]:
-    """Return a mask of the rows to fit, and how many of the subset's lack one of `columns`."""
-    remedy, conditions = (
-        _REMEDIES[check_choice("missing", missing, _REMEDIES)],
-        subset_columns(subset),
-    )
-    used = select(frame, list(dict.fromkeys(columns + conditions)))
-    # A row that the subset cannot judge counts as incomplete.
-    kept = _in_subset(subset, frame) | used[conditions].isna().to_numpy(bool).any(axis=1)
-    complete = complete_rows(take(used, kept, "the table"), remedy)
-    kept[kept] = complete
-    return kept, int((~complete).sum())
-
-
-def _in_subset(subset: Any, frame: pd.DataFrame) -> Bools:
+def subset_rows(subset: Any, frame: Any, table: pd.DataFrame) -> tuple[Bools, Gaps]:
+    """Return a mask of the subset's rows. It includes those that it cannot judge, as gaps."""
     if subset is None:
-        return np.ones(len(frame), dtype=bool)
-    if isinstance(subset, str):
-        subset = Expression(subset).evaluate(frame)
-    elif callable(subset):
-        subset = subset(frame)
-    if isinstance(subset, pd.Series) and subset.dtype == "boolean":
-        subset = subset.fillna(False).astype(bool)
-    if isinstance(subset, pd.Series) and not subset.index.equals(frame.index):
-        subset = subset.reindex(frame.index)
-    mask = np.asarray(subset)
-    if mask.dtype != bool or mask.shape != (len(frame),):
+        return np.ones(len(table), dtype=bool), {}
+    chosen = _condition(subset, table) if isinstance(subset, str) else _mask(subset, frame, table)
+    if chosen.shape != (len(table),) or chosen.dtype.kind != "b":
         raise ValueError(
             "subset must give True or False for each row, as does the text \"Species != 'setosa'\"."
         )
-    if not mask.any():
+    if not chosen.any():
         raise ValueError("subset leaves no row. Check its spelling and letter case.")
-    return mask
+    unknown = np.asarray(pd.isna(chosen))
+    if not unknown.any():
+        return np.asarray(chosen, dtype=bool), {}
+    gaps = within(gaps_in(select(table, subset_columns(subset))), unknown)
+    unexplained = unknown & ~incomplete_rows(gaps, len(table))
+    return chosen.to_numpy(bool, na_value=True), gaps | within({subset: unexplained}, unknown)
 
 
-def complete_rows(frame: pd.DataFrame, remedy: str | None) -> Bools:
-    """Return a mask of the rows with no missing value. With a `remedy`, refuse any other."""
-    gaps = frame.isna().to_numpy()
-    if not gaps.any():
-        return np.ones(len(frame), dtype=bool)
-    if len(frame) > 1 and len(empty := frame.columns[gaps.sum(axis=0) == len(frame)]):
+def gaps_in(table: pd.DataFrame) -> Gaps:
+    """Find the missing values of a table."""
+    cells = table.isna().to_numpy(bool)
+    return {table.columns[at]: cells[:, at] for at in np.flatnonzero(cells.any(axis=0))}
+
+
+def gaps_in_arguments(arguments: dict[str, Any]) -> Gaps:
+    """Find the missing values of arguments that have a value, or several, for each row."""
+    gaps: Gaps = {}
+    for name, values in arguments.items():
+        if values is None or np.isscalar(values):
+            continue
+        cells = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if not cells.dtype.names and (rows := pd.isna(cells).reshape(len(cells), -1).any(1)).any():
+            gaps[name] = rows
+    return gaps
+
+
+def within(gaps: Gaps, rows: Bools) -> Gaps:
+    """Return the gaps that are in some rows."""
+    return {name: mask & rows for name, mask in gaps.items() if (mask & rows).any()}
+
+
+def incomplete_rows(gaps: Gaps, n_rows: int) -> Bools:
+    """Return a mask of the rows that have a gap."""
+    return np.any([np.zeros(n_rows, dtype=bool), *gaps.values()], axis=0)
+
+
+def refuse_gaps(gaps: Gaps, index: pd.Index, n_rows: int, remedy: str) -> None:
+    """Name the rows and columns of any gaps, which were sought in `n_rows` of the rows."""
+    if not gaps:
+        return
+    if n_rows > 1 and (empty := [name for name, mask in gaps.items() if mask.sum() == n_rows]):
         raise ValueError(
             f"The column {listed(empty)} is empty. Fill it, or take it out of the formula."
         )
-    incomplete = np.asarray(gaps.any(axis=1))
-    if remedy is None and not incomplete.all():
-        return ~incomplete
-    rows, columns = listed(frame.index[incomplete]), listed(frame.columns[gaps.sum(axis=0) > 0])
+    rows = index[incomplete_rows(gaps, len(index))]
     raise ValueError(
-        f"Values are missing from {incomplete.sum():,} of {len(frame):,} rows: the rows {rows}, in "
-        f"the columns {columns}. {remedy or 'Dropping them would leave none.'}"
+        f"Values are missing from {len(rows):,} of {n_rows:,} rows: the rows {listed(rows)}, in "
+        f"the columns {listed(gaps)}. {remedy}"
     )
 
 
-def take(values: Any, mask: Bools, name: str) -> Any:
-    """Return the chosen rows of something that has one for each row of the table."""
-    if np.ndim(values) == 0:
-        return values
-    if len(values) != len(mask):
-        raise ValueError(f"The table has {len(mask)} rows but {name} has {len(values)}.")
-    if mask.all():
-        return values
-    return (values if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values))[mask]
+def _condition(subset: str, table: pd.DataFrame) -> Any:
+    expression = Expression(subset)
+    columns = select(table, expression.columns)
+    schema = learn_schema(columns, dict.fromkeys(columns, "predictor"), kinds_used([subset]))
+    return expression.evaluate(read_columns(columns, schema, expression.columns))
+
+
+def _mask(subset: Any, frame: Any, table: pd.DataFrame) -> Any:
+    mask = subset(table) if callable(subset) else subset
+    if isinstance(mask, pd.Series) and len(mask) > len(table) and mask.index.is_unique:
+        # In cross-validation the table is some of the rows that the mask was made for.
+        mask = mask.reindex(table.index)
+    if isinstance(mask, Sized):
+        mask = aligned("subset", mask, frame, table)
+    if isinstance(mask, pd.Series) and mask.dtype == "boolean":
+        mask = mask.fillna(False).astype(bool)
+    return np.asarray(mask)

@@ -1,14 +1,56 @@
 """The arguments that a formula and a data frame make for an estimator's `fit`."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
-from leanfit.formula.design import Design, select
-from leanfit.formula.parsing import Parsed, columns_read, parse
-from leanfit.formula.rows import read_frame, take, training_rows
+from leanfit._core.arrays import Bools
+from leanfit._core.options import check_choice
+from leanfit._core.schema import Role
+from leanfit.formula.arguments import (
+    ROLES,
+    Named,
+    aligned,
+    columns_named,
+    named_arguments,
+    read_arguments,
+    take,
+)
+from leanfit.formula.columns import learn_schema, with_fills
+from leanfit.formula.design import Design
+from leanfit.formula.frames import has_geometry, read_frame, select
+from leanfit.formula.identifiers import check_categories
+from leanfit.formula.parsing import Parsed, columns_read, parse, variable_for
+from leanfit.formula.responses import read_response, response_columns
+from leanfit.formula.rows import (
+    Gaps,
+    gaps_in,
+    gaps_in_arguments,
+    incomplete_rows,
+    refuse_gaps,
+    subset_rows,
+    within,
+)
+from leanfit.formula.usage import kinds_used
+
+
+class RowCounts(NamedTuple):
+    """What became of the rows of a training table.
+
+    Attributes
+    ----------
+    n_outside : int or None
+        The rows outside the subset; None if a model file does not record it.
+    n_dropped : int
+        The subset's rows that were dropped for their missing values.
+    n_imputed : dict of str to int
+        The missing values that were filled, in each column that had any.
+    """
+
+    n_outside: int | None
+    n_dropped: int
+    n_imputed: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +61,8 @@ class Training:
     X: pd.DataFrame
     y: Any
     extras: dict[str, Any]
-    n_dropped: int
+    counts: RowCounts
+    is_survival: bool
 
     @classmethod
     def of(
@@ -31,52 +74,40 @@ class Training:
         *,
         subset: Any,
         missing: str,
+        unseen: str = "raise",
         design: Design | None = None,
         may_lack_answers: bool = False,
     ) -> Self:
         """Choose the rows, and apply the formula to them; learn a design if none is given."""
-        table = read_frame(frame)
-        extras, aside = named_extras(frame, table, extras)
-        # Passed as y, a column must not predict itself through the dot.
-        aside.add(str(getattr(y, "name", None)))
-        parsed = parse(formula, [name for name in table.columns if name not in aside])
+        check_choice("missing", missing, ("raise", "drop", "impute"))
+        check_choice("unseen", unseen, ("raise", "impute"))
+        table, named = read_frame(frame), named_arguments(extras)
+        y, extras = aligned("y", y, frame, table), read_arguments(frame, table, extras)
+        parsed = parse(formula, _dotted_columns(frame, table, y, named))
         if design is None:
             _check_names(parsed, table)
-        inputs, outputs = (design or parsed).inputs, _outputs(parsed.responses, table, y)
-        required, optional = (inputs, outputs) if may_lack_answers else (inputs + outputs, [])
-        kept, n_dropped = training_rows(table, required, subset, missing)
-        used = take(select(table, required + optional), kept, "the table")
-        design = design or Design.learn(parsed, used)
-        extras = {name: take(value, kept, name) for name, value in extras.items()}
-        y = response(design, used, take(y, kept, "y"))
-        return cls(design, design.predictors(used), y, with_offset(design, used, extras), n_dropped)
+            imputed = _imputable(parsed, named) if missing == "impute" else []
+        else:
+            imputed = list(design.fills)
+        inputs, outputs = (design or parsed).inputs, response_columns(parsed.responses, table, y)
 
+        gaps = gaps_in(select(table, inputs if may_lack_answers else inputs + outputs))
+        gaps |= gaps_in(select(table, list(dict.fromkeys(columns_named(named.values())))))
+        gaps |= gaps_in_arguments({name: extras[name] for name in extras if name not in named})
+        gaps |= gaps_in_arguments({} if may_lack_answers or outputs else {"y": y})
+        kept, counts = _choose_rows(frame, table, gaps, imputed, subset, missing)
 
-def named_extras(
-    frame: Any, table: pd.DataFrame, extras: dict[str, Any]
-) -> tuple[dict[str, Any], set[str]]:
-    """Replace column names among `extras` by the columns. Also list all that are not predictors."""
-    aside = {frame.geometry.name} if hasattr(type(frame), "crs") else set()
-    resolved = {name: value for name, value in extras.items() if value is not None}
-    for name, value in resolved.items():
-        if isinstance(value, str):
-            resolved[name] = select(table, [value])[value]
-            aside.add(value)
-        elif isinstance(value, list | tuple) and name == "coords" and isinstance(value[0], str):
-            resolved[name] = select(table, list(value))
-            aside.update(value)
-    return resolved, aside
+        table = take(table, kept)
+        design = design or _learn(parsed, table, _roles(parsed, named, outputs), imputed, unseen)
+        typed = design.read(table, inputs)
+        extras = with_offset(design, typed, {name: take(extras[name], kept) for name in extras})
+        y = read_response(design, table, take(y, kept))
+        return cls(design, design.predictors(typed), y, extras, counts, parsed.is_survival)
 
-
-def response(design: Design, table: pd.DataFrame, y: Any) -> Any:
-    """Return the formula's response. `y` stands in if the table lacks it, and else must agree."""
-    outputs = _outputs([each.text for each in design.responses], table, y)
-    if not outputs:
-        return y
-    own = design.response(select(table, outputs))
-    if y is not None and not np.array_equal(np.asarray(own, object), np.asarray(y, object)):
-        raise ValueError("y differs from the left side of the formula. Leave y out.")
-    return own
+    @property
+    def n_dropped(self) -> int:
+        """The number of incomplete rows that were dropped."""
+        return self.counts.n_dropped
 
 
 def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> dict[str, Any]:
@@ -86,10 +117,14 @@ def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> 
     return extras | {"offset": design.offset(table)} if design.offsets else extras
 
 
-def _outputs(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
-    """List the columns that the response reads: none, if `y` stands in for them."""
-    columns = columns_read(responses)
-    return columns if y is None or set(columns) & set(table.columns) else []
+def _dotted_columns(frame: Any, table: pd.DataFrame, y: Any, named: Named) -> list[str]:
+    """List the columns that a dot may stand for: not `y`, the geometry or the weights."""
+    aside = {str(getattr(y, "name", None)), *columns_named(named.values())}
+    if isinstance(y, pd.DataFrame):
+        aside.update(map(str, y.columns))
+    if has_geometry(frame):
+        aside.add(frame.geometry.name)
+    return [name for name in table.columns.tolist() if name not in aside]
 
 
 def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
@@ -100,3 +135,50 @@ def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
             f"{both[0]!r} is on both sides of the formula. Take it off the right or, if it belongs "
             "there, compute the response as a column of its own."
         )
+
+
+def _imputable(parsed: Parsed, named: Named) -> list[str]:
+    """List the columns that are only predictors. An offset, place or weight is never invented."""
+    exact = {*columns_read(parsed.offsets), *columns_named(named.values())}
+    return [name for name in parsed.inputs if name not in exact]
+
+
+def _choose_rows(
+    frame: Any, table: pd.DataFrame, gaps: Gaps, imputed: list[str], subset: Any, missing: str
+) -> tuple[Bools, RowCounts]:
+    chosen, unjudged = subset_rows(subset, frame, table)
+    filled = {name: gaps[name] for name in imputed if name in gaps}
+    fatal = unjudged | within({name: gaps[name] for name in gaps if name not in filled}, chosen)
+    kept, n_chosen = chosen & ~incomplete_rows(fatal, len(table)), int(chosen.sum())
+    if missing == "raise":
+        refuse_gaps(
+            fatal, table.index, n_chosen, "Fill them in, or set missing to 'drop' or 'impute'."
+        )
+    if not kept.any():
+        refuse_gaps(fatal, table.index, n_chosen, "Dropping them would leave none.")
+    n_imputed = {name: int(mask.sum()) for name, mask in within(filled, kept).items()}
+    return kept, RowCounts(len(table) - n_chosen, n_chosen - int(kept.sum()), n_imputed)
+
+
+def _roles(parsed: Parsed, named: Named, outputs: list[str]) -> dict[str, Role]:
+    roles: dict[str, Role] = dict.fromkeys(columns_read(parsed.variables), "predictor")
+    others: list[tuple[Role, list[str]]] = [("offset", columns_read(parsed.offsets))]
+    others += [(ROLES[name], columns_named([named[name]])) for name in ROLES if name in named]
+    for role, names in [*others, ("response", outputs)]:
+        roles |= {name: role for name in names if name not in roles}
+    return roles
+
+
+def _learn(
+    parsed: Parsed, table: pd.DataFrame, roles: dict[str, Role], imputed: list[str], unseen: str
+) -> Design:
+    offsets = [f"offset({text})" for text in parsed.offsets]
+    uses = kinds_used([*parsed.variables, *parsed.responses, *offsets])
+    uses |= {name: "number" for name, role in roles.items() if role in ("coordinate", "weight")}
+    schema = learn_schema(select(table, list(roles)), roles, uses)
+    bare = set(parsed.variables)
+    for name in (each.name for each in schema if each.kind == "text"):
+        if variable_for(name) in bare and not isinstance(table[name].dtype, pd.CategoricalDtype):
+            check_categories(table[name], name)
+    schema = with_fills(schema, table, imputed) if imputed else schema
+    return Design.learn(parsed, schema, table, unseen)

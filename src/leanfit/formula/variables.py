@@ -1,92 +1,115 @@
-"""One variable of a formula: numbers, or categories with the levels seen in training."""
+"""One variable of a formula: numbers, a basis, or a factor with the levels seen in training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from leanfit._core.arrays import Floats
 from leanfit._core.errors import InputTypeError, listed, quoted
-from leanfit._core.table import holds_numbers
 from leanfit.formula.expressions import Expression
-from leanfit.formula.identifiers import check_not_identifier
-from leanfit.formula.parsing import column_of
-
-# Also numbers with a currency or percent sign, or with separators between their digits.
-_NUMBER_LIKE = (
-    r"\s*[-+\u2212(]?\s*[$€£¥]?\s*[-+]?[.,]?\d[\d\s.,'\u2019]*(?:[eE][-+]?\d+)?\s*[%$€£)]?\s*"
+from leanfit.formula.levels import MISSING, find_levels
+from leanfit.formula.parsing import name_of
+from leanfit.formula.values import (
+    Values,
+    as_factor,
+    as_finite_numbers,
+    check_defined,
+    factorized,
+    first_row,
+    kind_of,
+    recoded,
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """An expression, and its levels if it is categorical."""
+    """An expression, and the columns that the training rows gave it.
 
+    Attributes
+    ----------
+    name : str
+    expression : Expression
+    labels : list of str
+        The name of each column. A factor has a column for each level, the reference too.
+    levels : list, optional
+        Those of a factor.
+    shares : list of float, optional
+        Each level's share of the training rows. They are the columns of an imputed level.
+    """
+
+    name: str
     expression: Expression
-    levels: list[Any] | None
+    labels: list[str]
+    levels: list[Any] | None = None
+    shares: list[float] | None = None
 
     @classmethod
-    def learn(cls, text: str, frame: pd.DataFrame) -> Self:
+    def learn(cls, text: str, table: pd.DataFrame, fills: Mapping[str, Any]) -> Self:
         """Evaluate `text` on the training rows, and find out what kind of variable it is."""
-        expression = Expression(text)
-        values = expression.evaluate(frame)
-        if isinstance(values, pd.DataFrame) or holds_numbers(values):
-            return cls(expression, None)
-        if not isinstance(values.dtype, pd.CategoricalDtype):
-            _check_text(values, name_of(text))
-        levels = values.astype("category").cat.remove_unused_categories().cat.categories
-        return cls(expression, levels.tolist())
-
-    def columns(self, frame: pd.DataFrame, with_baseline: bool) -> pd.DataFrame:
-        """Return its columns: for categories, one for each level, or each but the first."""
-        name, values = name_of(self.expression.text), self.expression.evaluate(frame)
+        name, expression = name_of(text), Expression(text)
+        values = expression.evaluate(table, fills)
         if isinstance(values, pd.DataFrame):
-            return values.set_axis([f"{name}[{n + 1}]" for n in range(values.shape[1])], axis=1)
-        if self.levels is None:
-            return as_numbers(values, name).to_frame(name)
-        codes = pd.Index(self.levels, dtype=object).get_indexer(pd.Index(values, dtype=object))
-        if (unseen := codes < 0).any():
-            raise ValueError(
-                f"{quoted(name)} has the level {listed(values[unseen].unique())}, first in row "
-                f"{quoted(values.index[unseen.argmax()])}, which the training rows did not have. "
-                f"They had {listed(self.levels)}."
+            return cls(name, expression, [f"{name}[{n + 1}]" for n in range(values.shape[1])])
+        kind = kind_of(values)
+        if kind == "number":
+            return cls(name, expression, [name])
+        if kind == "date":
+            raise InputTypeError(
+                f"{quoted(name)} holds dates. For the days since a date write "
+                f'I({text} - "2000-01-01"), or subtract another column. For categories write '
+                f"C({text}). Or leave it out."
             )
-        kept = np.arange(0 if with_baseline else 1, len(self.levels))
-        names = [f"{name}[{self.levels[code]}]" for code in kept]
-        return pd.DataFrame(
-            (codes == kept[:, None]).T.astype(float), frame.index, names, copy=False
-        )
+        check_defined(values.rename(name), values.notna().to_numpy())
+        levels, shares = _levels_and_shares(values)
+        labels = [f"{name}[{level}]" for level in levels]
+        return cls(name, expression, labels, levels, shares)
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether it is a factor whose column for True goes by the plain name."""
+        is_declared = getattr(self.expression.tree, "function", "I") != "I"
+        return not is_declared and list(map(repr, self.levels or ())) == ["False", "True"]
+
+    def columns(self, table: pd.DataFrame, fills: Mapping[str, Any], unseen: str) -> Floats:
+        """Return an array with a row for each of `labels`, and a column for each of the table's."""
+        values = self.expression.evaluate(table, fills)
+        if isinstance(values, pd.DataFrame):
+            basis = values.to_numpy().T
+            check_defined(pd.Series(0, table.index, name=self.name), np.isfinite(basis).all(axis=0))
+            return basis
+        values.name = self.name
+        if self.levels is None:
+            return as_finite_numbers(values)[None]
+        check_defined(values, values.notna().to_numpy())
+        codes, labels = factorized(values)
+        codes = recoded(codes, find_levels(labels, self.levels, self.name))
+        indicators = np.zeros((len(self.levels), len(table)))
+        indicators[codes, np.arange(len(table))] = 1
+        if (is_new := codes < 0).any():
+            if unseen != "impute":
+                self._refuse_unseen(values[is_new])
+            indicators[:, is_new] = np.array(self.shares)[:, None]
+        return indicators
+
+    def _refuse_unseen(self, values: Values) -> None:
+        """Refuse any level but that of imputed values, which training need not have had."""
+        is_refused = (values.astype(object) != MISSING).to_numpy() | (self.shares is None)
+        if is_refused.any():
+            raise ValueError(
+                f"{quoted(self.name)} has the level {listed(values[is_refused].unique())}, "
+                f"{first_row(values, is_refused)}, which the training rows did not have. They had "
+                f"{listed(self.levels or ())}. Correct it, or fit with unseen set to 'impute', "
+                "which gives such rows the average of the known levels."
+            )
 
 
-def name_of(text: str) -> str:
-    """Name a variable as the user would."""
-    return text.replace("`", "") if column_of(text) is not None else text
-
-
-def as_numbers(values: "pd.Series[Any]", name: str) -> "pd.Series[Any]":
-    """Return `values` as floats, or say which of them are not numbers."""
-    if holds_numbers(values):
-        return values.astype("Float64").astype(float)
-    words = values[pd.to_numeric(values.astype(object), errors="coerce").isna() & values.notna()]
-    if words.empty:
-        raise InputTypeError(f"{quoted(name)} holds its numbers as {values.dtype}. Convert it.")
-    raise InputTypeError(
-        f"{quoted(name)} must hold numbers, but has {listed(words.unique())}, first in row "
-        f"{quoted(words.index[0])}. Correct those cells, or leave them empty."
-    )
-
-
-def _check_text(values: "pd.Series[Any]", name: str) -> None:
-    """Refuse text that one-hot encoding would silently make nonsense of."""
-    declare = f"If it does hold categories, write C(`{name}`) in the formula."
-    if pd.api.types.infer_dtype(values) not in ("string", "mixed-integer", "mixed"):
-        raise InputTypeError(
-            f"{quoted(name)} holds {values.dtype}. Convert it to numbers. {declare}"
-        )
-    counts = values.astype(str).value_counts()
-    if counts[counts.index.str.fullmatch(_NUMBER_LIKE)].sum() * 2 > len(values):
-        try:
-            as_numbers(values, name)
-        except InputTypeError as error:
-            raise InputTypeError(f"{error} {declare}") from None
-    check_not_identifier(values, name, f"Leave it out with - `{name}` in the formula. {declare}")
+def _levels_and_shares(values: Values) -> tuple[list[Any], list[float]]:
+    """Return the levels that occur. As in R, a boolean has both, even if one does not."""
+    if kind_of(values) == "boolean":
+        share = float(values.mean())
+        return [False, True], [1 - share, share]
+    categories = as_factor(values).remove_unused_categories()
+    return categories.categories.tolist(), (np.bincount(categories.codes) / len(values)).tolist()

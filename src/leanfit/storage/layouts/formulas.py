@@ -1,46 +1,79 @@
-"""`Formula`: its terms, and what its variables learnt."""
+"""`Formula`: its schema, its terms, and what its variables learnt."""
 
 from typing import Any
 
+from leanfit._core.schema import Column, Schema
 from leanfit.formula.design import Design
-from leanfit.formula.estimator import FormulaState
 from leanfit.formula.expressions import Expression
+from leanfit.formula.parsing import name_of
+from leanfit.formula.prediction import FormulaState
+from leanfit.formula.training import RowCounts
 from leanfit.formula.variables import Variable
-from leanfit.storage.layouts import Migrations
+from leanfit.storage.layouts import Migrations, formulas_1
 
-# What `scale` or `center`, `bs`, `poly` and `poly(raw=TRUE)` learn.
-_MEMORY_KEYS = [{"centre", "scale"}, {"knots"}, {"centres", "squared_norms"}, {"raw"}]
+_MEMORY_KEYS = [
+    {"centre", "scale"},  # center, scale
+    {"knots", "limits"},  # bs
+    {"knots", "coefficients"},  # ns
+    {"centres", "squared_norms"},  # poly
+    {"raw"},  # poly
+    {"breaks"},  # cut
+    {"reference"},  # relevel
+]
 
 
 def describe(formula: Any) -> dict[str, Any]:
     """Return the state of a fitted formula, apart from its estimator."""
-    design = formula.fitted_state().design
+    state = formula.fitted_state()
+    design = state.design
     return {
+        "columns": [
+            [each.name, each.kind, each.role, each.levels, each.fill, each.is_guessed]
+            for each in design.schema
+        ],
         "terms": [list(term) for term in design.terms],
         "has_intercept": design.has_intercept,
         "variables": [
-            [each.expression.text, each.expression.memories, each.levels]
-            for each in design.variables.values()
+            [text, *_described(each.expression), each.labels, each.levels, each.shares]
+            for text, each in design.variables.items()
         ],
-        "responses": [[each.text, each.memories] for each in design.responses],
-        "offsets": [[each.text, each.memories] for each in design.offsets],
-        "n_dropped": formula.n_dropped_,
+        "full": sorted(map(list, design.full)),
+        "responses": list(map(_described, design.responses)),
+        "offsets": list(map(_described, design.offsets)),
+        "unseen": design.unseen,
+        "named": list(map(list, state.named.items())),
+        "n_outside": state.counts.n_outside,
+        "n_dropped": state.counts.n_dropped,
+        "n_imputed": list(map(list, state.counts.n_imputed.items())),
     }
 
 
 def restore(formula: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
+    columns = (
+        Column(name, kind, role, levels, fill is not None, fill, is_guessed)
+        for name, kind, role, levels, fill, is_guessed in state["columns"]
+    )
     design = Design(
+        Schema(tuple(columns)),
         list(map(tuple, state["terms"])),
         state["has_intercept"],
         {
-            text: Variable(_expression(text, memories), levels)
-            for text, memories, levels in state["variables"]
+            text: Variable(name_of(text), _expression(source, memories), *learnt)
+            for text, source, memories, *learnt in state["variables"]
         },
+        set(map(tuple, state["full"])),
         [_expression(*each) for each in state["responses"]],
         [_expression(*each) for each in state["offsets"]],
+        state["unseen"],
     )
-    return formula.restore_state(FormulaState(formula.estimator_, design, state["n_dropped"]))
+    counts = RowCounts(state["n_outside"], state["n_dropped"], dict(state["n_imputed"]))
+    named = dict(state["named"])
+    return formula.restore_state(FormulaState(formula.estimator_, design, counts, named))
+
+
+def _described(expression: Expression) -> list[Any]:
+    return [expression.text, expression.memories]
 
 
 def _expression(text: str, memories: list[dict[str, Any]]) -> Expression:
@@ -50,23 +83,4 @@ def _expression(text: str, memories: list[dict[str, Any]]) -> Expression:
     return Expression(text, memories)
 
 
-def _to_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held formulaic's own record of each polynomial and spline."""
-
-    def migrated(memory: dict[str, Any]) -> dict[str, Any]:
-        if not memory:
-            return {"raw": True}
-        if "alpha" not in memory:
-            return {key: memory[key] for key in ("centre", "scale", "knots") if key in memory}
-        lists = ([each[k] for k in sorted(each)] for each in (memory["alpha"], memory["norms2"]))
-        return dict(zip(("centres", "squared_norms"), lists, strict=True))
-
-    return state | {
-        name: [
-            [text, list(map(migrated, memories)), *rest] for text, memories, *rest in state[name]
-        ]
-        for name in ("variables", "responses", "offsets")
-    }
-
-
-MIGRATIONS: Migrations = {2: _to_format_2}
+MIGRATIONS: Migrations = {2: formulas_1.to_format_2}

@@ -1,0 +1,62 @@
+"""Fitting the estimator inside a formula, once it is known to suit the formula."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
+
+from leanfit._core.errors import InputTypeError
+from leanfit._core.estimator import Estimator, Inputs
+from leanfit.formula.responses import fits_survival, suited_response
+from leanfit.formula.training import Training
+
+
+def inputs_of(estimator: Any) -> Inputs:
+    """Return what an estimator's `fit` takes. For another library's, its tags tell."""
+    if isinstance(estimator, Estimator):
+        return estimator.inputs
+    if not isinstance(estimator, BaseEstimator):
+        raise InputTypeError(f"estimator must be a model such as LDA(); got {estimator!r}.")
+    tags = get_tags(estimator)
+    is_supervised = tags.target_tags.required or tags.estimator_type
+    return Inputs("y" if is_supervised else "none", ("sample_weight",))
+
+
+def fit_clone(unfitted: Any, training: Training) -> Any:
+    """Return a copy of an estimator, fitted to the training rows."""
+    inputs, design, X = inputs_of(unfitted), training.design, training.X
+    _check_suited(unfitted, inputs, training)
+    estimator = clone(unfitted) if design.has_intercept else _without_intercept(clone(unfitted))
+    y = suited_response(estimator, training.y, len(design.responses))
+    if inputs.response == "items":
+        estimator.fit(y, covariates=X if X.shape[1] else None, **training.extras)
+    else:
+        estimator.fit(X, y, **training.extras)
+    return estimator
+
+
+def _check_suited(estimator: Any, inputs: Inputs, training: Training) -> None:
+    name, is_supervised = type(estimator).__name__, inputs.response != "none"
+    if unknown := set(training.extras) - set(inputs.extras):
+        raise ValueError(f"{name} takes no {unknown.pop()}.")
+    if "covariates" in training.extras:
+        raise ValueError("The right side of the formula gives the covariates. Name them there.")
+    if is_supervised and training.y is None:
+        raise ValueError(f"{name} needs a response. Name it on the left of the ~.")
+    if not is_supervised and training.design.responses:
+        raise ValueError(f"{name} takes no response. Leave the left of the ~ empty.")
+    if training.is_survival and not fits_survival(estimator):
+        raise ValueError(f"{name} cannot fit Surv(), whose times may be censored. Use FSACox.")
+    if inputs.response != "items" and not training.X.shape[1]:
+        raise ValueError(
+            "The formula has no predictor. Name some on the right of the ~, or use a dot."
+        )
+
+
+def _without_intercept(estimator: Any) -> Any:
+    switches = [name for name in estimator.get_params() if name.endswith("fit_intercept")]
+    if not switches:
+        raise ValueError(
+            f"{type(estimator).__name__} has no intercept to remove. Drop the - 1 or + 0."
+        )
+    return estimator.set_params(**dict.fromkeys(switches, False))

@@ -1,0 +1,97 @@
+"""The labels of categories: what they mean, their order, and finding them among known levels."""
+
+import datetime
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanfit._core.arrays import Ints
+from leanfit._core.errors import listed, quoted
+
+# The level of missing values, where they are imputed.
+MISSING = "(missing)"
+
+_BOOLEANS = {"true": True, "false": False}
+_WHOLE = re.compile(r"[-+]?\d{1,30}")
+_NUMERAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+)
+
+
+def meaning(label: Any) -> Any:
+    """Return the number, boolean or time that a label stands for, or else its text.
+
+    Times with a zone are turned into UTC.
+    """
+    if isinstance(label, str):
+        return _meaning_of_text(label)
+    if isinstance(label, datetime.date | np.datetime64):
+        time = pd.Timestamp(label)
+        return time if time.tz is None else time.tz_convert(None)
+    return label if isinstance(label, Number | np.bool_) else str(label)
+
+
+def is_date(label: Any) -> bool:
+    """Tell whether a label is a date, or one written in ISO 8601."""
+    return isinstance(meaning(label), pd.Timestamp)
+
+
+def date_label(time: pd.Timestamp) -> datetime.date:
+    """Return a time at midnight as a date, which prints without the hours."""
+    return time.date() if time == time.normalize() else time
+
+
+def sorted_levels(labels: Iterable[Any]) -> list[Any]:
+    """Sort labels. Numerals go by their value, as they would in a column of numbers."""
+    labels = sorted(labels, key=str)
+    meanings = list(map(meaning, labels))
+    if any(isinstance(each, str | pd.Timestamp) for each in meanings):
+        return labels
+    return [labels[at] for at in sorted(range(len(labels)), key=meanings.__getitem__)]
+
+
+def find_levels(labels: Sequence[Any], levels: Sequence[Any], name: str) -> Ints:
+    """Return the position of each label among the `levels` of the column `name`, or -1.
+
+    A label that is no level itself matches the one level that means the same: 2 matches "2", and
+    "2020-01-31 00:00:00" matches that date. Two numerals, such as "1.1" and "1.10", stay apart.
+    """
+    exact = {level: at for at, level in enumerate(levels)}
+    positions = np.array([exact.get(label, -1) for label in labels], dtype=np.intp)
+    if (positions >= 0).all():
+        return positions
+    by_meaning: dict[Any, list[Any]] = {}
+    for level in levels:
+        by_meaning.setdefault(meaning(level), []).append(level)
+    for at in np.flatnonzero(positions < 0).tolist():
+        label = labels[at]
+        alike = by_meaning.get(meaning(label), [])
+        alike = [level for level in alike if not (_is_numeral(label) and _is_numeral(level))]
+        if len(alike) > 1:
+            raise ValueError(
+                f"{quoted(name)} has {quoted(label)}, which could be any of the levels "
+                f"{listed(alike)}. Pass the column as text, written as in the training rows."
+            )
+        positions[at] = exact[alike[0]] if alike else -1
+    return positions
+
+
+def _is_numeral(label: Any) -> bool:
+    return isinstance(label, str) and _NUMERAL.fullmatch(label.strip()) is not None
+
+
+def _meaning_of_text(label: str) -> Any:
+    text = label.strip()
+    if _NUMERAL.fullmatch(text):
+        return int(text) if _WHOLE.fullmatch(text) else float(text)
+    if _ISO_DATE.fullmatch(text):
+        try:
+            return meaning(pd.Timestamp(text))
+        except ValueError:
+            return label
+    return _BOOLEANS.get(text.lower(), label)

@@ -1,0 +1,130 @@
+"""The arguments that a fitted formula and new rows make for an estimator's other methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from leanfit._core.lazy import predict_lazily
+from leanfit._core.table import blank_row
+from leanfit.formula.arguments import Named, aligned, columns_named, named_arguments, read_arguments
+from leanfit.formula.design import Design
+from leanfit.formula.frames import has_geometry, read_frame, select
+from leanfit.formula.responses import read_response, response_columns, suited_response
+from leanfit.formula.rows import gaps_in, refuse_gaps
+from leanfit.formula.training import RowCounts, with_offset
+
+_EVERY_ROW = "Every row gets a prediction, so fill them in or remove those rows."
+_IMPUTE = "A model fitted with missing set to 'impute' fills in predictors."
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaState:
+    """The fitted estimator and its design.
+
+    Attributes
+    ----------
+    estimator : estimator
+    design : Design
+    counts : RowCounts
+    named : dict
+        The columns that `fit` was given as `offset` or `coords`, which new rows must have too.
+    """
+
+    estimator: Any
+    design: Design
+    counts: RowCounts
+    named: Named
+
+
+def design_matrix(state: FormulaState, frame: Any) -> pd.DataFrame:
+    """Return the predictors of new rows."""
+    return state.design.predictors(_read_inputs(state.design, read_frame(frame)))
+
+
+def call_on_rows(
+    state: FormulaState, method: str, arguments: tuple[Any, ...], frame: Any, **options: Any
+) -> Any:
+    """Call a method of the estimator on the predictors and offsets of new rows."""
+    design, table = state.design, read_frame(frame)
+    typed = _read_inputs(design, table)
+    if method != "transform":
+        given = options.pop("offset", None)
+        # By position, the offset follows X, and the times or the response if there are any.
+        is_given = len(arguments) > (method in ("predict_survival", "score"))
+        offset = state.named.get("offset") if given is None and not is_given else given
+        options |= with_offset(design, typed, _per_row(frame, table, {"offset": offset}))
+    return getattr(state.estimator, method)(design.predictors(typed), *arguments, **options)
+
+
+def call_on_chunks(
+    state: FormulaState, method: str, arguments: tuple[Any, ...], frame: Any, **options: Any
+) -> Any:
+    """Delay `call_on_rows` on each chunk of a Dask data frame."""
+    design = state.design
+    select(read_frame(blank_row(frame)), design.inputs)
+    if isinstance(options.get("offset"), str):
+        state = replace(state, named=state.named | {"offset": options.pop("offset")})
+    has_own = (design.offsets or "offset" in state.named) and options.get("offset") is None
+    zeros = {"offset": [0.0]} if has_own and method != "transform" else {}
+    on_design = partial(_call, getattr(state.estimator, method), arguments, **zeros)
+    blank = pd.DataFrame(0.0, [0], design.column_names)
+    on_rows = partial(call_on_rows, state, method, arguments)
+    return predict_lazily(on_rows, frame, blank, options, on_design)
+
+
+def score_rows(state: FormulaState, frame: Any, y: Any, extras: dict[str, Any]) -> float:
+    """Return the estimator's score on new rows."""
+    design, table = state.design, read_frame(frame)
+    outputs = response_columns([each.text for each in design.responses], table, y)
+    remedy = "A score needs the response of every row, so remove those rows."
+    refuse_gaps(gaps_in(select(table, outputs)), table.index, len(table), remedy)
+    y = read_response(design, table, aligned("y", y, frame, table))
+    y = suited_response(state.estimator, y, len(design.responses))
+    return float(call_on_rows(state, "score", (y,), table, **_per_row(frame, table, extras)))
+
+
+def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> Any:
+    """Call `SpatialIFA.predict` with a site for each new row."""
+    table, coords = read_frame(frame), options.pop("coords", None)
+    is_spatial = "range" in state.estimator.posterior_
+    if coords is None and is_spatial and has_geometry(frame) and "coords" not in state.named:
+        coords = frame.geometry
+    coords = state.named.get("coords") if coords is None else coords
+    if coords is None and is_spatial:
+        raise ValueError(
+            "The new rows need coordinates. Pass a GeoDataFrame, or name their columns as in "
+            "coords=['x', 'y']. For the respondents themselves, call predict() with no table."
+        )
+    if coords is None and not state.design.terms:
+        raise ValueError(
+            "This model has neither coordinates nor covariates, so it can say nothing of new "
+            "rows. For the respondents themselves, call predict() with no table."
+        )
+    # One row of covariates may stand for all sites.
+    if len(table) > 1 or named_arguments({"coords": coords}):
+        coords = _per_row(frame, table, {"coords": coords}).get("coords")
+    covariates = design_matrix(state, table) if state.design.terms else None
+    if covariates is not None and options.get("covariates") is not None:
+        raise ValueError("The table gives the covariates. Leave covariates out.")
+    return state.estimator.predict(coords, **{"covariates": covariates} | options)
+
+
+def _call(method: Callable[..., Any], arguments: tuple[Any, ...], X: Any, **options: Any) -> Any:
+    return method(X, *arguments, **options)
+
+
+def _read_inputs(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    typed = design.read(table, design.inputs)
+    gaps = {name: rows for name, rows in gaps_in(typed).items() if name not in design.fills}
+    remedy = _EVERY_ROW if design.fills else f"{_EVERY_ROW} {_IMPUTE}"
+    refuse_gaps(gaps, table.index, len(table), remedy)
+    return typed
+
+
+def _per_row(frame: Any, table: pd.DataFrame, arguments: dict[str, Any]) -> dict[str, Any]:
+    if names := columns_named(named_arguments(arguments).values()):
+        refuse_gaps(gaps_in(select(table, names)), table.index, len(table), _EVERY_ROW)
+    return read_arguments(frame, table, arguments)

@@ -1,0 +1,104 @@
+"""The left side of a formula: its values, and whether they suit the estimator."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from leanfit._core.errors import InputTypeError, listed, quoted
+from leanfit._core.table import has_plain_numbers
+from leanfit.formula.design import Design
+from leanfit.formula.expressions import Expression
+from leanfit.formula.parsing import column_of, columns_read, name_of
+from leanfit.formula.values import Values, as_numbers, check_defined, kind_of
+
+
+def response_columns(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
+    """List the columns that the left side reads: none, if the table lacks them and `y` is given."""
+    columns = columns_read(responses)
+    return columns if y is None or not set(columns).isdisjoint(table.columns) else []
+
+
+def read_response(design: Design, frame: pd.DataFrame, y: Any) -> Any:
+    """Return the left side as a Series, or as a DataFrame of several responses.
+
+    A `y` takes its place, since scikit-learn passes classes recoded or in a random order.
+    """
+    names = response_columns([each.text for each in design.responses], frame, y)
+    if not names:
+        return y
+    table = design.read(frame, names)
+    columns = [_evaluate(each, table) for each in design.responses]
+    own = columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
+    if y is None or _are_equal(own, y):
+        return own
+    left = " + ".join(str(column.name) for column in columns)
+    is_other = getattr(y, "name", None) in set(frame.columns) - set(names)
+    is_computed = any(column_of(each.text) is None for each in design.responses)
+    if is_other or (is_computed and _are_equal(frame[names].squeeze(axis=1), y)):
+        raise ValueError(
+            f"y differs from the left side of the formula, {left}. Leave y out, or pass the "
+            "values of that side."
+        )
+    return y
+
+
+def suited_response(estimator: Any, y: Any, n_responses: int) -> Any:
+    """Return the left side in the form that `estimator` takes, or say why it has none."""
+    if is_classifier(estimator):
+        if n_responses > 1:
+            raise ValueError(
+                f"{type(estimator).__name__} takes one response, the class of each row. For counts "
+                "such as cbind(cases, controls), make one row for the cases and one for the "
+                "controls, as with pandas.melt, and pass the counts as sample_weight."
+            )
+        return y
+    if not n_responses or not isinstance(y, pd.Series | pd.DataFrame):
+        return y
+    if isinstance(y, pd.Series):
+        return _numbers(y)
+    if fits_survival(estimator) and y.shape[1] == 2:
+        _check_event(y.iloc[:, 1], str(y.columns[0]))
+    return pd.concat([_numbers(column) for _, column in y.items()], axis=1)
+
+
+def fits_survival(estimator: Any) -> bool:
+    """Tell whether an estimator, or one inside it, takes survival times."""
+    parts = [estimator, *estimator.get_params().values()]
+    return any(hasattr(each, "predict_survival") for each in parts)
+
+
+def _evaluate(expression: Expression, table: pd.DataFrame) -> Values:
+    values = expression.evaluate(table)
+    if values.ndim > 1:
+        raise ValueError(f"{expression.text} has several columns, so it is no response.")
+    values, kind = values.rename(name_of(expression.text)), kind_of(values)
+    if column_of(expression.text) is None:
+        is_defined = np.isfinite(as_numbers(values)) if kind == "number" else values.notna()
+        is_unanswered = table[expression.columns].isna().any(axis=1)
+        check_defined(values, np.asarray(is_defined | is_unanswered))
+    if kind == "boolean":
+        return values.astype("Float64").astype(float) if values.hasnans else values.astype(bool)
+    return values.astype(object).infer_objects() if kind in ("text", "ordered") else values
+
+
+def _are_equal(own: Any, y: Any) -> bool:
+    return pd.DataFrame(np.asarray(own, object)).equals(pd.DataFrame(np.asarray(y, object)))
+
+
+def _numbers(values: Values) -> Values:
+    if has_plain_numbers(values.dtype) or values.dtype == bool:
+        return values
+    return pd.Series(as_numbers(values), values.index, name=values.name)
+
+
+def _check_event(events: Values, time: str) -> None:
+    try:
+        as_numbers(events)
+    except InputTypeError:
+        labels = events.dropna().unique()
+        raise InputTypeError(
+            f"The event {quoted(events.name)} holds {listed(labels)}. Say which of them is the "
+            f"event, as in Surv({time}, {events.name} == {quoted(str(labels[0]))})."
+        ) from None
