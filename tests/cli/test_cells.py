@@ -79,15 +79,17 @@ def test_a_bare_column_is_read_by_its_own_cells(read, separator, cells, option, 
         ("a;b\n" + "7;0,5\n" * 30 + "1,000;0,5\n", "in row 32 of 'a'.*--decimal"),
         ('a,b\n"1,2",1\n3,2\n', r"or a list of codes.*--decimal.*C\(`a`\)"),
         ("a;b\n1,5;1\nlots;2\n2,5;3\n", "must hold numbers, but has 'lots', first in row 3"),
-        *(
-            (lines([amount, amount, "3"], ","), "must hold numbers")
-            for amount in ["$12", "₹12", "12 kr", "R$ 1,200.50", "12 €", "12%", "12 zł"]
-        ),
     ],
 )
 def test_numbers_are_not_guessed(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text, a="any")
+
+
+@pytest.mark.parametrize("unit", ["${}", "₹{}", "{} kr", "{} €", "{}%"])
+def test_amounts_with_a_unit_do_not_become_categories(refused, unit):
+    Path("d.csv").write_text(lines([unit.format(12), unit.format(15)] * 4, ","), "utf-8")
+    assert "'a' must hold numbers" in refused("fit d.csv --target b --model fsa-regressor -o m")
 
 
 def test_a_stated_mark_settles_every_column(read):

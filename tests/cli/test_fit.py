@@ -40,7 +40,7 @@ def test_k_is_tuned_unless_it_is_given(leanfit, frame, options, arguments):
     assert leanfit(f"{FIT} --weights w {options}")[::2] == (0, "")
     search = library.FSACV(library.FSARegressor(), **arguments)
     assert_same_search(search.fit(frame[list("abcd")], frame["y"], frame["w"]))
-    assert library.load("m").estimator_.ridge == pytest.approx(arguments.get("ridge"))
+    assert np.array_equal(library.load("m").estimator_.ridge, arguments.get("ridge"))
 
 
 @pytest.mark.xfail(reason="FSACV does not yet make grouped folds from a number", strict=True)
@@ -63,6 +63,10 @@ def test_weights_count_as_repeated_rows(leanfit, frame):
 def test_a_row_without_a_weight_or_a_group_is_named(refused, frame, option):
     frame.assign(w=frame["w"].mask(frame.index == 3)).to_csv("d.csv", index=False)
     assert "the rows 5, in the columns 'w'" in refused(f"{FIT} {option} w")
+
+
+def test_a_negative_weight_is_named_by_its_column(refused, frame):
+    assert "'a' must hold weights, but is negative in the rows" in refused(f"{FIT} --weights a")
 
 
 def test_a_number_that_stands_for_missing_must_be_named_again(leanfit, frame):

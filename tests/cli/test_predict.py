@@ -70,7 +70,7 @@ def test_text_that_looks_like_numbers_in_a_new_file_is_still_text(leanfit):
     assert_allclose(table(leanfit("predict m new.csv")[1]).astype(float), [[10], [0]], atol=1e-9)
 
 
-@pytest.mark.parametrize("term", ["day", "C(day)"])
+@pytest.mark.parametrize("term", ['I(day - "2000-01-01")', "C(day)"])
 def test_a_date_from_a_workbook_is_the_same_in_csv(leanfit, term):
     days = pd.to_datetime(["2020-01-31", "2021-06-01"] * 4)
     pd.DataFrame({"day": days, "y": [1, 5] * 4}).to_excel("d.xlsx", index=False)
@@ -85,6 +85,15 @@ def test_a_level_that_the_model_knows_is_never_missing(leanfit):
     library.save(library.Formula(library.FSARegressor(2), "y ~ region").fit(frame), "m")
     frame.to_csv("d.csv", index=False)
     assert_allclose(table(leanfit("predict m d.csv")[1]).astype(float), frame[["y"]])
+
+
+def test_a_level_is_found_as_another_program_writes_its_number(leanfit, refused):
+    Path("d.csv").write_text("dose,y\n" + "4.0,1\n0.5,2\n2,3\n" * 3)
+    leanfit(f"fit d.csv --formula 'y ~ C(dose)' {REGRESS}2")
+    Path("new.csv").write_text("id;dose\na;4\nb;0,5\nc;2.0\n")
+    assert_allclose(table(leanfit("predict m new.csv")[1]).astype(float), [[1], [2], [3]])
+    Path("new.csv").write_text("dose\n0.50\n")
+    assert "has the level '0.50'" in refused("predict m new.csv")
 
 
 def test_imputation_is_learnt_by_fit_and_applied_by_predict(leanfit, refused):

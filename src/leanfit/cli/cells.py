@@ -1,8 +1,7 @@
 """A table's cells as they were written, and their conversion once their use is known."""
 
 import re
-import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -15,10 +14,8 @@ from leanfit.cli.numerals import Notation, is_number
 Use: TypeAlias = Literal["number", "text", "any"]
 
 _BOOLEANS = {"true": True, "false": False}
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
-# A number between a prefix and a suffix, such as "R$ 12" or "12 kr".
-_AMOUNT = re.compile(r"[-+(]?(\D*?)[-+]?\d[\d\s.,'\u2019]*?(\D*?)\)?")
-_UNIT = re.compile(r"\s[^\W\d]{1,3}\.?|\s?%")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +67,17 @@ class Cells:
         return cells[cells.isin(self.missing - {""})]
 
     def _words(self, name: str, levels: Collection[Any]) -> "pd.Series[Any]":
-        exact = {level: level for level in levels if isinstance(level, str)}
-        meanings = dict.fromkeys(self.missing) | {tidied(level): level for level in exact} | exact
+        known = [str(level) for level in levels if str(level).strip()]
+        exact, alike = set(known), {_level_key(level): level for level in known}
 
         def meaning(cell: Any) -> str | None:
             written = str(cell).lstrip()
-            word = written if written in exact else tidied(written)
-            return meanings.get(word, word)
+            if written in exact:
+                return written
+            word = tidied(written)
+            if known and _level_key(word) in alike:
+                return word if word in exact else alike[_level_key(word)]
+            return None if word in self.missing else word
 
         return _mapped(self.frame[name], meaning)
 
@@ -108,24 +109,19 @@ class Cells:
         return numbers.mask(numbers.isin(codes))
 
 
-def _mapped(cells: "pd.Series[Any]", function: Any) -> "pd.Series[Any]":
+def _mapped(cells: "pd.Series[Any]", function: Callable[[Any], str | None]) -> "pd.Series[Any]":
     """Apply a function once to each distinct cell."""
     codes, distinct = pd.factorize(cells)
     results = pd.Series(list(map(function, distinct.tolist())), dtype=object, name=cells.name)
     return results.reindex(codes).set_axis(cells.index)
 
 
+def _level_key(level: str) -> str:
+    """Return what programs' spellings of one level share: pandas writes 4.0 where R writes 4."""
+    word = tidied(level)
+    return word.replace(",", ".").removesuffix(".0") if _DECIMAL.fullmatch(word) else word
+
+
 def _is_mostly_numbers(cells: "pd.Series[Any]") -> bool:
-    """Tell whether making categories of a column would make nonsense of it."""
     counts = cells.value_counts()
-    are_numbers = [is_number(word) or _is_amount(word) for word in counts.index.tolist()]
-    return bool(2 * counts[are_numbers].sum() > counts.sum())
-
-
-def _is_amount(word: str) -> bool:
-    """Tell whether a word is a number with a currency sign or a short unit."""
-    if not (match := _AMOUNT.fullmatch(word)) or (match[1] and match[2]):
-        return False
-    unit = match[1] or match[2]
-    has_sign = any(unicodedata.category(character) == "Sc" for character in unit)
-    return has_sign or bool(match[2] and _UNIT.fullmatch(unit))
+    return bool(2 * counts[list(map(is_number, counts.index.tolist()))].sum() > counts.sum())

@@ -12,7 +12,15 @@ from leanfit.formula.training import Training
 def run(options: Namespace) -> None:
     """Print each classifier's cross-validated scores, and why any could not be fitted."""
     formula, frame, extras = read_training(options, has_classes=True)
-    rows = Training.of(formula, frame, None, extras, subset=options.subset, missing=options.missing)
+    rows = Training.of(
+        formula,
+        frame,
+        None,
+        extras,
+        subset=options.subset,
+        missing=options.missing,
+        unseen=options.unseen,
+    )
     if rows.extras or not rows.design.has_intercept:
         raise ValueError("compare takes no offset, and keeps the intercept. Change the formula.")
     if rows.n_dropped:

@@ -29,11 +29,7 @@ def run(options: Namespace) -> None:
     estimator = _estimator(options)
     formula, frame, extras = read_training(options, is_classifier(estimator))
     model = leanfit.Formula(
-        estimator,
-        formula,
-        subset=options.subset,
-        missing=options.missing,
-        **({} if options.unseen == "raise" else {"unseen": options.unseen}),
+        estimator, formula, subset=options.subset, missing=options.missing, unseen=options.unseen
     )
     _warn_of_lone_rows(model.fit(frame, **extras))
     _warn_of_missing_codes(options.na or [])

@@ -11,6 +11,7 @@ import pandas as pd
 from leanfit._core.arrays import Bools
 from leanfit._core.errors import listed
 from leanfit._core.estimator import Estimator
+from leanfit._core.schema import Column
 from leanfit.cli.cells import Cells, Use
 from leanfit.cli.reading import read_cells
 from leanfit.formula import Formula, estimator_of
@@ -32,12 +33,19 @@ def read_rows(
     """Return the file's cells, and the model's inputs and some `others` as their use calls for."""
     inputs = model.schema().inputs
     uses: dict[str, Use] = dict(others)
-    uses |= {each.name: "number" if each.kind == "number" else "text" for each in inputs}
+    uses |= {each.name: use_of(each) for each in inputs}
     texts = {name for name, use in uses.items() if use == "text"}
     cells = read_cells(options, [*uses, *as_written], texts.union(as_written))
     levels = {each.name: each.levels for each in inputs if each.levels and each.kind != "number"}
     levels |= dict.fromkeys(texts.intersection(others), tuple(getattr(model, "classes_", ())))
     return cells, cells.read(uses, levels)[list(uses)]
+
+
+def use_of(column: Column) -> Use:
+    """Say how to read a column of a schema. A formula converts text to the other kinds itself."""
+    if column.kind != "number":
+        return "text"
+    return "any" if column.is_guessed else "number"
 
 
 def complete_rows(

@@ -16,10 +16,15 @@ from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
 from leanfit._core.weights import read_weights
 from leanfit.cli.cells import Use
-from leanfit.cli.saved import complete_rows, load_predictor, predictors, read_rows, warn_of_rows
-from leanfit.cli.training import report_missing_labels
-from leanfit.formula import Formula
-from leanfit.formula.usage import kinds_needed
+from leanfit.cli.saved import (
+    complete_rows,
+    load_predictor,
+    predictors,
+    read_rows,
+    use_of,
+    warn_of_rows,
+)
+from leanfit.cli.training import check_not_negative, report_missing_labels
 
 _REMEDIES = {"raise": "Fill them in, or pass --missing drop to score the others.", "drop": None}
 _BASE_RATE = "The base rate gives every row the classes' shares in this table."
@@ -83,6 +88,8 @@ def _labelled_rows(model: Any, targets: list[str], options: Namespace) -> tuple[
     for name in targets:
         if uses[name] == "text" and frame[name].hasnans:
             report_missing_labels(cells, name, is_refused=options.missing != "drop")
+    if options.weights is not None:
+        check_not_negative(frame[options.weights], "weights")
     is_complete = complete_rows(model, frame, _REMEDIES[options.missing], uses)
     if not is_complete.any():
         raise ValueError(f"Every row of {options.data} has missing values, so none can be scored.")
@@ -91,8 +98,9 @@ def _labelled_rows(model: Any, targets: list[str], options: Namespace) -> tuple[
 
 
 def _target_use(model: Any, name: str) -> Use:
-    if isinstance(model, Formula) and (kind := kinds_needed(model.formula).get(name)):
-        return "number" if kind == "number" else "text"
+    schema = model.schema()
+    if name in schema and not schema[name].is_guessed:
+        return use_of(schema[name])
     return "text" if is_classifier(model) and isinstance(model.classes_[0], str) else "any"
 
 
@@ -157,7 +165,7 @@ def _of_regression(
     }
     if model.predictor().family == "poisson":
         functions["mean deviance"] = metrics.mean_poisson_deviance
-        _check_counts(y.iloc[:, 0])
+        check_not_negative(y.iloc[:, 0], "counts")
     tables = {}
     for (name, column), own in zip(y.items(), model.predict(X).reshape(y.shape).T, strict=True):
         values = column.to_numpy(float)
@@ -177,14 +185,6 @@ def _r_squared(values: Floats, predictions: Floats, sample_weight: Floats | None
     if not np.ptp(values):
         return np.nan
     return metrics.r2_score(values, predictions, sample_weight=sample_weight)
-
-
-def _check_counts(counts: "pd.Series[Any]") -> None:
-    if (counts < 0).any():
-        raise ValueError(
-            f"{quoted(counts.name)} must hold counts, but is negative in row "
-            f"{(counts < 0).idxmax()}. Correct it."
-        )
 
 
 def _of_survival(

@@ -3,7 +3,7 @@
 import re
 import warnings
 from argparse import Namespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ from leanfit.formula.identifiers import check_not_identifier, might_number_rows
 from leanfit.formula.parsing import column_of, columns_read, parse, variable_for
 from leanfit.formula.rows import subset_columns
 from leanfit.formula.usage import kinds_needed
+from leanfit.formula.values import as_numbers
 
 
 class TrainingTable(NamedTuple):
@@ -50,7 +51,9 @@ def read_training(options: Namespace, has_classes: bool) -> TrainingTable:
     frame = cells.read({name: uses.get(name, "any") for name in [*needed, *extras.values()]})
 
     for name in labels:
-        report_missing_labels(cells, name, options.missing != "drop" and not options.subset)
+        report_missing_labels(cells, name, options.missing == "raise" and not options.subset)
+    if options.weights is not None:
+        check_not_negative(frame[options.weights], "weights")
     _check_spellings(frame[list(dict.fromkeys(parsed.inputs + labels))])
     named = set(outright.inputs)
     _check_no_identifier(frame[[name for name in parsed.inputs if name not in named]])
@@ -69,6 +72,15 @@ def report_missing_labels(cells: Cells, name: str, is_refused: bool) -> None:
     if is_refused:
         raise ValueError(f"{message} If not, pass --missing drop.")
     warnings.warn(message, stacklevel=1)
+
+
+def check_not_negative(values: "pd.Series[Any]", meaning: str) -> None:
+    """Refuse a negative number in a column of weights or counts, by the column's own name."""
+    if len(rows := values.index[as_numbers(values) < 0]):
+        raise ValueError(
+            f"{quoted(values.name)} must hold {meaning}, but is negative in the rows "
+            f"{listed(rows)}. Correct them."
+        )
 
 
 def _formula(targets: list[str], given: str) -> str:
