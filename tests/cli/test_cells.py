@@ -141,6 +141,11 @@ def test_a_stated_encoding_is_used(read, written, stated):
     assert table["a"].tolist() == ["Łódź"]
 
 
+@pytest.mark.parametrize(("written", "stated"), [("\t", r"\t"), (":", ":")])
+def test_a_stated_separator_is_used(read, written, stated):
+    assert read(lines(["1.5"], written), "--separator", stated, a="any")["a"].tolist() == [1.5]
+
+
 def test_the_spellings_of_a_missing_value_can_be_named(read):
     text = "a,b,c\nNA,-99,-99.0\n?,1,1 000\n,-99.0,2\n"
     table = read(text, "--na", "?", "--na", "-99", a="any", b="any", c="any")

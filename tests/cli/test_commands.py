@@ -126,6 +126,7 @@ def test_incomplete_rows_stop_a_fit_or_are_counted_and_stop_a_prediction(leanfit
         (f"{FIT} --model fsa-classifier --cv 0", "cv must be"),
         (f"{FIT} --weights Species", "--weights names the target"),
         (f"{FIT} --weights Petal.Widht", "Did you mean 'Petal.Width'?"),
+        (f"{FIT} --separator ab", "--separator must be one"),
         (f"{FIT} --encoding klingon", "cannot be read with --encoding klingon"),
         ("predict m iris.csv --keep prediction", "The output has its own column"),
         ("score m iris.csv --target Petal.Width", "The model's formula predicts 'Species'"),

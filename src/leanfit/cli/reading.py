@@ -43,7 +43,9 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
     try:
         match kind:
             case "text":
-                return read(_decoded(raw, options.encoding), separator=options.separator)
+                return read(
+                    _decoded(raw, options.encoding), separator=_separator(options.separator)
+                )
             case "xlsx":
                 text = _sheet_as_csv(raw, wanted, options.sheet, options.decimal or ".")
                 return read(text, separator=",")
@@ -52,6 +54,15 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
         raise ValueError("This is an old Excel workbook. Save it as xlsx or CSV.")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _separator(given: str | None) -> str | None:
+    if given is None:
+        return None
+    separator = given.replace("\\t", "\t")
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise ValueError(f"--separator must be one ASCII character, and no quote; got {given!r}.")
+    return separator
 
 
 def _decoded(raw: bytes, encoding: str | None) -> str:
