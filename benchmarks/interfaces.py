@@ -4,10 +4,13 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 import leanfit
 from benchmarks.measure import duration, median_seconds
@@ -34,6 +37,43 @@ def formula_overhead():
             "`predict`, with and without": ", ".join(
                 map(duration, median_seconds(*predictions, repeats=3))
             ),
+        }
+
+
+def formula_terms():
+    """Fitting terms that are written out, at the usual size and at ten times that."""
+    for term in "x{0}", "x{0}:x{1}", "tanh(x{0})":
+        fits = []
+        for count in 1000, 10_000:
+            right = " + ".join(term.format(n, n + 1) for n in range(count))
+            fits.append(partial(Formula(LDA(), f"y ~ {right}").fit, _table(100, count + 1)))
+        few, many = median_seconds(*fits, repeats=3)
+        yield {
+            "terms": f"`{term.format(1, 2)} + ...`",
+            "1,000": duration(few),
+            "10,000": duration(many),
+            "ratio": f"{many / few:.1f}",
+        }
+
+
+def formula_products():
+    """`.^2` on 200 columns beside PolynomialFeatures: the columns alone, and with a prediction."""
+    frame = _table(1000, 200)
+    X, y = frame.drop(columns="y"), frame["y"]
+    model = Formula(LDA(), "y ~ .^2").fit(frame[:100])
+    products = PolynomialFeatures(interaction_only=True, include_bias=False)
+    peer = make_pipeline(products, LDA()).fit(X[:100], y[:100])
+    pairs = {
+        "columns": (model.design, products.transform),
+        "predict": (model.predict, peer.predict),
+    }
+    for n_rows, (work, methods) in product((1, 1000), pairs.items()):
+        ours, theirs = median_seconds(*(partial(method, X[:n_rows]) for method in methods))
+        yield {
+            "work": f"{work}, {n_rows:,} x 200",
+            "`Formula`": duration(ours),
+            "`PolynomialFeatures`": duration(theirs),
+            "ratio": f"{ours / theirs:.2f}",
         }
 
 
@@ -95,4 +135,4 @@ def _table(n_rows, n_columns):
     return pd.DataFrame(X).add_prefix("x").assign(y=np.array(list("abc"))[codes])
 
 
-TABLES = [formula_overhead, model_files, command_line]
+TABLES = [formula_overhead, formula_terms, formula_products, model_files, command_line]

@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.dataframe as dd
 import geopandas
 import matplotlib.pyplot as plt
 import numpy as np
@@ -54,7 +55,8 @@ def test_a_classifier_passes_on_its_results(classifier, flowers):
         "Species != 'setosa'",
         lambda frame: frame["Petal.Length"] > 2.5,
         np.arange(150) >= 50,
-        pd.Series(np.arange(150) >= 50)[::-1],
+        pd.Series(np.arange(150) >= 50),
+        pd.Series(np.arange(200) >= 50)[::-1],
     ],
 )
 def test_a_subset_applies_at_fit_only_and_emptied_classes_go(flowers, subset):
@@ -63,6 +65,8 @@ def test_a_subset_applies_at_fit_only_and_emptied_classes_go(flowers, subset):
     assert model.classes_.tolist() == ["versicolor", "virginica"]
     assert_array_equal(model.coef_, LDA().fit(flowers.iloc[50:, :4], flowers["Species"][50:]).coef_)
     assert len(model.predict(flowers)) == 150
+    which = f"the subset {subset}" if isinstance(subset, str) else "a subset"
+    assert f"Fitted to {which}, without 50 other rows." in model.summary().notes
 
 
 def test_missing_values_are_named_or_counted_and_never_dropped_from_predictions(flowers):
@@ -118,10 +122,12 @@ def test_it_is_cross_validated_and_tuned_like_any_estimator(flowers):
     search = GridSearchCV(model, grid, error_score="raise").fit(flowers, y)
     assert search.best_params_["formula"] == "Species ~ ."
     with pytest.raises(ValueError, match="y differs from the left side"):
-        model.fit(flowers, y[::-1])
+        model.fit(flowers, flowers["Petal.Width"].round())
 
 
-@pytest.mark.parametrize("left", ["Surv(t, died)", "Surv(t, died == 1)", "t + died"])
+@pytest.mark.parametrize(
+    "left", ["Surv(t, died)", "Surv(t, died == 1)", "Surv(event=died, time=t)", "t + died"]
+)
 def test_survival(left):
     case = make_case("cox")
     frame = frame_of(case, "t", "died")
@@ -171,6 +177,11 @@ def test_a_covariance_has_no_left_side(flowers):
         (LDA(), "Species ~ . - 1", "has no intercept to remove"),
         (LDA(), "Species ~ Petal.Width + offset(Sepal.Width)", "LDA takes no offset"),
         (FSARegressor(2), "Species ~ .", "'Species' must hold numbers, but has 'setosa'"),
+        (FSARegressor(1), "Surv(Petal.Width, Sepal.Width > 3) ~ Species", "cannot fit Surv"),
+        (FSACox(1), "Surv(Petal.Width, Species) ~ .", r"Surv\(Petal.Width, Species == 'setosa'\)"),
+        (FSACox(1), "Surv(Petal.Width, Petal.Length, Species) ~ .", "has entry and exit times"),
+        (FSACox(1), "Surv(Petal.Width) ~ .", "must have a time and an event"),
+        (FSAClassifier(1), "cbind(Petal.Width, Sepal.Width) ~ .", "counts as sample_weight"),
         (LDA, "Species ~ .", r"must be a model such as LDA\(\)"),
     ],
 )
@@ -189,6 +200,10 @@ def test_a_survey_takes_its_coordinates_from_the_geometry_or_by_name(survey):
     xr.testing.assert_identical(model.posterior_, bare.posterior_)
     new = frame[:3].assign(x=frame["x"] + 1, y=frame["y"] + 1)
     assert_array_equal(model.predict(new, coords=["x", "y"]), expected)
+    assert_array_equal(model.predict(new.iloc[:, ::-1]), expected)
+    assert [each.name for each in model.schema() if each.role == "coordinate"] == ["x", "y"]
+    with pytest.raises(ValueError, match="no column 'y'"):
+        model.predict(new.drop(columns="y"))
 
     def with_geometry(table):
         points = geopandas.points_from_xy(table["x"], table["y"])
@@ -196,6 +211,8 @@ def test_a_survey_takes_its_coordinates_from_the_geometry_or_by_name(survey):
 
     assert_array_equal(model.fit(with_geometry(frame)).predict(with_geometry(new)), expected)
     assert_array_equal(model.predict(), bare.predict())
+    with pytest.raises(ValueError, match="The new rows need coordinates"):
+        model.predict(new)
     assert len(model.summary("phi").table) == len(plot.trace(model, "phi")) == 1
     plt.close("all")
 
@@ -226,3 +243,43 @@ def test_a_factor_with_a_column_for_each_level_has_no_reference(flowers):
     table = flowers.assign(soil=["sand", "clay"] * 75)
     model = Formula(FSARegressor(2), "Sepal.Width ~ Species + soil - 1").fit(table)
     assert "The reference level is 'clay' for soil." in model.summary().notes
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_survey_without_coordinates_predicts_new_rows_only_from_covariates(survey):
+    frame = survey.items.add_prefix("q_").join(survey.covariates)
+    estimator = SpatialIFA(1, n_warmup=10, n_draws=5)
+    model = Formula(estimator, "starts_with('q_') ~ .").fit(frame)
+    assert model.predict(frame[5:8])["site"].to_numpy().tolist() == frame.index[5:8].tolist()
+    with pytest.raises(ValueError, match="can say nothing of new rows"):
+        Formula(estimator, "starts_with('q_') ~ 1").fit(frame).predict(frame[:3])
+
+
+def test_an_offset_that_was_named_is_read_from_new_rows():
+    case = make_case("poisson")
+    frame = frame_of(case, "y").assign(exposure=case.offset())
+    model = Formula(case.model(), "y ~ .").fit(frame, offset="exposure")
+    bare = case.model().fit(case.X, case.y, offset=case.offset())
+    expected = bare.predict(case.X, case.offset())
+    assert model.schema()["exposure"].role == "offset"
+    assert_allclose(model.predict(frame), expected)
+    assert_allclose(model.predict(dd.from_pandas(frame, 2)).compute(), expected)
+    assert_allclose(model.predict(frame.drop(columns="exposure"), offset=case.offset()), expected)
+    assert model.score(frame) == pytest.approx(bare.score(case.X, case.y, offset=case.offset()))
+
+
+def test_labels_in_another_order_are_refused(flowers):
+    model = Formula(FSARegressor(1), "Sepal.Width ~ Petal.Width")
+    backwards = flowers["Sepal.Width"][::-1]
+    fitted = clone(model).fit(flowers)
+    attempts = [
+        ("y", lambda: model.fit(flowers, backwards)),
+        ("sample_weight", lambda: model.fit(flowers, sample_weight=backwards)),
+        ("subset", lambda: clone(model).set_params(subset=backwards > 3).fit(flowers)),
+        ("y", lambda: fitted.score(flowers, backwards)),
+        ("sample_weight", lambda: fitted.score(flowers, sample_weight=backwards)),
+        ("offset", lambda: fitted.predict(flowers, offset=backwards)),
+    ]
+    for name, attempt in attempts:
+        with pytest.raises(ValueError, match=f"{name} has the row labels of frame in another"):
+            attempt()

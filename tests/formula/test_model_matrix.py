@@ -1,4 +1,4 @@
-"""Design matrices against those of R's `model.matrix`, which tests/reference/model_matrix.R made."""
+"""Design matrices against R's `model.matrix`, as recorded by tests/reference/model_matrix.R."""
 
 import json
 from pathlib import Path

@@ -72,9 +72,55 @@ FITS = {
 }
 
 
+_DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(30) ** 2 % 47, "D")
+MIXED = FRAME.assign(
+    flag=X["d"] > 0,
+    visits=np.arange(30) % 4,
+    grade=pd.Categorical.from_codes(np.arange(30) // 10, ["low", "mid", "high"], ordered=True),
+    start=_DAYS,
+    end=_DAYS + pd.to_timedelta(np.arange(30) % 7, "D"),
+    wave=pd.to_datetime(["2020-01-01", "2021-06-30"] * 15),
+)
+GAPS = MIXED.astype({"flag": "boolean"}).mask(np.add.outer(range(30), range(12)) % 9 == 0)
+# Formulas that only one format can hold: its version, the right side, and the rows to fit and
+# to predict. Format 1 had other rules for each term of its formula.
+FORMULAS = {
+    "formula-old-rules": (
+        1,
+        "flag / a + I(b > 0 & visits) + I(2 * visits %in% c(2)) + bs(b, degree=1) + c:group"
+        " + c:kind + C(wave) + I(grade > 'low') + I(start < end) + poly(a, 2, raw=TRUE)",
+        MIXED,
+        MIXED.assign(b=3 * X["b"]),
+    ),
+    "formula-imputed": (
+        2,
+        "log(a + 2) + b * group + flag + C(visits) + grade",
+        GAPS,
+        GAPS.replace("up", "new"),
+    ),
+    "formula-dates": (2, "I(end - start) + I(start > '2020-01-20') + C(wave)", GAPS, GAPS),
+    "formula-functions": (
+        2,
+        "ns(a, 3) + bs(b, degree=1) + cut(c, 3) + C(kind, ref='y') + flag:pmax(a, b)"
+        " + log(c + 2, 2)",
+        MIXED,
+        MIXED.assign(a=3 * X["a"], b=3 * X["b"]),
+    ),
+}
+
+
 def fit(name):
     with warnings.catch_warnings(action="ignore"):
         return FITS[name]()
+
+
+def fit_formula(name):
+    version, right, training, _ = FORMULAS[name]
+    options = {"missing": "impute", "unseen": "impute"} if version > 1 else {}
+    # With a ridge, every column has a coefficient.
+    model = leanfit.Formula(leanfit.FSARegressor(50, ridge=0.1), f"d ~ {right}", **options)
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(training)
 
 
 def predictions(model):
@@ -102,3 +148,7 @@ if __name__ == "__main__":
         if not (path := folder / f"{name}.leanfit").exists():
             leanfit.save(model := fit(name), path)
             np.save(path.with_suffix(".npy"), predictions(model))
+    for name, (version, _, _, new) in FORMULAS.items():
+        if version == FORMAT_VERSION and not (path := folder / f"{name}.leanfit").exists():
+            leanfit.save(model := fit_formula(name), path)
+            np.save(path.with_suffix(".npy"), model.predict(new))

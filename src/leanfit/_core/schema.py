@@ -89,6 +89,7 @@ class Schema:
 
     def __repr__(self) -> str:
         table = self.to_frame()
+        table["kind"] = [each.kind + "?" * each.is_guessed for each in self.columns]
         table["levels"] = [listed(each.levels or ()) for each in self.columns]
         table["fill"] = [_shown(each.fill) if each.is_imputed else "" for each in self.columns]
         text = table.loc[:, (table != "").any()].to_string(max_rows=_MOST_ROWS)
@@ -102,4 +103,4 @@ class Schema:
 def _shown(fill: Any) -> str:
     if isinstance(fill, float):
         return f"{fill:g}"
-    return quoted(fill) if isinstance(fill, str) else str(fill)
+    return quoted(fill) if isinstance(fill, str) else str(fill).removesuffix(" 00:00:00")

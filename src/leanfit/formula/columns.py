@@ -85,19 +85,16 @@ def read_numbers(values: Values) -> Any:
 
 
 def _learn_column(values: Values, role: Role, use: Kind | None) -> Column:
-    name, kind = str(values.name), kind_of(values)
+    name = str(values.name)
+    kind = "number" if role in ("coordinate", "offset", "weight") and not use else kind_of(values)
     if kind not in ("text", "ordered"):
         return Column(name, kind, role)
     categories = as_factor(values)
     # Ordered levels that no row has can still be compared with.
     levels = (categories.remove_unused_categories() if kind == "text" else categories).categories
-    if kind == "text" and len(levels):
-        if use == "date" and all(map(is_date, levels)):
-            return Column(name, "date", role)
-        if use in ("date", "number") and all(
-            type(meaning(each)) in (int, float) for each in levels
-        ):
-            return Column(name, "number", role)
+    is_declared = isinstance(values.dtype, pd.CategoricalDtype)
+    if use == "date" and not is_declared and len(levels) and all(map(is_date, levels)):
+        return Column(name, "date", role)
     return Column(name, kind, role, tuple(levels.tolist()))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leanfit._core.errors import InputTypeError, suggestion
+from leanfit._core.errors import InputTypeError
 from leanfit.formula.factors import with_missing_level
 from leanfit.formula.functions import FACTORS, LEARNING, PLAIN
 from leanfit.formula.levels import MISSING
@@ -27,6 +27,8 @@ from leanfit.formula.syntax import (
     parse_tree,
 )
 from leanfit.formula.values import Values, kind_of
+
+_QUANTITIES = ("number", "date")
 
 
 @dataclass(eq=False)
@@ -52,7 +54,7 @@ class Expression:
         Parameters
         ----------
         table : DataFrame
-            As `reading.read_columns` returns it.
+            As `columns.read_columns` returns it.
         fills : mapping, optional
             By column, what stands for a missing value.
         """
@@ -62,8 +64,7 @@ class Expression:
         except (ArithmeticError, RecursionError, TypeError, ValueError) as error:
             kind = InputTypeError if isinstance(error, TypeError) else ValueError
             cause = str(error).rstrip(".")
-            cause += "" if cause.endswith("?") else "."
-            raise kind(f"{name_of(self.text)} cannot be computed: {cause}") from None
+            raise kind(f"{name_of(self.text)} cannot be computed: {cause}.") from None
         if not isinstance(values, pd.Series | pd.DataFrame):
             raise ValueError(f"{self.text} uses no column. Put a name with spaces in `backticks`.")
         return values
@@ -147,9 +148,6 @@ class _Interpreter:
         return pd.Series(result, self._table.index, name=node.text, copy=False)
 
 
-_QUANTITIES = ("number", "date")
-
-
 def _like(values: Values, cells: Any) -> Values:
     return pd.Series(cells, values.index, name=values.name)
 
@@ -158,8 +156,7 @@ def _function_named(name: str) -> Callable[..., Any]:
     if function := PLAIN.get(name) or LEARNING.get(name):
         return function
     known = sorted(PLAIN | LEARNING, key=str.lower)
-    hint = suggestion(name, known) or ""
-    raise ValueError(f"{name} is not one of the functions {', '.join(known)}. {hint}".strip())
+    raise ValueError(f"{name} is not one of the functions {', '.join(known)}")
 
 
 @cache

@@ -79,7 +79,7 @@ def cut(
         outside |= numbers == edges[0 if closed else -1]
     if outside.any():
         raise ValueError(
-            f"{listed(np.unique(numbers[outside]))} is in none of its intervals, "
+            f"none of its intervals holds {listed(np.unique(numbers[outside]))}, "
             f"{first_row(x, outside)}. Widen the breaks, which may be -Inf and Inf, or for a value "
             "on the outer break set include.lowest=TRUE"
         )

@@ -32,9 +32,14 @@ class Parsed:
         return list(dict.fromkeys(chain.from_iterable(self.terms)))
 
     @cached_property
+    def predictors(self) -> list[str]:
+        """The columns that the terms read."""
+        return columns_read(self.variables)
+
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that the terms and offsets read."""
-        return columns_read([*self.variables, *self.offsets])
+        return list(dict.fromkeys(self.predictors + columns_read(self.offsets)))
 
 
 def parse(formula: Any, columns: Sequence[str]) -> Parsed:

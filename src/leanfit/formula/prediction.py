@@ -90,9 +90,8 @@ def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> A
     """Call `SpatialIFA.predict` with a site for each new row."""
     table, coords = read_frame(frame), options.pop("coords", None)
     is_spatial = "range" in state.estimator.posterior_
-    if coords is None and is_spatial and has_geometry(frame) and "coords" not in state.named:
-        coords = frame.geometry
-    coords = state.named.get("coords") if coords is None else coords
+    if coords is None and is_spatial:
+        coords = _own_coordinates(state, frame, table)
     if coords is None and is_spatial:
         raise ValueError(
             "The new rows need coordinates. Pass a GeoDataFrame, or name their columns as in "
@@ -110,6 +109,13 @@ def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> A
     if covariates is not None and options.get("covariates") is not None:
         raise ValueError("The table gives the covariates. Leave covariates out.")
     return state.estimator.predict(coords, **{"covariates": covariates} | options)
+
+
+def _own_coordinates(state: FormulaState, frame: Any, table: pd.DataFrame) -> Any:
+    """Return the names of the columns that gave the training sites, or else any geometry."""
+    names = state.named.get("coords")
+    is_named = names is not None and set(columns_named([names])) <= set(table.columns)
+    return frame.geometry if has_geometry(frame) and not is_named else names
 
 
 def _call(method: Callable[..., Any], arguments: tuple[Any, ...], X: Any, **options: Any) -> Any:

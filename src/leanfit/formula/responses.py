@@ -17,7 +17,7 @@ from leanfit.formula.values import Values, as_numbers, check_defined, kind_of
 def response_columns(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
     """List the columns that the left side reads: none, if the table lacks them and `y` is given."""
     columns = columns_read(responses)
-    return columns if y is None or not set(columns).isdisjoint(table.columns) else []
+    return columns if y is None or set(columns) <= set(table.columns) else []
 
 
 def read_response(design: Design, frame: pd.DataFrame, y: Any) -> Any:

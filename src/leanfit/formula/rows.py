@@ -45,7 +45,7 @@ def subset_rows(subset: Any, frame: Any, table: pd.DataFrame) -> tuple[Bools, Ga
 def gaps_in(table: pd.DataFrame) -> Gaps:
     """Find the missing values of a table."""
     cells = table.isna().to_numpy(bool)
-    return {table.columns[at]: cells[:, at] for at in np.flatnonzero(cells.any(axis=0))}
+    return {table.columns[at]: cells[:, at] for at in np.flatnonzero(cells.any(axis=0)).tolist()}
 
 
 def gaps_in_arguments(arguments: dict[str, Any]) -> Gaps:
@@ -55,8 +55,8 @@ def gaps_in_arguments(arguments: dict[str, Any]) -> Gaps:
         if values is None or np.isscalar(values):
             continue
         cells = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        if not cells.dtype.names and (rows := pd.isna(cells).reshape(len(cells), -1).any(1)).any():
-            gaps[name] = rows
+        if not cells.dtype.names and (is_missing := pd.isna(cells)).any():
+            gaps[name] = np.asarray(is_missing.reshape(len(cells), -1).any(axis=1))
     return gaps
 
 
@@ -88,7 +88,9 @@ def refuse_gaps(gaps: Gaps, index: pd.Index, n_rows: int, remedy: str) -> None:
 def _condition(subset: str, table: pd.DataFrame) -> Any:
     expression = Expression(subset)
     columns = select(table, expression.columns)
-    schema = learn_schema(columns, dict.fromkeys(columns, "predictor"), kinds_used([subset]))
+    schema = learn_schema(
+        columns, dict.fromkeys(expression.columns, "predictor"), kinds_used([subset])
+    )
     return expression.evaluate(read_columns(columns, schema, expression.columns))
 
 

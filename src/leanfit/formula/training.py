@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from leanfit._core.arrays import Bools
+from leanfit._core.errors import listed
 from leanfit._core.options import check_choice
 from leanfit._core.schema import Role
 from leanfit.formula.arguments import (
@@ -91,10 +92,10 @@ class Training:
             imputed = list(design.fills)
         inputs, outputs = (design or parsed).inputs, response_columns(parsed.responses, table, y)
 
-        gaps = gaps_in(select(table, inputs if may_lack_answers else inputs + outputs))
-        gaps |= gaps_in(select(table, list(dict.fromkeys(columns_named(named.values())))))
-        gaps |= gaps_in_arguments({name: extras[name] for name in extras if name not in named})
-        gaps |= gaps_in_arguments({} if may_lack_answers or outputs else {"y": y})
+        needed = [*inputs, *([] if may_lack_answers else outputs), *columns_named(named.values())]
+        given = {name: extras[name] for name in extras if name not in named}
+        gaps = gaps_in(select(table, list(dict.fromkeys(needed))))
+        gaps |= gaps_in_arguments(given if may_lack_answers else given | {"y": y})
         kept, counts = _choose_rows(frame, table, gaps, imputed, subset, missing)
 
         table = take(table, kept)
@@ -130,16 +131,20 @@ def _dotted_columns(frame: Any, table: pd.DataFrame, y: Any, named: Named) -> li
 def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
     # A misspelt name after a minus would leave the real column in.
     select(table[:0], columns_read(parsed.written))
-    if both := sorted(set(parsed.inputs) & set(columns_read(parsed.responses))):
-        raise ValueError(
-            f"{both[0]!r} is on both sides of the formula. Take it off the right or, if it belongs "
-            "there, compute the response as a column of its own."
-        )
+    # A change may be explained by its baseline, but not by all that it is computed from.
+    inputs = set(parsed.inputs)
+    for columns in (columns_read([text]) for text in parsed.responses):
+        if columns and inputs.issuperset(columns):
+            raise ValueError(
+                f"{listed(columns)} {'is' if len(columns) == 1 else 'are'} on both sides of the "
+                "formula, so the response would predict itself. Change the right side or, if this "
+                "is meant, compute the response as a column of its own."
+            )
 
 
 def _imputable(parsed: Parsed, named: Named) -> list[str]:
-    """List the columns that are only predictors. An offset, place or weight is never invented."""
-    exact = {*columns_read(parsed.offsets), *columns_named(named.values())}
+    """List the columns that are only predictors. No other value is ever invented."""
+    exact = {*columns_read(parsed.offsets + parsed.responses), *columns_named(named.values())}
     return [name for name in parsed.inputs if name not in exact]
 
 
@@ -161,7 +166,7 @@ def _choose_rows(
 
 
 def _roles(parsed: Parsed, named: Named, outputs: list[str]) -> dict[str, Role]:
-    roles: dict[str, Role] = dict.fromkeys(columns_read(parsed.variables), "predictor")
+    roles: dict[str, Role] = dict.fromkeys(parsed.predictors, "predictor")
     others: list[tuple[Role, list[str]]] = [("offset", columns_read(parsed.offsets))]
     others += [(ROLES[name], columns_named([named[name]])) for name in ROLES if name in named]
     for role, names in [*others, ("response", outputs)]:
@@ -172,9 +177,9 @@ def _roles(parsed: Parsed, named: Named, outputs: list[str]) -> dict[str, Role]:
 def _learn(
     parsed: Parsed, table: pd.DataFrame, roles: dict[str, Role], imputed: list[str], unseen: str
 ) -> Design:
-    offsets = [f"offset({text})" for text in parsed.offsets]
-    uses = kinds_used([*parsed.variables, *parsed.responses, *offsets])
-    uses |= {name: "number" for name, role in roles.items() if role in ("coordinate", "weight")}
+    uses = kinds_used(
+        [*parsed.variables, *parsed.responses, *(f"offset({each})" for each in parsed.offsets)]
+    )
     schema = learn_schema(select(table, list(roles)), roles, uses)
     bare = set(parsed.variables)
     for name in (each.name for each in schema if each.kind == "text"):

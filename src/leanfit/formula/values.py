@@ -6,7 +6,7 @@ missing. Errors use the name and the row labels of the Series.
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,8 @@ Values: TypeAlias = "pd.Series[Any]"
 
 DAY = np.timedelta64(1, "D")
 _TIME = "datetime64[us]"
-_KINDS_OF_DTYPES: dict[str, Kind] = {"b": "boolean", "M": "date"} | dict.fromkeys("iufm", "number")
+_KINDS_OF_DTYPES: dict[str, Kind] = {"b": "boolean", "M": "date", "m": "number"}
+_KINDS_OF_DTYPES |= {"i": "number", "u": "number", "f": "number"}
 _KINDS_OF_OBJECTS: dict[str, Kind] = {"boolean": "boolean", "timedelta": "number"}
 _KINDS_OF_OBJECTS |= {"date": "date", "datetime": "date", "datetime64": "date"}
 
@@ -91,7 +92,9 @@ def as_factor(values: Values) -> pd.Categorical:
 def factor(codes: Ints, levels: Sequence[Any], *, ordered: bool = False) -> pd.Categorical:
     """Return categories whose labels keep their types. The code -1 is a missing value."""
     categories = pd.Index(list(levels), dtype=object, tupleize_cols=False)
-    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(categories, ordered))
+    return cast(
+        Any, pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(categories, ordered))
+    )
 
 
 def factorized(values: Values) -> tuple[Ints, list[Any]]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit.formula.expressions import Expression
 from leanfit.formula.levels import MISSING, find_levels
@@ -38,6 +38,8 @@ class Variable:
         Those of a factor.
     shares : list of float, optional
         Each level's share of the training rows. They are the columns of an imputed level.
+    is_boolean : bool
+        Whether it is a factor whose column for True, if it stands alone, goes by the plain name.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Variable:
     labels: list[str]
     levels: list[Any] | None = None
     shares: list[float] | None = None
+    is_boolean: bool = False
 
     @classmethod
     def learn(cls, text: str, table: pd.DataFrame, fills: Mapping[str, Any]) -> Self:
@@ -65,13 +68,7 @@ class Variable:
         check_defined(values.rename(name), values.notna().to_numpy())
         levels, shares = _levels_and_shares(values)
         labels = [f"{name}[{level}]" for level in levels]
-        return cls(name, expression, labels, levels, shares)
-
-    @property
-    def is_boolean(self) -> bool:
-        """Whether it is a factor whose column for True goes by the plain name."""
-        is_declared = getattr(self.expression.tree, "function", "I") != "I"
-        return not is_declared and list(map(repr, self.levels or ())) == ["False", "True"]
+        return cls(name, expression, labels, levels, shares, kind == "boolean")
 
     def columns(self, table: pd.DataFrame, fills: Mapping[str, Any], unseen: str) -> Floats:
         """Return an array with a row for each of `labels`, and a column for each of the table's."""
@@ -80,7 +77,7 @@ class Variable:
             basis = values.to_numpy().T
             check_defined(pd.Series(0, table.index, name=self.name), np.isfinite(basis).all(axis=0))
             return basis
-        values.name = self.name
+        values = values.rename(self.name)
         if self.levels is None:
             return as_finite_numbers(values)[None]
         check_defined(values, values.notna().to_numpy())
@@ -90,13 +87,14 @@ class Variable:
         indicators[codes, np.arange(len(table))] = 1
         if (is_new := codes < 0).any():
             if unseen != "impute":
-                self._refuse_unseen(values[is_new])
+                # Training need not have had the level of imputed values.
+                self._refuse_unseen(
+                    values, is_new & ~(values.isin([MISSING]).to_numpy() & bool(fills))
+                )
             indicators[:, is_new] = np.array(self.shares)[:, None]
         return indicators
 
-    def _refuse_unseen(self, values: Values) -> None:
-        """Refuse any level but that of imputed values, which training need not have had."""
-        is_refused = (values.astype(object) != MISSING).to_numpy() | (self.shares is None)
+    def _refuse_unseen(self, values: Values, is_refused: Bools) -> None:
         if is_refused.any():
             raise ValueError(
                 f"{quoted(self.name)} has the level {listed(values[is_refused].unique())}, "

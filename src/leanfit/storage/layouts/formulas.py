@@ -34,7 +34,14 @@ def describe(formula: Any) -> dict[str, Any]:
         "terms": [list(term) for term in design.terms],
         "has_intercept": design.has_intercept,
         "variables": [
-            [text, *_described(each.expression), each.labels, each.levels, each.shares]
+            [
+                text,
+                *_described(each.expression),
+                each.labels,
+                each.levels,
+                each.shares,
+                each.is_boolean,
+            ]
             for text, each in design.variables.items()
         ],
         "full": sorted(map(list, design.full)),

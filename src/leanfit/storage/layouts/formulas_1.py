@@ -9,8 +9,7 @@ import re
 from itertools import chain
 from typing import Any
 
-from leanfit.formula.levels import is_date
-from leanfit.formula.parsing import column_of, columns_read, name_of
+from leanfit.formula.parsing import column_of, columns_read, name_of, variable_for
 from leanfit.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, Unary, parse_tree
 from leanfit.formula.usage import kinds_used
 
@@ -37,32 +36,32 @@ def to_format_2(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _columns(state: dict[str, Any]) -> list[list[Any]]:
-    """Guess each column's kind from its levels or its use. Only plain numbers are certain."""
+    """List the columns. Only plain numbers are of a certain kind; the others' is a guess."""
     texts = list(dict.fromkeys(chain.from_iterable(state["terms"])))
     offsets, responses = ([each[0] for each in state[key]] for key in ("offsets", "responses"))
     roles = dict.fromkeys(columns_read(texts), "predictor")
     for role, each in ("offset", offsets), ("response", responses):
         roles |= {name: role for name in columns_read(each) if name not in roles}
-    uses = kinds_used([*texts, *offsets, *responses])
-    kinds: dict[str, str] = {name: "text" for name, kind in uses.items() if kind == "text"}
-    # A response may hold classes, and text can be read as numbers but not the reverse.
-    kinds |= {name: "text" for text in responses if (name := column_of(text))}
-    levels = {}
-    for text, _, found in state["variables"]:
-        if (
-            found
-            and len(names := columns_read([text])) == 1
-            and uses.get(names[0], "text") == "text"
-        ):
-            is_text = isinstance(found[0], str) or column_of(text) or is_date(found[0])
-            kinds[names[0]] = "text" if is_text or isinstance(found[0], bool) else "number"
-            levels |= {names[0]: tuple(found)} if column_of(text) else {}
-    plain = set(map(column_of, set(texts) - {each[0] for each in state["variables"]}))
-    kinds |= dict.fromkeys(filter(None, plain), "number")
-    return [
-        [name, kinds.get(name, "number"), role, levels.get(name), None, name not in plain]
-        for name, role in roles.items()
-    ]
+    levels = {text: found for text, _, found in state["variables"]}
+    plain = {column_of(text) for text in texts if text not in levels}
+    kinds = _guessed_kinds(levels, [*texts, *offsets, *responses])
+    columns = []
+    for name, role in roles.items():
+        found, is_guessed = levels.get(variable_for(name)), name not in plain
+        kind = kinds.get(name, "number") if is_guessed else "number"
+        columns.append([name, kind, role, found and tuple(found), None, is_guessed])
+    return columns
+
+
+def _guessed_kinds(levels: dict[str, Any], texts: list[str]) -> dict[str, str]:
+    """Return the kinds other than "number" that the use of a column, or its levels, suggest."""
+    kinds = {name: "text" for name, kind in kinds_used(texts).items() if kind == "text"}
+    for text, found in levels.items():
+        if name := column_of(text):
+            kinds[name] = "text" if found else "boolean"
+        elif found and type(found[0]) in (int, float):
+            kinds |= dict.fromkeys(columns_read([text]), "number")
+    return kinds
 
 
 def _fully_coded(state: dict[str, Any]) -> list[list[Any]]:
@@ -81,7 +80,7 @@ def _variable(text: str, memories: list[dict[str, Any]], levels: list[Any] | Non
     name, width = name_of(text), _basis_width(parse_tree(text), memories)
     suffixes = levels if width is None else range(1, width + 1)
     labels = [name] if suffixes is None else [f"{name}[{each}]" for each in suffixes]
-    return [text, *_expression(text, memories), labels, levels, None]
+    return [text, *_expression(text, memories), labels, levels, None, False]
 
 
 def _basis_width(node: Node, memories: list[dict[str, Any]]) -> int | None:
@@ -118,8 +117,8 @@ def _respelt(node: Node) -> str:
         case Chain(signs, (first, *others)):
             text, is_logical = _respelt(first), _is_condition(node)
             for sign, right in zip(signs, map(_respelt, others), strict=True):
-                function = None if is_logical else _BITWISE.get(sign)
-                text = f"{function}({text}, {right})" if function else f"({text} {sign} {right})"
+                bitwise = None if is_logical else _BITWISE.get(sign)
+                text = f"{bitwise}({text}, {right})" if bitwise else f"({text} {sign} {right})"
             return text
     return node.text
 
