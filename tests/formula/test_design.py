@@ -179,6 +179,13 @@ def test_too_many_interactions_are_refused_before_they_are_listed():
         fit("~ .^2", pd.DataFrame(np.zeros((2, 2000))))
 
 
+def test_numerals_are_text_unless_used_in_arithmetic():
+    frame = FRAME.assign(b=FRAME["b"].astype(str))
+    assert_array_equal(fit("y ~ I(2 * b)", frame).design(frame), 2 * FRAME[["b"]])
+    with pytest.raises(ValueError, match="compares the text in b with the number 1"):
+        fit("y ~ I(b == 1)", frame)
+
+
 def test_a_boolean_is_a_factor_that_keeps_its_name_where_it_has_one_column():
     frame = FRAME.assign(flag=FRAME["b"] > 2)
     names = fit("y ~ flag / a", frame).design(frame).columns.tolist()

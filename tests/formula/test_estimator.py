@@ -160,6 +160,8 @@ def test_offsets_and_weights_come_from_the_table():
 def test_a_column_passed_as_y_does_not_predict_itself(flowers):
     model = Formula(LDA(), "~ .").fit(flowers, flowers["Species"])
     assert model.feature_names_in_.tolist() == flowers.columns[:4].tolist()
+    with pytest.raises(ValueError, match="a score needs the response as y"):
+        model.score(flowers)
 
 
 def test_a_covariance_has_no_left_side(flowers):

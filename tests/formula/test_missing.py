@@ -116,3 +116,7 @@ def test_imputation_hides_no_other_fault():
         fit("a + g", GAPS.assign(a=np.nan))
     with pytest.raises(ValueError, match="unseen must be one of 'raise', 'impute'"):
         fit("a", GAPS, unseen="ignore")
+    with pytest.raises(ValueError, match=r"log\(y\) > 0 is infinite or undefined"):
+        fit("a", GAPS, subset="log(y) > 0")
+    with pytest.raises(ValueError, match="'k' has missing values beside whole numbers"):
+        fit("C(k)", GAPS.assign(k=GAPS["k"].astype("Int64") + 2**60))

@@ -60,8 +60,16 @@ class Estimator(BaseEstimator, Generic[State]):  # type: ignore[misc]
         return self
 
     def schema(self) -> Schema:
-        """Return the name, kind, levels and role of each column that the model reads."""
+        """Return the name, kind, levels and role of each column that the model reads.
+
+        Without a formula these are the columns of X, which are all numbers.
+        """
         check_is_fitted(self)
+        if self.inputs.response == "items":
+            raise InputTypeError(
+                f"{type(self).__name__} reads several tables, and so has no one schema. "
+                "A Formula around it has."
+            )
         return Schema(tuple(map(Column, column_names(self))))
 
     def response_names(self) -> list[str] | None:

@@ -24,6 +24,9 @@ from leanfit.formula.values import (
     recoded,
 )
 
+# Missing values need doubles, which hold whole numbers exactly up to here.
+_LARGEST_EXACT = 2**53
+
 
 def learn_schema(
     table: pd.DataFrame, roles: Mapping[str, Role], uses: Mapping[str, Kind]
@@ -79,8 +82,15 @@ def read_columns(frame: pd.DataFrame, schema: Schema, names: list[str]) -> pd.Da
 
 def read_numbers(values: Values) -> Any:
     """Return the numbers of a column. Whole ones stay whole, as labels and long codes must."""
-    if values.dtype.kind in "iu" and not values.hasnans:
+    if values.dtype.kind not in "iu":
+        return as_numbers(values)
+    if not values.hasnans:
         return values.to_numpy(getattr(values.dtype, "numpy_dtype", None))
+    if (values.dropna().abs() > _LARGEST_EXACT).any():
+        raise InputTypeError(
+            f"{quoted(values.name)} has missing values beside whole numbers that are too long "
+            "to keep exactly. Convert it to text if they are codes, and else to floats."
+        )
     return as_numbers(values)
 
 

@@ -49,7 +49,8 @@ def _check_suited(estimator: Any, inputs: Inputs, training: Training) -> None:
         raise ValueError(f"{name} cannot fit Surv(), whose times may be censored. Use FSACox.")
     if inputs.response != "items" and not training.X.shape[1]:
         raise ValueError(
-            "The formula has no predictor. Name some on the right of the ~, or use a dot."
+            "The formula has no predictor, or only factors with one level. Name some on the right "
+            "of the ~, or use a dot."
         )
 
 

@@ -11,6 +11,7 @@ from leanfit._core.lazy import predict_lazily
 from leanfit._core.table import blank_row
 from leanfit.formula.arguments import Named, aligned, columns_named, named_arguments, read_arguments
 from leanfit.formula.design import Design
+from leanfit.formula.fitting import inputs_of
 from leanfit.formula.frames import has_geometry, read_frame, select
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
@@ -82,6 +83,8 @@ def score_rows(state: FormulaState, frame: Any, y: Any, extras: dict[str, Any]) 
     remedy = "A score needs the response of every row, so remove those rows."
     refuse_gaps(gaps_in(select(table, outputs)), table.index, len(table), remedy)
     y = read_response(design, table, aligned("y", y, frame, table))
+    if y is None and inputs_of(state.estimator).response == "y":
+        raise ValueError("The formula has no left side, so a score needs the response as y.")
     y = suited_response(state.estimator, y, len(design.responses))
     return float(call_on_rows(state, "score", (y,), table, **_per_row(frame, table, extras)))
 

@@ -13,6 +13,7 @@ from leanfit.formula.columns import learn_schema, read_columns
 from leanfit.formula.expressions import Expression
 from leanfit.formula.frames import select
 from leanfit.formula.usage import kinds_used
+from leanfit.formula.values import check_defined
 
 # For each column or argument that has missing values, a mask of their rows.
 Gaps: TypeAlias = dict[str, Bools]
@@ -32,14 +33,13 @@ def subset_rows(subset: Any, frame: Any, table: pd.DataFrame) -> tuple[Bools, Ga
         raise ValueError(
             "subset must give True or False for each row, as does the text \"Species != 'setosa'\"."
         )
+    unknown = np.asarray(pd.isna(chosen))
+    gaps = within(gaps_in(select(table, subset_columns(subset))), unknown)
+    if unknown.any():
+        check_defined(chosen, ~unknown | incomplete_rows(gaps, len(table)))
     if not chosen.any():
         raise ValueError("subset leaves no row. Check its spelling and letter case.")
-    unknown = np.asarray(pd.isna(chosen))
-    if not unknown.any():
-        return np.asarray(chosen, dtype=bool), {}
-    gaps = within(gaps_in(select(table, subset_columns(subset))), unknown)
-    unexplained = unknown & ~incomplete_rows(gaps, len(table))
-    return chosen.to_numpy(bool, na_value=True), gaps | within({subset: unexplained}, unknown)
+    return pd.Series(chosen).to_numpy(bool, na_value=True), gaps
 
 
 def gaps_in(table: pd.DataFrame) -> Gaps:
