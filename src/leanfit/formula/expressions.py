@@ -18,8 +18,8 @@ from leanfit.formula.parsing import name_of
 from leanfit.formula.syntax import (
     COMPARISONS,
     Call,
-    Chain,
     Constant,
+    Infix,
     Name,
     Node,
     Unary,
@@ -92,7 +92,7 @@ class _Interpreter:
             case Unary(sign, operand):
                 value = self._value(operand)
                 return self._wrapped(apply_unary(sign, value), node, [value])
-            case Chain(signs, (first, *others)):
+            case Infix(signs, (first, *others)):
                 if len(signs) > 1 and signs[0] in COMPARISONS:
                     raise ValueError("comparisons cannot be chained. Join them with &")
                 value = self._value(first)

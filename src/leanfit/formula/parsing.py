@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from leanfit._core.errors import InputTypeError
-from leanfit.formula.syntax import Call, Chain, Constant, Name, Node, Unary, names_in, parse_tree
+from leanfit.formula.syntax import Call, Constant, Infix, Name, Node, Unary, names_in, parse_tree
 from leanfit.formula.terms import Expansion, variable_for
 
 __all__ = ["Parsed", "column_of", "columns_read", "name_of", "parse", "variable_for"]
@@ -81,9 +81,9 @@ def _sides(formula: Any) -> tuple[Node | None, Node]:
     if not isinstance(formula, str):
         raise InputTypeError(f"formula must be text, such as 'Species ~ .'; got {formula!r}.")
     match tree := parse_tree(formula):
-        case Chain(("~",), (left, right)):
+        case Infix(("~",), (left, right)):
             return left, right
-        case Chain(("~", *_)):
+        case Infix(("~", *_)):
             raise ValueError(f"The formula {formula!r} has more than one ~.")
         case Unary("~", right):
             return None, right
@@ -92,7 +92,7 @@ def _sides(formula: Any) -> tuple[Node | None, Node]:
 
 def _responses(left: Node, columns: Sequence[str]) -> list[str]:
     match left:
-        case Chain(operators, operands) if set(operators) == {"+"}:
+        case Infix(operators, operands) if set(operators) == {"+"}:
             if any(isinstance(each, Call) and each.function == "Surv" for each in operands):
                 raise ValueError(f"The left side of the formula, {left.text}, adds to Surv().")
             return [text for each in operands for text in _responses(each, columns)]

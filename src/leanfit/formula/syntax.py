@@ -69,7 +69,7 @@ class Unary(Node):
 
 
 @dataclass(frozen=True)
-class Chain(Node):
+class Infix(Node):
     """Operators of equal precedence between operands. Being flat, a long sum needs no recursion."""
 
     operators: tuple[str, ...]
@@ -91,7 +91,7 @@ def names_in(node: Node) -> Iterator[str]:
             yield name
         case Unary(_, operand):
             yield from names_in(operand)
-        case Chain(_, operands):
+        case Infix(_, operands):
             for each in operands:
                 yield from names_in(each)
         case Call(_, arguments, options):
@@ -135,7 +135,7 @@ class _Parser:
                 operators.append(self._take().operator)
                 # Only powers group from the right.
                 operands.append(self._expression(level - (operators[-1] == "^")))
-            node = Chain(tuple(operators), tuple(operands), text=self._since(start))
+            node = Infix(tuple(operators), tuple(operands), text=self._since(start))
         return node
 
     def _operand(self) -> Node:

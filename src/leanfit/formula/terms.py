@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TypeAlias
 
-from leanfit.formula.syntax import Call, Chain, Constant, Dot, Name, Node, Unary
+from leanfit.formula.syntax import Call, Constant, Dot, Infix, Name, Node, Unary
 
 _MOST_PRODUCTS = 1_000_000
 _HIGHEST_ORDER = 5
@@ -48,17 +48,17 @@ class Expansion:
                 return {}
             case Unary("+" | "-" as sign, operand):
                 return self._sum([sign], [operand], is_added)
-            case Chain(("+" | "-", *_) as signs, operands):
+            case Infix(("+" | "-", *_) as signs, operands):
                 return self._sum(["+", *signs], operands, is_added)
-            case Chain(("^",), (base, Constant(int() as order))) if order > 0:
+            case Infix(("^",), (base, Constant(int() as order))) if order > 0:
                 return _power(self._factor(base, node, is_added), order)
-            case Chain(("*" | "/" | ":" | "%in%", *_) as operators, (first, *others)):
+            case Infix(("*" | "/" | ":" | "%in%", *_) as operators, (first, *others)):
                 _check_order(operators.count("*") + 1)
                 terms = self._factor(first, node, is_added)
                 for operator, other in zip(operators, others, strict=True):
                     terms = _combine(operator, terms, self._factor(other, node, is_added))
                 return terms
-            case Chain(("|", *_)):
+            case Infix(("|", *_)):
                 raise ValueError(
                     f"({node.text}) is a random effect, which these models do not have. Use the "
                     "group as a factor, or put a condition inside I()."

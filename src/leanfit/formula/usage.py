@@ -6,7 +6,7 @@ from leanfit._core.schema import Kind
 from leanfit.formula.functions import FACTORS
 from leanfit.formula.levels import is_date
 from leanfit.formula.parsing import column_of, parse
-from leanfit.formula.syntax import COMPARISONS, Call, Chain, Constant, Name, Node, Unary, parse_tree
+from leanfit.formula.syntax import COMPARISONS, Call, Constant, Infix, Name, Node, Unary, parse_tree
 
 # Where uses differ, the last of these wins: a number can be a category, but not the reverse.
 _PRECEDENCE: list[Kind] = ["text", "date", "number"]
@@ -49,10 +49,10 @@ def _uses(node: Node, needed: Kind | None) -> Iterator[tuple[str, Kind]]:
         case Call(function, arguments, options):
             for each in (*arguments, *dict(options).values()):
                 yield from _uses(each, _kind_of_arguments(function, needed))
-        case Chain((sign,), (left, right)) if sign in (*COMPARISONS, "%in%"):
+        case Infix((sign,), (left, right)) if sign in (*COMPARISONS, "%in%"):
             yield from _uses(left, _kind_compared_with(right, sign))
             yield from _uses(right, _kind_compared_with(left, sign))
-        case Chain(signs, operands):
+        case Infix(signs, operands):
             kind = _kind_of_operands(signs, operands, needed)
             for each in operands:
                 yield from _uses(each, kind)
@@ -95,7 +95,7 @@ def _kind_of_value(node: Node) -> Kind | None:
             return "boolean"
         case Constant(str() as text):
             return "date" if is_date(text) else "text"
-        case Constant() | Unary("-" | "+") | Chain(("*" | "/" | "^" | ":", *_)):
+        case Constant() | Unary("-" | "+") | Infix(("*" | "/" | "^" | ":", *_)):
             return "number"
         case Call("c", (first, *_)):
             return _kind_of_value(first)

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from leanfit.formula.parsing import column_of, columns_read, name_of, variable_for
-from leanfit.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, Unary, parse_tree
+from leanfit.formula.syntax import COMPARISONS, Call, Constant, Infix, Node, Unary, parse_tree
 from leanfit.formula.usage import kinds_used
 
 _BITWISE = {"&": "bitwAnd", "|": "bitwOr"}
@@ -114,7 +114,7 @@ def _respelt(node: Node) -> str:
         case Call(function, arguments, options):
             named = [f"{key}={_respelt(each)}" for key, each in options]
             return f"{function}({', '.join([*map(_respelt, arguments), *named])})"
-        case Chain(signs, (first, *others)):
+        case Infix(signs, (first, *others)):
             text, is_logical = _respelt(first), _is_condition(node)
             for sign, right in zip(signs, map(_respelt, others), strict=True):
                 bitwise = None if is_logical else _BITWISE.get(sign)
@@ -125,9 +125,9 @@ def _respelt(node: Node) -> str:
 
 def _is_condition(node: Node) -> bool:
     match node:
-        case Chain(("&" | "|", *_), operands):
+        case Infix(("&" | "|", *_), operands):
             return all(map(_is_condition, operands))
-        case Chain((sign, *_)):
+        case Infix((sign, *_)):
             return sign in COMPARISONS
         case Unary("!") | Constant(bool()):
             return True
