@@ -24,6 +24,9 @@ from leanfit.formula.values import (
     recoded,
 )
 
+# Missing values need doubles, which hold whole numbers exactly up to here.
+_LARGEST_EXACT = 2**53
+
 
 def learn_schema(
     table: pd.DataFrame, roles: Mapping[str, Role], uses: Mapping[str, Kind]
@@ -79,25 +82,29 @@ def read_columns(frame: pd.DataFrame, schema: Schema, names: list[str]) -> pd.Da
 
 def read_numbers(values: Values) -> Any:
     """Return the numbers of a column. Whole ones stay whole, as labels and long codes must."""
-    if values.dtype.kind in "iu" and not values.hasnans:
+    if values.dtype.kind not in "iu":
+        return as_numbers(values)
+    if not values.hasnans:
         return values.to_numpy(getattr(values.dtype, "numpy_dtype", None))
+    if (values.dropna().abs() > _LARGEST_EXACT).any():
+        raise InputTypeError(
+            f"{quoted(values.name)} has missing values beside whole numbers that are too long "
+            "to keep exactly. Convert it to text if they are codes, and else to floats."
+        )
     return as_numbers(values)
 
 
 def _learn_column(values: Values, role: Role, use: Kind | None) -> Column:
-    name, kind = str(values.name), kind_of(values)
+    name = str(values.name)
+    kind = "number" if role in ("coordinate", "offset", "weight") and not use else kind_of(values)
     if kind not in ("text", "ordered"):
         return Column(name, kind, role)
     categories = as_factor(values)
     # Ordered levels that no row has can still be compared with.
     levels = (categories.remove_unused_categories() if kind == "text" else categories).categories
-    if kind == "text" and len(levels):
-        if use == "date" and all(map(is_date, levels)):
-            return Column(name, "date", role)
-        if use in ("date", "number") and all(
-            type(meaning(each)) in (int, float) for each in levels
-        ):
-            return Column(name, "number", role)
+    is_declared = isinstance(values.dtype, pd.CategoricalDtype)
+    if use == "date" and not is_declared and len(levels) and all(map(is_date, levels)):
+        return Column(name, "date", role)
     return Column(name, kind, role, tuple(levels.tolist()))
 
 

@@ -11,6 +11,7 @@ from leanfit._core.lazy import predict_lazily
 from leanfit._core.table import blank_row
 from leanfit.formula.arguments import Named, aligned, columns_named, named_arguments, read_arguments
 from leanfit.formula.design import Design
+from leanfit.formula.fitting import inputs_of
 from leanfit.formula.frames import has_geometry, read_frame, select
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
@@ -82,6 +83,8 @@ def score_rows(state: FormulaState, frame: Any, y: Any, extras: dict[str, Any]) 
     remedy = "A score needs the response of every row, so remove those rows."
     refuse_gaps(gaps_in(select(table, outputs)), table.index, len(table), remedy)
     y = read_response(design, table, aligned("y", y, frame, table))
+    if y is None and inputs_of(state.estimator).response == "y":
+        raise ValueError("The formula has no left side, so a score needs the response as y.")
     y = suited_response(state.estimator, y, len(design.responses))
     return float(call_on_rows(state, "score", (y,), table, **_per_row(frame, table, extras)))
 
@@ -90,9 +93,8 @@ def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> A
     """Call `SpatialIFA.predict` with a site for each new row."""
     table, coords = read_frame(frame), options.pop("coords", None)
     is_spatial = "range" in state.estimator.posterior_
-    if coords is None and is_spatial and has_geometry(frame) and "coords" not in state.named:
-        coords = frame.geometry
-    coords = state.named.get("coords") if coords is None else coords
+    if coords is None and is_spatial:
+        coords = _own_coordinates(state, frame, table)
     if coords is None and is_spatial:
         raise ValueError(
             "The new rows need coordinates. Pass a GeoDataFrame, or name their columns as in "
@@ -110,6 +112,13 @@ def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> A
     if covariates is not None and options.get("covariates") is not None:
         raise ValueError("The table gives the covariates. Leave covariates out.")
     return state.estimator.predict(coords, **{"covariates": covariates} | options)
+
+
+def _own_coordinates(state: FormulaState, frame: Any, table: pd.DataFrame) -> Any:
+    """Return the names of the columns that gave the training sites, or else any geometry."""
+    names = state.named.get("coords")
+    is_named = names is not None and set(columns_named([names])) <= set(table.columns)
+    return frame.geometry if has_geometry(frame) and not is_named else names
 
 
 def _call(method: Callable[..., Any], arguments: tuple[Any, ...], X: Any, **options: Any) -> Any:
