@@ -85,7 +85,8 @@ class Cells:
         assert self.notation is not None
         if use == "text":
             return cells
-        words = cells.dropna().unique().tolist()
+        counts = cells.value_counts()
+        words = counts.index.tolist()
         if words and all(word.lower() in _BOOLEANS for word in words):
             flags = cells.str.lower().map(_BOOLEANS)
             return flags.astype("boolean" if flags.hasnans else bool)
@@ -94,7 +95,8 @@ class Cells:
         if all(map(_ISO_DATE.fullmatch, words)):
             dates = pd.to_datetime(cells, format="ISO8601", errors="coerce")
             return dates if dates.count() == cells.count() else cells
-        if not _is_mostly_numbers(cells):
+        # A few words among numbers are more likely mistakes than categories.
+        if 2 * counts[list(map(is_number, words))].sum() <= counts.sum():
             return cells
         try:
             return self._numbers(cells, self.notation)
@@ -120,8 +122,3 @@ def _level_key(level: str) -> str:
     """Return what programs' spellings of one level share: pandas writes 4.0 where R writes 4."""
     word = tidied(level)
     return word.replace(",", ".").removesuffix(".0") if _DECIMAL.fullmatch(word) else word
-
-
-def _is_mostly_numbers(cells: "pd.Series[Any]") -> bool:
-    counts = cells.value_counts()
-    return bool(2 * counts[list(map(is_number, counts.index.tolist()))].sum() > counts.sum())

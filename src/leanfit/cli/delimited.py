@@ -1,6 +1,7 @@
 """Delimited text: reading the rows below the header, each as written or named."""
 
 import io
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -139,11 +140,15 @@ def _unsure_columns(frame: pd.DataFrame, body: _Body, mark: str, notation: Notat
     """Return the columns that were parsed with a mark that their first cells do not confirm."""
     if notation.is_sure_of(mark):
         return set()
-    return {
+    unconfirmed = {
         at
         for at in map(int, frame.select_dtypes("float").columns)
         if not any(notation.shows(mark, cells[at]) for cells in body.sample if at < len(cells))
     }
+    # Whole numbers with gaps are common, and in doubt only if one may have been written as 1,000.
+    if not unconfirmed or re.search(rf"{re.escape(mark)}000(?!\d)", body.text):
+        return unconfirmed
+    return {at for at in unconfirmed if (frame[at] % 1).any()}
 
 
 def _warn_of_joined_rows(frame: pd.DataFrame, separator: str) -> None:
@@ -176,6 +181,8 @@ def _rows_without_values(frame: pd.DataFrame, body: _Body) -> tuple[list[int], l
 
 
 def _are_empty(cells: "pd.Series[Any]") -> "pd.Series[bool]":
+    if cells.dtype.kind in "biuf":
+        return cells.isna()
     spaces = [cell for cell in cells.unique().tolist() if isinstance(cell, str) and cell.isspace()]
     return cells.isna() | cells.isin(spaces)
 

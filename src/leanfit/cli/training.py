@@ -118,7 +118,7 @@ def _named_uses(formula: str, labels: list[str], options: Namespace) -> dict[str
 
 def _check_spellings(frame: pd.DataFrame) -> None:
     for name, values in frame.select_dtypes(exclude=["number", "bool"]).items():
-        words = pd.Series(values.dropna().unique()).astype(str)
+        words = values.drop_duplicates().dropna().astype(str)
         keys = words.map(spelling_key).astype(str).str.rstrip(".")
         if keys.duplicated().any():
             alike = words[keys == keys[keys.duplicated()].iloc[0]]
