@@ -43,7 +43,6 @@ def test_k_is_tuned_unless_it_is_given(leanfit, frame, options, arguments):
     assert np.array_equal(library.load("m").estimator_.ridge, arguments.get("ridge"))
 
 
-@pytest.mark.xfail(reason="FSACV does not yet make grouped folds from a number", strict=True)
 def test_a_column_of_groups_makes_the_folds_and_is_no_predictor(leanfit, frame):
     groups = [f"site {number // 6}" for number in range(60)]
     frame.assign(w=groups).to_csv("d.csv", index=False)
