@@ -26,7 +26,7 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
     Parameters
     ----------
     k : int, default 10
-        The number of features, included ones among them. At most 2000. With no ridge, a model
+        The number of features, included ones among them: 0 to 2000. With no ridge, a model
         has no more than the rank of X, and names the aliased columns that it left out.
     family : {"gaussian", "poisson"}, default "gaussian"
         Half the squared error, or the Poisson likelihood with a log link. A Gaussian y may have
