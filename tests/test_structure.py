@@ -20,7 +20,7 @@ def test_no_two_public_classes_share_a_name():
 
 
 def test_code_around_the_models_reads_none_of_their_private_attributes():
-    around = {"cli", "comparison.py", "export", "formula", "plot", "storage"}
+    around = {"cli", "comparison", "export", "formula", "plot", "storage"}
     found = [
         f"{path}: {ast.unparse(node)}"
         for path, tree in TREES.items()

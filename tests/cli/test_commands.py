@@ -72,6 +72,20 @@ def test_compare_lists_the_library_s_scores(leanfit, flowers):
     ]
 
 
+def test_compare_takes_models_groups_and_weights_and_says_when_nothing_helps(leanfit, flowers):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame({"x": rng.normal(size=150), "w": rng.integers(1, 4, 150)})
+    noise = noise.assign(plot=np.arange(150) // 5, y=flowers["Species"])
+    noise.to_csv("noise.csv", index=False)
+    lines = leanfit("compare noise.csv --target y --model lda --groups plot --weights w")[1]
+    expected = library.compare(noise, "y", ["lda"], groups="plot", sample_weight="w")["log_loss"]
+    *rows, verdict = lines.splitlines()[1:]
+    assert [each.split()[::3][:2] for each in rows] == [
+        [k, f"{v:.3f}"] for k, v in expected.items()
+    ]
+    assert verdict.startswith("No model is clearly better than the base rate")
+
+
 def test_export(leanfit, refused):
     leanfit(FIT)
     assert "--rule plug-in" in refused("export m m.pl")

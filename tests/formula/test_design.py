@@ -128,7 +128,7 @@ def test_any_text_gives_a_fit_or_our_own_error(pieces):
         ("sqrt(g)", "'g' must hold numbers, but has"),
         ("poly(b, 4)", "less than the number of different values, and b has 4"),
         ("poly(a, b)", "takes one column, and then constants"),
-        ("I(2 * poly(a, 2))", "a basis stands where"),
+        ("I(poly(a, 3) * poly(a, 2))", "different numbers of columns"),
         ("bs(a, df=5, knots=1.5)", "df and knots both"),
         ("ns(a, knots=7)", "knots must lie between"),
         ("scale(I(0 * a))", "is constant"),

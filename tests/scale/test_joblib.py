@@ -35,7 +35,7 @@ def test_folds(on_cluster, family):
     def scores(n_jobs=-1):
         return FSACV(case.model(), k=[6, 3], n_jobs=n_jobs).fit(case.X, case.y).cv_results_
 
-    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=6), scores())
+    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=5), scores())
     on_cluster(lambda: scores(n_jobs=1), n_tasks=0)
 
 
@@ -44,7 +44,7 @@ def test_compare(on_cluster, iris):
         models = [LDA(), QDA(), LDA(n_components=9)]
         return compare(*iris, models).drop(columns="fit_seconds")
 
-    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=15), scores())
+    pd.testing.assert_frame_equal(on_cluster(scores, n_tasks=20), scores())
 
 
 def test_chains(on_cluster, survey):
@@ -80,5 +80,5 @@ def test_the_backends_of_processes(iris, backend):
             raise ValueError(os.getpid())
 
     with joblib.parallel_config(backend=backend):
-        [process] = compare(*iris, [Elsewhere()], n_jobs=2)["error"]
+        _, process = compare(*iris, [Elsewhere()], n_jobs=2)["error"]
     assert int(process) != os.getpid()

@@ -92,6 +92,7 @@ FORMULAS = {
         MIXED,
         MIXED.assign(b=3 * X["b"]),
     ),
+    "formula-scaled-bases": (1, "I(2 * poly(a, 2)) + abs(bs(b, df=4) - 1)", MIXED, MIXED),
     "formula-imputed": (
         2,
         "log(a + 2) + b * group + flag + C(visits) + grade",

@@ -56,8 +56,9 @@ class Table:
         row, column, kind = cell[0] + (rows.start or 0), cell[1], non_finite_name(cell[2])
         raise ValueError(
             f"{self.name} has {kind} in row {self.row_label(row)}, column "
-            f"{quoted(self.column_labels[column])}. Drop or fill such cells first; "
-            "sklearn.impute.SimpleImputer fills missing ones."
+            f"{quoted(self.column_labels[column])}. Drop or fill such cells first."
+            + " Formula(..., missing='impute') fills them."
+            * bool(np.isnan(cell[2]))
         )
 
     def check_scored(self, usable: Bools, first_row: int = 0) -> None:

@@ -44,6 +44,13 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_compare(compare: Any) -> None:
     _add_training(compare)
+    compare.add_argument(
+        "--model",
+        action="append",
+        type=str.lower,
+        metavar="NAME",
+        help="a classifier, named as for fit; may be repeated (default: those that suit the table)",
+    )
     _add_folds(compare, default=5)
 
 
@@ -66,6 +73,13 @@ def _add_fit(fit: Any) -> None:
         help="an option of the model, such as shrinkage=0.2; may be repeated. The fsa models "
         "choose k by cross-validation, among a list such as k=5,10,20 or their own, unless it is "
         "set to one number",
+    )
+    fit.add_argument(
+        "--unseen",
+        choices=("raise", "impute"),
+        default="raise",
+        help="when predicting, stop at a level that training lacked (default), or give it the "
+        "average of the known levels",
     )
     fit.add_argument("--plot", metavar="FILE", help="also draw the model, to a .png, .svg or .pdf")
     folds = fit.add_argument_group("choosing k by cross-validation, for the fsa models")
@@ -116,13 +130,6 @@ def _add_training(parser: Any) -> None:
     parser.add_argument("--subset", metavar="CONDITION", help="the rows to use, such as 'age > 18'")
     _add_weights(parser)
     _add_missing(parser, ["drop", "impute"], "drop them, or impute their predictors")
-    parser.add_argument(
-        "--unseen",
-        choices=("raise", "impute"),
-        default="raise",
-        help="when predicting, stop at a level that training lacked (default), or give it the "
-        "average of the known levels",
-    )
 
 
 def _add_model(parser: Any) -> None:

@@ -30,8 +30,6 @@ from leanfit.formula.prediction import (
 )
 from leanfit.formula.training import Training
 
-__all__ = ["Formula", "dropped_note", "estimator_of"]
-
 _PASSED_ON = ("get_support", "model", "to_arviz")
 
 

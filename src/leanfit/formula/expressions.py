@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from leanfit.formula.syntax import (
     names_in,
     parse_tree,
 )
-from leanfit.formula.values import Values, kind_of
+from leanfit.formula.values import Values, as_numbers, kind_of
 
 _QUANTITIES = ("number", "date")
 
@@ -90,14 +90,13 @@ class _Interpreter:
             case Name(name):
                 return self._filled(self._table[name])
             case Unary(sign, operand):
-                value = self._value(operand)
-                return self._wrapped(apply_unary(sign, value), node, [value])
+                return self._apply(partial(apply_unary, sign), node, [self._value(operand)])
             case Infix(signs, (first, *others)):
                 if len(signs) > 1 and signs[0] in COMPARISONS:
                     raise ValueError("comparisons cannot be chained. Join them with &")
                 value = self._value(first)
                 for sign, other in zip(signs, map(self._value, others), strict=True):
-                    value = self._wrapped(apply_binary(sign, value, other), node, [value, other])
+                    value = self._apply(partial(apply_binary, sign), node, [value, other])
                 return value
             case Call():
                 return self._call(node)
@@ -129,7 +128,7 @@ class _Interpreter:
             _check_one_column(node.function, given)
         if name in LEARNING:
             options["memory"] = self._next_memory()
-        return self._wrapped(function(*arguments, **options), node, given)
+        return self._apply(partial(function, **options), node, arguments, given)
 
     def _next_memory(self) -> dict[str, Any]:
         self._n_learners += 1
@@ -137,8 +136,17 @@ class _Interpreter:
             self._memories.append({})
         return self._memories[self._n_learners - 1]
 
-    def _wrapped(self, result: Any, node: Node, operands: list[Any]) -> Any:
-        """Label the result of an operation. That of constants is a constant."""
+    def _apply(
+        self, operation: Callable[..., Any], node: Node, operands: list[Any], given: Any = ()
+    ) -> Any:
+        """Apply an operation, to a basis column by column. That of constants is a constant."""
+        if widths := {each.shape[1] for each in operands if isinstance(each, pd.DataFrame)}:
+            if len(widths) > 1:
+                raise ValueError("its bases have different numbers of columns")
+            columns = ([_column(each, at) for each in operands] for at in range(widths.pop()))
+            parts = [as_numbers(self._apply(operation, node, each)) for each in columns]
+            return pd.DataFrame(np.column_stack(parts), self._table.index)
+        result, operands = operation(*operands), [*operands, *given]
         if not isinstance(result, np.ndarray | pd.api.extensions.ExtensionArray):
             return result
         if not any(isinstance(each, pd.Series) for each in operands):
@@ -146,6 +154,10 @@ class _Interpreter:
         if result.ndim == 2:
             return pd.DataFrame(result, self._table.index, copy=False)
         return pd.Series(result, self._table.index, name=node.text, copy=False)
+
+
+def _column(operand: Any, at: int) -> Any:
+    return operand.iloc[:, at] if isinstance(operand, pd.DataFrame) else operand
 
 
 def _like(values: Values, cells: Any) -> Values:

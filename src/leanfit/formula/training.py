@@ -56,9 +56,13 @@ class RowCounts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A design with its training rows' predictors, response and other arguments, by name."""
+    """A design with its training rows' predictors, response and other arguments, by name.
+
+    `kept` marks those rows in the table.
+    """
 
     design: Design
+    kept: Bools
     X: pd.DataFrame
     y: Any
     extras: dict[str, Any]
@@ -103,12 +107,7 @@ class Training:
         typed = design.read(table, inputs)
         extras = with_offset(design, typed, {name: take(extras[name], kept) for name in extras})
         y = read_response(design, table, take(y, kept))
-        return cls(design, design.predictors(typed), y, extras, counts, parsed.is_survival)
-
-    @property
-    def n_dropped(self) -> int:
-        """The number of incomplete rows that were dropped."""
-        return self.counts.n_dropped
+        return cls(design, kept, design.predictors(typed), y, extras, counts, parsed.is_survival)
 
 
 def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> dict[str, Any]:

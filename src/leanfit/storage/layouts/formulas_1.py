@@ -85,12 +85,14 @@ def _variable(text: str, memories: list[dict[str, Any]], levels: list[Any] | Non
 
 def _basis_width(node: Node, memories: list[dict[str, Any]]) -> int | None:
     match node:
-        case Call("I", (inner,)):
-            return _basis_width(inner, memories)
         case Call("poly"):
             return _degree(node, position=1, default=1)
         case Call("bs"):
             return len(memories[-1]["knots"]) - _degree(node, position=2, default=3) - 2
+        case Unary(_, operand):
+            return _basis_width(operand, memories)
+        case Call(_, operands) | Infix(_, operands):
+            return next(filter(None, (_basis_width(each, memories) for each in operands)), None)
     return None
 
 
