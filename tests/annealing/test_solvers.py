@@ -105,3 +105,13 @@ def test_rare_features_that_separate_their_rows_are_kept():
     X.data = rng.normal(size=X.nnz)
     y = 30 * X[:, :20].sum(axis=1) + rng.logistic(size=5000) > 0
     assert np.sum(FSAClassifier(20).fit(X, y).selected_ < 20) >= 18
+
+
+def test_of_a_count_and_its_logarithm_the_better_column_is_chosen():
+    model, rng = FSARegressor(1, family="poisson"), np.random.default_rng(0)
+    for _ in range(40):
+        baseline = rng.lognormal(3, 0.8, 200)
+        X = np.column_stack([baseline, np.log(baseline)])
+        y = rng.poisson((3 + baseline**1.3 / 10) * rng.gamma(2, 0.5, 200))
+        alone = [model.fit(X[:, [column]], y).deviance_ for column in range(2)]
+        assert model.fit(X, y).selected_ == [np.argmin(alone)]

@@ -3,32 +3,24 @@
 import warnings
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from leanfit._core.arrays import Floats, Ints, allow_overflow
+from leanfit._core.arrays import Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.threads import serial_blas
 from leanfit.annealing.designs.base import INTERCEPT
 from leanfit.annealing.inputs import SelectionOptions
-from leanfit.annealing.solvers.collinearity import (
-    are_aliased,
-    independent_columns,
-    reconsider_collinear,
-)
+from leanfit.annealing.searching import select_unaliased
 from leanfit.annealing.solvers.final import PRIOR_SD, final_fit
-from leanfit.annealing.solvers.gradient import gradient_supports
-from leanfit.annealing.solvers.nested import supports_above_anchor, swap_supports
 from leanfit.annealing.solvers.objective import (
     Fit,
     Objective,
     Problem,
     Support,
-    ordered_union,
 )
-from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
 from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, RidgePaths, is_strong
 from leanfit.annealing.state import Solution, Trace, overall
 
@@ -37,21 +29,6 @@ Grid: TypeAlias = dict[float, list[int]]
 
 # The swap solver inverts Hessians of about twice as many columns as it selects.
 _MOST_FEATURES = 2000
-# After this many searches that chose aliased columns, their places are filled without a search.
-_MOST_RESTARTS = 10
-
-
-class _Selection(NamedTuple):
-    """Nested supports, largest first, and an objective on the largest in double precision.
-
-    `spreads` holds the standard deviation of each of its columns without the outliers, if any, that
-    the solver saw clipped.
-    """
-
-    objective: Objective
-    supports: list[Support]
-    spreads: Floats
-    eta: float | None
 
 
 def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
@@ -99,14 +76,6 @@ def solve_grid(
     return solutions
 
 
-@allow_overflow
-def most_plausible(problem: Problem, ks: list[int]) -> int:
-    """Return the one of the decreasing sizes `ks` that a rough search favours."""
-    with serial_blas:
-        sizes = [k + problem.has_intercept for k in ks]
-        return ks[len(supports_above_anchor(with_outliers_clipped(problem), sizes))]
-
-
 def _capped_sizes(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[int]:
     """Return the number of columns, the intercept among them, that each k can have."""
     most = problem.n_usable
@@ -128,7 +97,7 @@ def _solutions(
     n_larger = _count_thresholded(problem, options, sizes)
     larger, searched, protected, solutions = sizes[:n_larger], sizes[n_larger:], problem.fixed, []
     if searched:
-        chosen, aliased = _select_unaliased(problem, options, searched)
+        chosen, aliased = select_unaliased(problem, options, searched)
         objective, protected = chosen.objective, chosen.supports[0].columns
         has_minimum = True
         for columns, coefs in reversed(chosen.supports):
@@ -151,60 +120,6 @@ def _count_thresholded(problem: Problem, options: SelectionOptions, sizes: list[
         return len(sizes)
     most = n_fixed + problem.n_rows / ROWS_PER_FEATURE
     return sum(size > most for size in sizes)
-
-
-def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> _Selection:
-    """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
-    searched, n_fixed = with_outliers_clipped(problem), len(problem.fixed)
-    sought = [size for size in sizes if size > n_fixed] or sizes
-    if problem.steps:
-        problem.steps.clear()
-    if options.gradient is not None and len(problem.candidates):
-        found, eta = gradient_supports(searched, sought, options.gradient)
-    else:
-        found, eta = swap_supports(searched, sought), None
-    found = [unclipped(searched, problem, each) for each in found]
-    objective = Objective.on(problem, found[0].columns)
-    supports = reconsider_collinear(objective, found)
-    if supports is not found:
-        objective = Objective.on(problem, supports[0].columns)
-        if problem.steps is not None:
-            problem.steps.extend(supports)
-    supports = supports + [problem.start] * (len(sizes) - len(sought))
-    return _Selection(
-        objective, supports, relative_spreads(searched, problem, objective.columns), eta
-    )
-
-
-def _select_unaliased(
-    problem: Problem, options: SelectionOptions, sizes: list[int]
-) -> tuple[_Selection, Ints]:
-    """Select until no column is aliased. Also return the aliased ones that the user asked for.
-
-    Both solvers favour two copies of a strong feature, which without a ridge wastes a place, so
-    they run again without the copy. Sizes beyond the rank of X give one support of that rank.
-    """
-    narrowed = problem
-    for restart in range(_MOST_RESTARTS + 1):
-        chosen = _select(narrowed, options, sizes)
-        # Of aliased columns, keep the fixed, then those of smaller sizes, then the first in X.
-        groups = [narrowed.fixed, *(each.columns for each in reversed(chosen.supports))]
-        columns = ordered_union(*map(np.sort, groups))
-        if problem.ridge or not (is_aliased := are_aliased(chosen.objective, columns)).any():
-            return chosen, np.setdiff1d(problem.fixed, narrowed.fixed) if restart else columns[:0]
-        remaining = np.setdiff1d(narrowed.usable, columns[is_aliased])
-        if len(remaining) < sizes[0]:
-            break
-        narrowed = narrowed.restricted_to(remaining)
-    fixed, candidates = np.sort(problem.fixed), problem.candidates
-    ranked = candidates[np.argsort(-problem.screening[candidates], kind="stable")]
-    basis = independent_columns(problem, ordered_union(fixed, columns, ranked), sizes[0])
-    if len(basis) < sizes[0]:
-        # Every basis gives the same fit, so take the first in X.
-        basis = independent_columns(problem, np.append(fixed, candidates), sizes[0])
-    capped = sorted({min(size, len(basis)) for size in sizes}, reverse=True)
-    wanted = problem.usable if len(basis) < sizes[0] else problem.fixed
-    return _select(problem.restricted_to(basis), options, capped), np.setdiff1d(wanted, basis)
 
 
 def _solution(

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from leanfit._core.options import check_non_negative
-from leanfit.annealing.fitting import most_plausible
+from leanfit.annealing.searching import most_plausible
 from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, is_strong
 
 # Shares of the loss's mean curvature. A finer or wider grid predicted real data no better.
 _RELATIVE_RIDGES = (10, 1, 0.1, 0)
 _EVERY_SIZE = (100, 80, 63, 50, 40, 32, 25, 20, 16, 13, *range(10, 0, -1))
-_FEW = 6
 _DOUBLING_SIZES = (500, 250, 125, 63, 32, 16, 8, 4, 2, 1)
+# So few sizes cost less than finding the most plausible.
+_FEW = 6
 
 
 def ridges_to_try(given: Any, problem: Problem) -> list[float]:
@@ -71,5 +72,4 @@ def _identifiable(problem: Problem) -> int:
     A feature has a further coefficient for each class, but further responses bring their own data.
     """
     n_further = 0 if problem.family.is_quadratic else len(problem.family.offset) - 1
-    n_further *= ROWS_PER_FEATURE
-    return int(problem.n_rows / max(1, np.log(len(problem.screening)) + n_further))
+    return int(problem.n_rows / (np.log(len(problem.screening)) + ROWS_PER_FEATURE * n_further))

@@ -20,6 +20,8 @@ _MOST_REJECTIONS = 4
 _SHORTLIST = 800
 # The least share of the objective that counts as a gain.
 LEAST_GAIN = 1e-5
+# A predicted loss of this share of the objective may still be a gain.
+_NEAR = 0.3
 # A column whose Schur complement is below this share of its curvature repeats the active ones.
 _REDUNDANT = 1e-4
 # These only compare supports, so they stop early. One step is exact for a quadratic loss.
@@ -65,16 +67,41 @@ def _exchange_round(
         entering = int(model.changes[leaving].argmin())
         if inactive[entering] in fit.active:
             continue
-        active, coefs = fit.active.copy(), model.exchanged(fit.coefs, leaving, entering)
-        active[leaving] = inactive[entering]
-        to_beat = fit.value * (1 - LEAST_GAIN)
-        trial = refit(objective, objective.at(active, coefs), to_beat)
-        if trial.value < to_beat:
-            fit = trial
-            objective.record(fit)
-        else:
-            rejections += 1
+        trial = _try_exchange(objective, fit, inactive, model, (leaving, entering))
+        fit, rejections = trial, rejections + (trial is fit)
     return fit
+
+
+def try_near_misses(objective: Objective, fit: Fit) -> Fit:
+    """Try the few best exchanges even if they are predicted to lose a little.
+
+    A quadratic model misjudges the exchange of a strong column, as of a count for its logarithm.
+    """
+    for _ in range(_MOST_ROUNDS):
+        inactive, before = np.setdiff1d(objective.all_indices, fit.active), fit
+        model = _QuadraticModel(objective, fit, inactive)
+        changes = model.changes[objective.n_fixed :].ravel()
+        for at in changes.argsort(kind="stable")[:_MOST_REJECTIONS]:
+            if fit is before and changes[at] < _NEAR * fit.value:
+                leaving, entering = divmod(int(at), len(inactive))
+                pair = objective.n_fixed + leaving, entering
+                fit = _try_exchange(objective, fit, inactive, model, pair)
+        if fit is before:
+            break
+    return fit
+
+
+def _try_exchange(
+    objective: Objective, fit: Fit, inactive: Ints, model: "_QuadraticModel", pair: tuple[int, int]
+) -> Fit:
+    """Return the refit after a `pair` has left and entered, or `fit` itself if that is no worse."""
+    active, to_beat = fit.active.copy(), fit.value * (1 - LEAST_GAIN)
+    active[pair[0]] = inactive[pair[1]]
+    trial = refit(objective, objective.at(active, model.exchanged(fit.coefs, *pair)), to_beat)
+    if not trial.value < to_beat:
+        return fit
+    objective.record(trial)
+    return trial
 
 
 class _QuadraticModel:

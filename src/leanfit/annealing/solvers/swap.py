@@ -12,7 +12,7 @@ import numpy as np
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import tracked
 from leanfit.annealing.designs.base import INTERCEPT
-from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit
+from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit, try_near_misses
 from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import (
     Fit,
@@ -101,6 +101,10 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
         if trial.active.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
             break
         objective, fit = renewed, trial
+
+    # 5. Among few columns, a user can see that a better support was missed.
+    if not problem.family.is_quadratic and 0 < k < len(problem.candidates) <= SMALLEST_WORKING_SET:
+        fit = try_near_misses(objective, fit)
     objective.record(fit)
     return Found(objective.support(fit), ridge, runners_up)
 

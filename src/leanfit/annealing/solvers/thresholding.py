@@ -17,9 +17,9 @@ from leanfit.annealing.solvers.objective import Fit, Objective, Problem, zero_pa
 from leanfit.annealing.solvers.reduction import largest_coefs
 from leanfit.annealing.solvers.swap import n_screened
 
-# From this relative ridge, exchanges no longer improved predictions on real data.
+# Half the weakest relative ridge that cross-validation tries, so that it is strong in every fold.
 _STRONG = 0.05
-# On the same data, a larger working set predicted no better.
+# Beyond this many columns, the working set holds just twice the largest size.
 _LARGEST_WORKING_SET = 1000
 # A Gram matrix of more multiplications than this is formed once, and only rescaled afterwards.
 _COSTLY_GRAM = 1e8
@@ -85,10 +85,8 @@ class _Start(NamedTuple):
     @classmethod
     def on(cls, problem: Problem, columns: Ints) -> "_Start":
         """Copy the columns, and form the one matrix that serves all ridges."""
-        objective, coefs = (
-            Objective.on(problem, columns),
-            zero_padded(problem.start.coefs, len(columns)),
-        )
+        objective = Objective.on(problem, columns)
+        coefs = zero_padded(problem.start.coefs, len(columns))
         active, weights = objective.all_indices, problem.family.weights
         if prefers_dual(objective, active):
             return cls(objective, Dual(objective, active), coefs)
