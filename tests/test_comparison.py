@@ -1,15 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from statsmodels.api import OLS
 
-from leanfit import FSACV, LDA, QDA, Formula, FSAClassifier, FSARegressor, compare
+from leanfit import FSACV, LDA, QDA, Formula, FSAClassifier, FSARegressor, compare, plot
 from leanfit.datasets import make_sparse
 
 FOLDS = StratifiedKFold(3)
@@ -89,6 +92,27 @@ def test_a_search_inside_keeps_the_groups_together_too():
         search = FSACV(FSAClassifier()).fit(X[train], y[train], groups=groups[train])
         own = held_out.loc["fsa-classifier", "probability_1"]
         assert_allclose(own.iloc[test], search.predict_proba(X[test])[:, 1])
+
+
+def test_groups_and_weights_reach_the_steps_of_a_pipeline():
+    rng = np.random.default_rng(0)
+    groups = np.arange(30).repeat(4)
+    X, y = rng.normal(size=(30, 100))[groups] + rng.normal(0, 0.1, (120, 100)), groups % 2
+    search = FSACV(FSAClassifier(), k=[40, 2])
+    models = {"bare": search, "scaled": make_pipeline(StandardScaler(), search)}
+    losses = compare(X, y, models, 2, groups=groups, sample_weight=1 + groups % 3)["log_loss"]
+    assert losses["scaled"] == pytest.approx(losses["bare"])
+    nested = compare(X, y, {"grid": GridSearchCV(search, {"select": ["min"]})}, 2, groups=groups)
+    assert "A search inside another" in nested.loc["grid", "error"]
+
+
+def test_reliability_reads_the_predictions_by_name(patients):
+    held_out = compare(patients, "outcome ~ dose", ["lda"], return_predictions=True)[1].loc["lda"]
+    y, plain = patients["outcome"], held_out["probability_well"].to_numpy()
+    expected = plot.reliability(y, plain, ax=Figure().subplots()).collections[-1].get_offsets()
+    drawn = plot.reliability(y, held_out.iloc[:, ::-1], ax=Figure().subplots()).collections[-1]
+    assert len(expected) > 1
+    assert_allclose(drawn.get_offsets(), expected)
 
 
 def test_the_models_suit_the_shape_and_the_best_comes_first(iris):

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
 
-from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path
+from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path, load, save
 from leanfit.datasets import load_colon, make_sparse
 from tests.annealing.cases import (
     ESTIMATORS,
@@ -181,3 +182,43 @@ def test_on_noise_the_summary_says_that_nothing_beats_the_empty_model():
         assert search.summary()["cross-validation"].index[0] == 0
         doubts += any("than the empty model" in note for note in search.summary().notes)
     assert doubts >= 24
+
+
+def with_age_and_its_proxies(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 1500))
+    X[:, 1:1200] += X[:, :1]
+    return X, X[:, 0] + rng.normal(size=150) + 0.3 * X[:, 1400:1430].sum(axis=1)
+
+
+@pytest.mark.parametrize("k", [500, 20])
+def test_a_ridge_can_spare_the_included_features(k):
+    X, y = with_age_and_its_proxies(0)
+    model = FSARegressor(ridge=0.5, include=[0], shrink_included=False)
+    fit = fsa_path(model, X, y, k=[500, 20]).model(k)
+    Z = (X - X.mean(axis=0))[:, fit.selected_] / X.std(axis=0)[fit.selected_]
+    penalties = np.append(1 / (150 * 2.5**2), np.ones(k - 1))
+    expected = np.linalg.solve(Z.T @ Z / 150 + np.diag(penalties), Z.T @ y / 150)
+    assert_allclose((fit.coef_ * X.std(axis=0))[fit.selected_], expected, rtol=1e-7)
+
+
+def test_under_the_default_ridges_a_covariate_still_adjusts_the_other_effects(tmp_path):
+    for seed in range(3):
+        X, y = with_age_and_its_proxies(seed)
+        search = FSACV(FSARegressor(include=[0]), k=[200, 100]).fit(X, y)
+        save(search, tmp_path / "model.leanfit")
+        assert load(tmp_path / "model.leanfit").best_estimator_.shrink_included is False
+        # Ranked without the covariate, the working set would hold nothing but its proxies.
+        assert np.isin(np.arange(1400, 1430), search.model(200).selected_).sum() >= 5
+        shrunk = fsa_path(FSARegressor(ridge=5, include=[0]), X, y, [200, 100]).model(200)
+        assert shrunk.coef_[0] < 0.1
+
+
+def test_the_empty_model_can_be_ruled_out_for_a_later_step():
+    x = np.tile([-1.0, 1.0], 20)
+    X, y, search = x[:, None], x * np.repeat([1, -1], 20), FSACV(FSARegressor(), cv=KFold(2))
+    with pytest.warns(UserWarning, match="No features were selected") as caught:
+        assert search.fit_transform(X, y).shape == (40, 0)
+    assert "allow_empty=False" in str(caught[0].message)
+    assert search.set_params(allow_empty=False).fit_transform(X, y).shape == (40, 1)
+    assert "No model is clearly better than the empty model." in search.summary().notes

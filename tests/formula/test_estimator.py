@@ -285,3 +285,12 @@ def test_labels_in_another_order_are_refused(flowers):
     for name, attempt in attempts:
         with pytest.raises(ValueError, match=f"{name} has the row labels of frame in another"):
             attempt()
+
+
+def test_each_model_of_a_search_keeps_the_formula():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=60), "g": np.tile(["a", "b", "c"], 20)})
+    frame["y"] = np.exp(frame["x"]) + (frame["g"] == "b") + rng.normal(size=60)
+    search = Formula(FSACV(FSARegressor()), "y ~ exp(x) + g").fit(frame)
+    expected = search.estimator_.model(2).predict(search.design(frame))
+    assert_allclose(search.model(2).predict(frame), expected)

@@ -39,6 +39,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
     ridge: float = 0
     include: Any = None
     exclude: Any = None
+    shrink_included: bool | None = None
     standardize: bool = True
     weighting: str = "auto"
     solver: str = "auto"

@@ -35,6 +35,9 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
         The weight of the penalty, which does not apply to the intercept.
     include, exclude : column positions or names, or a mask, optional
         Features that are always, or never, in the model.
+    shrink_included : bool, optional
+        Whether the ridge applies to the included features. By default a ridge that you give does,
+        and one that `FSACV` chooses by itself does not, so that they adjust the other effects.
     standardize : bool, default True
         Penalise and rank coefficients per standard deviation of their column, and weigh several
         responses equally. False uses the original units.
@@ -134,7 +137,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     loss : {"logistic", "lorenz", "svm", "hinge"}, default "logistic"
         Only "logistic" gives probabilities and takes more than two classes. "lorenz" grows so
         slowly that wrong labels do little harm. "svm" is the hinge with a rounded corner.
-    ridge, include, exclude, standardize, fit_intercept, weighting
+    ridge, include, exclude, shrink_included, standardize, fit_intercept, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.

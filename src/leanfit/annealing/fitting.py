@@ -14,8 +14,9 @@ from leanfit._core.threads import serial_blas
 from leanfit.annealing.designs.base import INTERCEPT
 from leanfit.annealing.inputs import SelectionOptions
 from leanfit.annealing.searching import select_unaliased
-from leanfit.annealing.solvers.final import PRIOR_SD, final_fit
+from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.objective import (
+    PRIOR_SD,
     Fit,
     Objective,
     Problem,

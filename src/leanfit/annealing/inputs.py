@@ -43,6 +43,7 @@ class SelectionOptions:
     ridge: float
     include: Ints
     exclude: Ints
+    shrink_included: bool
     standardize: bool
     fit_intercept: bool
     gradient: GradientOptions | None
@@ -61,10 +62,12 @@ class SelectionOptions:
                 f"The columns {listed(table.column_labels[both])} are in both include and "
                 "exclude. Take each out of one."
             )
+        shrinks = estimator.shrink_included
         return cls(
             check_non_negative("ridge", estimator.ridge),
             include,
             exclude,
+            shrinks is None or check_flag("shrink_included", shrinks),
             check_flag("standardize", estimator.standardize),
             check_flag("fit_intercept", getattr(estimator, "fit_intercept", True)),
             _gradient_options(estimator),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.errors import InputTypeError, listed, quoted
+from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
 from leanfit.annealing.base import FSAEstimator, names_at, shared_notes, title_of, warn_of_aliasing
@@ -92,7 +92,8 @@ class FSAPath:
         """Return the fitted estimator with `k` features."""
         sizes = [len(each.solution.selected) for each in self._state.models]
         if np.ndim(k) or k not in sizes:
-            raise ValueError(f"The path has no model of size {quoted(k)}, only {listed(sizes)}.")
+            known = ", ".join(map(str, reversed(sizes)))
+            raise ValueError(f"The path has no model of size {quoted(k)}. Its sizes are {known}.")
         return self._fitted(self._state.models[sizes.index(k)])
 
     def summary(self) -> Summary:
@@ -184,5 +185,6 @@ def checked_estimator(estimator: object) -> FSAEstimator:
     if not isinstance(estimator, FSAEstimator):
         raise InputTypeError(
             f"estimator must be FSARegressor(), FSAClassifier() or FSACox(); got {estimator!r}."
+            + " Put the formula outside: Formula(FSACV(...), ...)." * hasattr(estimator, "formula")
         )
     return estimator

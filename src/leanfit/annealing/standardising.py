@@ -56,6 +56,7 @@ def build_problem(data: TrainingData, rows: Ints) -> Problem:
         start=Support(fixed, intercepts * (fixed == INTERCEPT)),
         start_loss=loss,
         screening=np.einsum("kp,kp->p", products, products),
+        spares_included=bool(len(options.include)) and not options.shrink_included,
     )
 
 

@@ -26,7 +26,7 @@ class FSACox(FSAEstimator):
 
     Parameters
     ----------
-    k, ridge, include, exclude, standardize, weighting
+    k, ridge, include, exclude, shrink_included, standardize, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.

@@ -13,7 +13,6 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import _safe_indexing
 
-import leanfit
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import quoted
 from leanfit._core.folds import given_folds, shuffled_folds
@@ -21,10 +20,12 @@ from leanfit._core.options import Seed, check_count, check_flag
 from leanfit._core.progress import Progress, check_progress, tracked
 from leanfit._core.threads import check_n_jobs, has_cluster, row_slices, spread_map
 from leanfit.comparison.models import BASE_RATE, suitable_names
+from leanfit.comparison.nesting import set_inner_folds, weight_arguments
 from leanfit.comparison.rows import ComparedRows, Entry, read_entries
 from leanfit.comparison.scores import HeldOut, prediction_table, tabulate
 
 _Fold: TypeAlias = tuple[Ints, Ints]
+_MANY_CLASSES = 20
 _WORTH_THREADS = 200_000
 
 
@@ -127,9 +128,15 @@ def _folds(cv: Any, rows: ComparedRows, random_state: Seed) -> list[_Fold]:
         return given_folds(cv, codes[:, None], codes, rows.groups)
     n_folds, counts = check_count("cv", cv, minimum=2), np.bincount(codes)
     if counts.min() < n_folds:
+        is_measured = classes.dtype.kind in "iuf" and len(classes) > _MANY_CLASSES
+        advice = (
+            "compare takes classes, not counts or measurements."
+            if is_measured
+            else "Lower cv, or merge rare classes."
+        )
         raise ValueError(
             f"The class {quoted(classes[counts.argmin()])} has {counts.min()} row(s), too few "
-            f"for each of {cv} folds to test one. Lower cv, or merge rare classes."
+            f"for each of {cv} folds to test one. {advice}"
         )
     return shuffled_folds(n_folds, np.arange(len(codes)), codes, rows.groups, random_state)
 
@@ -150,24 +157,13 @@ def _try_fold(
 
 
 def _fit(entry: Entry, rows: ComparedRows, train: Ints) -> Any:
-    model, extras = clone(entry.model), {}
-    if rows.weights is not None:
-        extras["sample_weight"] = rows.weights[train]
-    search = model.estimator if isinstance(model, leanfit.Formula) else model
-    if isinstance(search, leanfit.FSACV):
-        if rows.groups is not None:
-            extras["groups"] = rows.groups[train]
-        if isinstance(search.cv, Integral):
-            search.cv = min(int(search.cv), _most_folds(rows, train))
+    model = clone(entry.model)
+    set_inner_folds(model, rows.codes[train], None if rows.groups is None else rows.groups[train])
     y = None if entry.y is None else _safe_indexing(entry.y, train)
+    extras = (
+        {} if rows.weights is None else dict.fromkeys(weight_arguments(model), rows.weights[train])
+    )
     return model.fit(_safe_indexing(entry.X, train), y, **extras)
-
-
-def _most_folds(rows: ComparedRows, train: Ints) -> int:
-    """Return the most folds into which the training rows' classes and groups can be divided."""
-    counts = np.bincount(rows.codes[train])
-    n_groups = len(train) if rows.groups is None else len(pd.unique(rows.groups[train]))
-    return max(2, min(int(counts[counts > 0].min()), n_groups))
 
 
 def _predict(model: Any, X: Any, classes: "pd.Index[Any]") -> tuple[Ints, Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRequest, get_routing_for_object
 from sklearn.utils.metaestimators import available_if
@@ -30,7 +30,7 @@ from leanfit.formula.prediction import (
 )
 from leanfit.formula.training import Training
 
-_PASSED_ON = ("get_support", "model", "to_arviz")
+_PASSED_ON = ("get_support", "to_arviz")
 
 
 def _if_estimator_has(name: str) -> Any:
@@ -180,6 +180,14 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         summary: Summary = state.estimator.summary(*arguments, **options)
         notes = (*summary.notes, *formula_notes(state.design, state.counts, self.subset))
         return replace(summary, title=f"{summary.title}\n{self.formula}", notes=notes)
+
+    @_if_estimator_has("model")  # type: ignore[untyped-decorator]
+    def model(self, k: int | str | None = None) -> "Formula":
+        """Return one of the models of an `FSACV`, in this formula."""
+        state = self.fitted_state()
+        chosen = state.estimator.model(k)
+        formula = Formula(**self.get_params(deep=False) | {"estimator": clone(chosen)})
+        return formula.restore_state(replace(state, estimator=chosen))
 
     def predictor(self) -> Any:
         """Return the fitted model that makes the predictions."""

@@ -12,7 +12,7 @@ from scipy.stats import beta
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import listed
-from leanfit._core.labels import are_positions, have_same_labels, label_index, row_labels
+from leanfit._core.labels import are_positions, as_pandas, have_same_labels, label_index, row_labels
 from leanfit._core.options import check_count
 from leanfit._core.table import read_table
 from leanfit._core.targets import read_labels
@@ -20,6 +20,7 @@ from leanfit.plot.labels import literal
 from leanfit.plot.style import MUTED, class_legend, colour, marker, one_axes
 
 _MOST_BINS = 10
+_PREFIX = "probability_"
 # Lets probabilities pass that were rounded to a few digits.
 _SUM_TOLERANCE = 1e-2
 
@@ -43,7 +44,7 @@ def reliability(
         The true classes.
     probabilities : array-like of shape (n_rows, n_classes), or a dict of them by name
         From any classifier, for rows that it was not fitted on: `predict_proba` of new rows,
-        `leave_one_out`, or scikit-learn's `cross_val_predict`. One value a row is the probability
+        `leave_one_out`, `compare`, or scikit-learn's `cross_val_predict`. One value a row is that
         of the second of two classes, so ``y == label`` with its column shows any one class.
     classes : array-like, optional
         The class of each column, such as a model's `classes_`. The default is those in y, sorted.
@@ -74,7 +75,9 @@ def reliability(
 
 def _events(y: ArrayLike, probabilities: Any, classes: Any) -> tuple[Floats, Bools, str]:
     """Return each row's probability of an event, whether that happened, and what it is."""
-    index = row_labels(probabilities)
+    index, probabilities = row_labels(probabilities), as_pandas(probabilities)
+    if isinstance(probabilities, pd.DataFrame):
+        probabilities = _class_columns(probabilities)
     if np.ndim(probabilities) == 1:
         probabilities = np.column_stack([np.subtract(1, probabilities), probabilities])
     table = replace(read_table(probabilities, name="probabilities"), index=index)
@@ -85,8 +88,8 @@ def _events(y: ArrayLike, probabilities: Any, classes: Any) -> tuple[Floats, Boo
     present, codes = read_labels(y, table)
     labels = pd.Index(present if classes is None else classes)
     named = label_index(table.column_labels)
-    if not are_positions(named) and have_same_labels(named, labels):
-        values = values[:, named.get_indexer(labels)]
+    if not are_positions(named) and have_same_labels(named.astype(str), labels.astype(str)):
+        values = values[:, named.astype(str).get_indexer(labels.astype(str))]
     columns = labels.get_indexer(pd.Index(present))
     if len(labels) != values.shape[1] or (columns < 0).any():
         raise ValueError(
@@ -96,6 +99,14 @@ def _events(y: ArrayLike, probabilities: Any, classes: Any) -> tuple[Floats, Boo
     if len(labels) == 2:
         return values[:, 1], columns[codes] == 1, literal(labels[1])
     return values.max(axis=1), columns[codes] == values.argmax(axis=1), "the most probable class"
+
+
+def _class_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep the probabilities of `compare` or ``leanfit predict``, named by their classes."""
+    names = {
+        each: str(each).removeprefix(_PREFIX) for each in frame if str(each).startswith(_PREFIX)
+    }
+    return frame[list(names)].rename(columns=names) if names else frame
 
 
 def _bins(predicted: Floats, happened: Bools, n_bins: int) -> pd.DataFrame:

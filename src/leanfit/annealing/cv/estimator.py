@@ -1,5 +1,6 @@
 """Choosing the number of features, and the ridge, by cross-validation."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -18,7 +19,7 @@ from leanfit._core.arrays import Bools
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.folds import read_groups
 from leanfit._core.lazy import lazy_on_chunks
-from leanfit._core.options import Seed, check_choice
+from leanfit._core.options import Seed, check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import read_matching_table, remember_columns
@@ -37,6 +38,12 @@ from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.standardising import build_problem
 
 _RULES = ("min", "1se")
+
+
+def _not_empty(results: pd.DataFrame) -> pd.DataFrame:
+    if not results["k"].any():
+        raise ValueError("allow_empty is False, but k is 0 or no column of X varies.")
+    return results[results["k"] > 0]
 
 
 def _method_of_best(name: str) -> Any:
@@ -82,6 +89,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         Any scikit-learn scorer, or "concordance" for Cox's model. The default is the deviance.
     select : {"min", "1se"}, default "min"
         Use the best model, or the smallest of any ridge within one standard error of it.
+    allow_empty : bool, default True
+        Whether the empty model may be chosen. A later step of a pipeline needs some feature.
     random_state : int, Generator or None, default 0
         Shuffles the folds.
     n_jobs : int, default -1
@@ -118,6 +127,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     cv: Any = 5
     scoring: str | Callable[..., float] | None = None
     select: str = "min"
+    allow_empty: bool = True
     random_state: Seed = 0
     n_jobs: int | None = -1
     progress: Progress = "auto"
@@ -144,7 +154,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         check_choice("select", self.select, _RULES)
         check_n_jobs(self.n_jobs)
         check_progress(self.progress)
-        estimator = checked_estimator(self.estimator)
+        check_flag("allow_empty", self.allow_empty)
+        estimator = self.fold_estimator()
         data = TrainingData.read(estimator, X, y, sample_weight, offset)
         whole = build_problem(data, data.rows)
         grid = self._grid(whole, data.options)
@@ -156,7 +167,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         scores, solutions = Trial(data, whole, grid, score).run(folds, self.n_jobs, self.progress)
         fold_weights = np.array([data.weights[fold.test].sum() for fold in folds])
         results = tabulate(scores, fold_weights, grid)
-        choices = choose(results)
+        choices = choose(results if self.allow_empty else _not_empty(results))
 
         chosen = {ridge: grid[ridge] for ridge, _ in choices.values()}
         solutions = solutions or solve_grid(whole, data.options, chosen)
@@ -165,6 +176,18 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         warn_of_aliasing(state.path.model(state.path.k[0]))
         remember_columns(self, data.table)
         return self.restore_state(state)
+
+    def fold_estimator(self) -> FSAEstimator:
+        """Return the estimator as it is fitted: the default ridges spare its included features."""
+        estimator = checked_estimator(self.estimator)
+        has_default_ridges = self.ridge is None and np.array_equal(estimator.ridge, 0)
+        if (
+            has_default_ridges
+            and estimator.include is not None
+            and estimator.shrink_included is None
+        ):
+            return clone(estimator).set_params(shrink_included=False)
+        return estimator
 
     def model(self, k: int | str | None = None) -> Any:
         """Return the model for "min", "1se" or a size on `path_`; by default, `best_estimator_`."""
@@ -177,6 +200,12 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
         read_matching_table(self.model(), X, accept_sparse=True)
+        if not len(self.selected_):
+            warnings.warn(
+                "No features were selected, since the empty model was chosen. To pass some on to a "
+                "later step all the same, set allow_empty=False.",
+                stacklevel=2,
+            )
         return super().transform(X)
 
     def score_curves(self) -> dict[Any, pd.DataFrame]:
@@ -190,7 +219,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     def summary(self) -> Summary:
         """Report the score of each size, and the chosen model."""
         chosen, scores = self.model().summary(), self.score_curves()[self.path_.ridge]
-        tables = {"cross-validation": scores, **chosen.tables}
+        tables = {"cross-validation": scores.assign(ridge=self.path_.ridge), **chosen.tables}
         notes = (*self.fitted_state().notes(self.n_features_in_), *chosen.notes)
         return Summary(f"Cross-validated {chosen.title}", tables, notes)
 

@@ -7,6 +7,7 @@ needs large coefficients, so the solvers miss it; backward elimination without a
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,8 @@ from leanfit.annealing.solvers.swap import SMALLEST_WORKING_SET
 _BATCH = 200
 # Where more are collinear, as in spectra, a search without a ridge would mostly fit noise.
 _MOST_COLLINEAR = 20
+# With more, as for dozens of separated classes, an exact fit of every size takes many seconds.
+_MOST_SEPARATED_COEFFICIENTS = 150
 # A sample of this many rows for each column shows collinearity, to within the factor after it.
 _ROWS_PER_COLUMN, _SAMPLING_ERROR = 3, 4
 
@@ -99,7 +102,13 @@ def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Su
     collinear = _collinear_columns(current)
     if not 0 < len(collinear) <= _MOST_COLLINEAR:
         return supports
-    before = [final_fit(current, current.indices_of(each), coefs)[0] for each, coefs in supports]
+    (columns, coefs), *smaller = supports
+    first, has_minimum = final_fit(current, current.indices_of(columns), coefs)
+    if not has_minimum and coefs.size > _MOST_SEPARATED_COEFFICIENTS:
+        return supports
+    # Tests for separation are costly, so after one has found it, all compare under the weak prior.
+    fit_of = partial(final_fit, is_separated=not has_minimum)
+    before = [first, *(fit_of(current, current.indices_of(each), c)[0] for each, c in smaller)]
     # If some collinear columns add nothing, their places go to those with the largest gradient.
     others = np.setdiff1d(problem.candidates, chosen)
     scores = squared_norms(problem.design.correlate(others, before[0].loss.gradient))
@@ -110,7 +119,7 @@ def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Su
         return supports
     objective = Objective.on(problem, columns)
     sizes = [len(support.columns) for support in supports]
-    eliminated = _eliminate(objective, supports[0].coefs, sizes[-1])
+    eliminated = _eliminate(objective, coefs, sizes[-1], not has_minimum)
     fits = [fit for fit in eliminated if len(fit.active) in sizes]
     old, new = (min(information_criterion(problem, fit) for fit in each) for each in (before, fits))
     # The best of p useless columns gains about log p.
@@ -144,12 +153,12 @@ def _inflations(working_set: WorkingSet, size: int, weights: Floats) -> Floats:
     return squared_norms(inverse_factor(working_set, np.arange(size), weights, 0.0).T)
 
 
-def _eliminate(objective: Objective, coefs: Floats, size: int) -> Iterator[Fit]:
+def _eliminate(objective: Objective, coefs: Floats, size: int, is_separated: bool) -> Iterator[Fit]:
     """Yield exact fits of decreasing size, removing the least Wald statistic each time."""
     active = objective.all_indices
     coefs = zero_padded(coefs, len(active))
     while True:
-        yield (fit := final_fit(objective, active, coefs)[0])
+        yield (fit := final_fit(objective, active, coefs, is_separated=is_separated)[0])
         if len(active) <= size:
             return
         factor = inverse_factor(objective.working_set, active, fit.loss.curvature, fit.penalties)

@@ -22,12 +22,12 @@ _LEAST_RIDGE = 1e-6
 def prefers_dual(objective: Objective, active: Ints) -> bool:
     """Tell whether a fit of these columns has a dual form, and is quicker in it."""
     problem = objective.problem
-    is_wide = len(active) > _COLUMNS_PER_ROW * len(objective.family.weights)
+    is_wide = len(active) - objective.n_fixed > _COLUMNS_PER_ROW * len(objective.family.weights)
     return is_wide and problem.is_standardised and problem.relative_ridge > _LEAST_RIDGE
 
 
 class Dual:
-    """The columns of L for some active columns. The intercept has no penalty, and stays as it is.
+    """The columns of L for some active columns. The fixed ones, whose penalties differ, stay.
 
     Attributes
     ----------
@@ -36,33 +36,35 @@ class Dual:
     """
 
     def __init__(self, objective: Objective, active: Ints) -> None:
-        self._n_free = n_free = int(objective.problem.has_intercept)
-        self._block = block = objective.working_set.block(active[n_free:])
+        self._n_fixed = n_fixed = objective.n_fixed
+        self._block = block = objective.working_set.block(active[n_fixed:])
         # Centring and repeated rows make Z Zᵀ singular, so pivot, and stop at its rank.
         factor, pivots, rank, _ = lapack.dpstrf((block.T @ block).T, lower=True, overwrite_a=True)
         lower, self._rows = np.tril(factor[:, :rank]), pivots[:rank] - 1
         self._triangle = np.asfortranarray(lower[:rank])
-        columns = np.ones((n_free + rank, len(pivots)))
-        columns[n_free:, pivots - 1] = lower.T
+        columns = np.empty((n_fixed + rank, len(pivots)))
+        columns[:n_fixed] = objective.working_set.block(active[:n_fixed])
+        columns[n_fixed:, pivots - 1] = lower.T
         self._working_set, self.active = DenseWorkingSet(columns), np.arange(len(columns))
 
     def objective(self, primal: Objective) -> Objective:
         """Return the same objective, on the columns of L."""
-        penalties = primal.penalties[-1] * (self.active >= self._n_free)
+        penalties = np.full(len(self.active), primal.penalties[-1])
+        penalties[: self._n_fixed] = primal.penalties[: self._n_fixed]
         return replace(primal, working_set=self._working_set, penalties=penalties, gram=None)
 
     def from_primal(self, coefs: Floats) -> Floats:
         """Return the coefficients of L that give the same linear predictor as `coefs`."""
-        linpred = (coefs[:, self._n_free :] @ self._block).take(self._rows, axis=1)
+        linpred = (coefs[:, self._n_fixed :] @ self._block).take(self._rows, axis=1)
         solved = lapack.dtrtrs(self._triangle, linpred.T, lower=True)[0]
-        return self._with_intercept(coefs, solved.T)
+        return self._with_fixed(coefs, solved.T)
 
     def to_primal(self, coefs: Floats) -> Floats:
         """Return the smallest coefficients of Z that give the same linear predictor as `coefs`."""
-        solved = lapack.dtrtrs(self._triangle, coefs[:, self._n_free :].T, lower=True, trans=1)[0]
+        solved = lapack.dtrtrs(self._triangle, coefs[:, self._n_fixed :].T, lower=True, trans=1)[0]
         multiples = np.zeros((len(coefs), self._block.shape[1]))
         multiples[:, self._rows] = solved.T
-        return self._with_intercept(coefs, multiples @ self._block.T)
+        return self._with_fixed(coefs, multiples @ self._block.T)
 
-    def _with_intercept(self, old: Floats, penalised: Floats) -> Floats:
-        return np.ascontiguousarray(np.concatenate([old[:, : self._n_free], penalised], axis=1))
+    def _with_fixed(self, old: Floats, penalised: Floats) -> Floats:
+        return np.ascontiguousarray(np.concatenate([old[:, : self._n_fixed], penalised], axis=1))

@@ -25,8 +25,6 @@ _TIE_BREAK = 1e-8
 # That ridge only broke a tie if its penalty or the loss is below the first of these, and a step
 # without it changes no linear predictor by the second.
 _NEGLIGIBLE, _UNMOVED = 1e-6, 1e-4
-# With no minimum, the fit is the mode under this prior deviation of a standardised coefficient.
-PRIOR_SD = 2.5
 
 
 def final_fit(
@@ -56,7 +54,7 @@ def final_fit(
         return _smallest_minimum(exact, active, coefs, ridge), True
     if not is_separated and (minimum := minimum_if_any(exact, active, coefs, problem.family.cone)):
         return minimum, True
-    precision = spreads**2 / (problem.n_rows * PRIOR_SD**2 * problem.family.loss_scale)
+    precision = spreads**2 * problem.prior_precision
     return _posterior_mode(objective.with_penalty(precision), active, coefs), False
 
 

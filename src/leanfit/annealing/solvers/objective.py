@@ -28,6 +28,8 @@ _ROUNDING = 1e-13
 _DIAGONAL_JITTER = {4: 2e-6, 8: 1e-13}
 # Keeps the Hessian invertible for a column with no curvature and no penalty.
 _TINY = 1e-30
+# The standard deviation of the weak prior on a standardised coefficient.
+PRIOR_SD = 2.5
 
 
 class Support(NamedTuple):
@@ -64,6 +66,8 @@ class Problem:
     start_loss : Loss
     screening : ndarray of float, one for each feature
         Its squared gradient at the start, under the family's surrogate if it has one.
+    spares_included : bool
+        Whether the included features have the weak prior in place of a stronger ridge.
     steps : list of Support, optional
         If given, the solver appends each step.
     """
@@ -81,6 +85,7 @@ class Problem:
     start: Support
     start_loss: Loss
     screening: Floats
+    spares_included: bool
     progress: Progress = False
     steps: list[Support] | None = None
 
@@ -98,6 +103,11 @@ class Problem:
     def relative_ridge(self) -> float:
         """The curvature that the ridge adds to a typical column, as a share of the loss's."""
         return 2 * self.ridge / (self.curvature * (self.typical_unit or 1.0) ** 2)
+
+    @property
+    def prior_precision(self) -> float:
+        """The curvature that the weak prior adds to a standardised column."""
+        return 1 / (self.n_rows * PRIOR_SD**2 * self.family.loss_scale)
 
     @property
     def usable(self) -> Ints:
@@ -141,7 +151,11 @@ class Problem:
 
     def penalties(self, columns: Ints, extra: Floats | float = 0.0) -> Floats:
         """Return the second derivative of each column's penalty, with `extra` added."""
-        return (2 * self.ridge / self.units[columns] ** 2 + extra) * (columns != INTERCEPT)
+        penalties = 2 * self.ridge / self.units[columns] ** 2
+        if self.spares_included:
+            is_included = np.isin(columns, self.fixed)
+            penalties[is_included] = np.minimum(penalties[is_included], self.prior_precision)
+        return (penalties + extra) * (columns != INTERCEPT)
 
 
 def screening_gradient(family: Family, linpred: Floats, loss: Loss) -> Floats:

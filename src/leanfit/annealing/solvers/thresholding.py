@@ -13,7 +13,14 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.dual import Dual, prefers_dual
 from leanfit.annealing.solvers.final import ridge_fit
 from leanfit.annealing.solvers.newton import EXACT, NewtonOptions
-from leanfit.annealing.solvers.objective import Fit, Objective, Problem, zero_padded
+from leanfit.annealing.solvers.objective import (
+    Fit,
+    Objective,
+    Problem,
+    screening_gradient,
+    squared_norms,
+    zero_padded,
+)
 from leanfit.annealing.solvers.reduction import largest_coefs
 from leanfit.annealing.solvers.swap import n_screened
 
@@ -40,6 +47,7 @@ class RidgePaths:
 
     def __init__(self) -> None:
         self._start: _Start | None = None
+        self._screening: Floats | None = None
 
     def descend(
         self, problem: Problem, sizes: list[int], protected: Ints
@@ -64,6 +72,10 @@ class RidgePaths:
         self, problem: Problem, size: int, protected: Ints
     ) -> tuple[Objective, Fit]:
         k, start = size - len(protected), self._start
+        if problem.spares_included:
+            if self._screening is None:
+                self._screening = _adjusted_screening(problem)
+            problem = replace(problem, screening=self._screening)
         columns = problem.screened(min(n_screened(k), max(2 * k, _LARGEST_WORKING_SET)), protected)
         if start is None or not np.array_equal(start.objective.columns, columns):
             start = _Start.on(problem, columns)
@@ -93,6 +105,14 @@ class _Start(NamedTuple):
         if problem.family.is_quadratic or len(weights) * len(columns) ** 2 > _COSTLY_GRAM:
             objective = replace(objective, gram=objective.working_set.gram(active, weights))
         return cls(objective, None, coefs)
+
+
+def _adjusted_screening(problem: Problem) -> Floats:
+    """Return each feature's squared gradient once the included ones have been fitted."""
+    objective = Objective.on(problem, problem.fixed)
+    fit = _fit(objective, objective.all_indices, problem.start.coefs)
+    gradient = screening_gradient(problem.family, fit.linpred, fit.loss)
+    return squared_norms(problem.design.correlate(np.arange(len(problem.screening)), gradient))
 
 
 def _fit(objective: Objective, active: Ints, coefs: Floats, dual: Dual | None = None) -> Fit:

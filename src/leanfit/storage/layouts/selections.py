@@ -67,7 +67,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
 
 
 def _restore_search(search: Any, state: dict[str, Any]) -> CVState:
-    unfitted = clone(search.estimator)
+    unfitted = clone(search.fold_estimator())
     set_columns(unfitted, search.n_features_in_, search.columns_)
     paths = {each["path_ridge"]: restore(unfitted, each) for each in state["paths"]}
     choices = {rule: Choice(*state["choices"][rule]) for rule in ("min", "1se")}
