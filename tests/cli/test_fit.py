@@ -68,5 +68,11 @@ def test_a_negative_weight_is_named_by_its_column(refused, frame):
     assert "'a' must hold weights, but is negative in the rows" in refused(f"{FIT} --weights a")
 
 
-def test_a_number_that_stands_for_missing_must_be_named_again(leanfit, frame):
-    assert "Pass the same --na to predict" in leanfit(f"{FIT} --set k=1 --na -99")[2]
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_model_remembers_the_number_that_stands_for_missing(leanfit, kind):
+    doses = np.array([1.0, 2, 3, 4, -99, 8])
+    pd.DataFrame({"dose": doses, "y": [2.0, 4, 6, 8, 6, 16]}).to_csv("d.csv", index=False)
+    getattr(pd.DataFrame({"dose": [-99, 5]}), f"to_{kind}")(f"new.{kind}", index=False)
+    leanfit(f"{FIT} --set k=1 --na -99 --missing impute")
+    predictions = leanfit(f"predict m new.{kind}")[1].split()[1:]
+    assert list(map(float, predictions)) == pytest.approx([6, 10])

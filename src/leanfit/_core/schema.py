@@ -50,6 +50,12 @@ class Column:
 class Schema:
     """The columns of a fitted model. ``schema["age"]`` is one `Column`.
 
+    Attributes
+    ----------
+    columns : tuple of Column
+    missing_spellings : tuple of str, optional
+        What ``leanfit fit --na`` took for missing. The command line reads later files the same way.
+
     Examples
     --------
     >>> Schema((Column("age"), Column("sex", "text", levels=("f", "m"))))
@@ -59,6 +65,7 @@ class Schema:
     """
 
     columns: tuple[Column, ...]
+    missing_spellings: tuple[str, ...] | None = None
 
     @property
     def inputs(self) -> tuple[Column, ...]:

@@ -4,7 +4,7 @@ import ast
 import io
 import warnings
 from argparse import Namespace
-from itertools import compress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,8 @@ def run(options: Namespace) -> None:
         estimator, formula, subset=options.subset, missing=options.missing, unseen=options.unseen
     )
     _warn_of_lone_rows(model.fit(frame, **extras))
-    _warn_of_missing_codes(options.na or [])
+    if options.na:
+        _record_missing_spellings(model, options.na)
     picture = options.plot and _picture(model, frame, picture_format)
     leanfit.save(model, options.output)
     if picture:
@@ -92,15 +93,10 @@ def _refuse_cross_validation(options: Namespace, reason: str) -> None:
             raise ValueError(f"--{option} is for cross-validation, and {reason} Leave it out.")
 
 
-def _warn_of_missing_codes(spellings: list[str]) -> None:
-    """Name the codes that prediction would silently read as numbers."""
-    numbers = pd.to_numeric(pd.Series(spellings, dtype=object), errors="coerce")
-    if codes := list(compress(spellings, numbers.notna())):
-        message = (
-            f"The model does not record that {listed(codes)} is missing. Pass the same --na to "
-            "predict and score."
-        )
-        warnings.warn(message, stacklevel=1)
+def _record_missing_spellings(model: Any, spellings: list[str]) -> None:
+    state = model.fitted_state()
+    schema = replace(model.schema(), missing_spellings=tuple(spellings))
+    model.restore_state(replace(state, design=replace(state.design, schema=schema)))
 
 
 def _warn_of_lone_rows(model: Any) -> None:

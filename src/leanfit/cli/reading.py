@@ -22,7 +22,6 @@ _SIGNATURES = {b"PAR1": "Parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "
 _APPLIES_TO = {
     "decimal": ("text", "xlsx"),
     "encoding": ("text",),
-    "na": ("text", "xlsx"),
     "separator": ("text",),
     "sheet": ("xlsx",),
 }
@@ -50,7 +49,7 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
                 text = _sheet_as_csv(raw, wanted, options.sheet, options.decimal or ".")
                 return read(text, separator=",")
             case "Parquet":
-                return Cells(_parquet(raw, wanted))
+                return Cells(_masked(_parquet(raw, wanted), missing if options.na else ()))
         raise ValueError("This is an old Excel workbook. Save it as xlsx or CSV.")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
@@ -100,6 +99,17 @@ def _parquet(raw: bytes, wanted: list[str]) -> pd.DataFrame:
     if frame.empty:
         raise ValueError("The table has no rows.")
     return frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _masked(frame: pd.DataFrame, spellings: Collection[str]) -> pd.DataFrame:
+    """Blank the cells that equal one of `spellings`, as text or as a number."""
+    if not spellings:
+        return frame
+    numbers = pd.to_numeric(pd.Series(list(spellings)), errors="coerce").dropna()
+    coded = frame.select_dtypes(exclude=["bool", "datetime", "datetimetz", "timedelta"])
+    return frame.mask(
+        coded.isin([*spellings, *numbers]).reindex(columns=frame.columns, fill_value=False)
+    )
 
 
 def _sheet_as_csv(raw: bytes, wanted: list[str], name: str | None, decimal: str) -> str:

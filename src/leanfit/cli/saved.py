@@ -31,7 +31,9 @@ def read_rows(
     model: Any, options: Namespace, others: Mapping[str, Use], as_written: Collection[str] = ()
 ) -> tuple[Cells, pd.DataFrame]:
     """Return the file's cells, and the model's inputs and some `others` as their use calls for."""
-    inputs = model.schema().inputs
+    schema = model.schema()
+    inputs, spellings = schema.inputs, options.na or schema.missing_spellings
+    options = Namespace(**vars(options) | {"na": spellings})
     uses: dict[str, Use] = dict(others)
     uses |= {each.name: use_of(each) for each in inputs}
     texts = {name for name, use in uses.items() if use == "text"}

@@ -30,12 +30,13 @@ def column_entries(block: Any) -> list[tuple[Ints | slice, Array]]:
 
 
 class ClippedMatrix:
-    """A `Matrix` whose sorted `columns` are those of `copies`, a CSC matrix."""
+    """A `Matrix` whose sorted `columns` are those of `copies`, which are sparse if it is."""
 
     def __init__(self, matrix: Matrix, columns: Ints, copies: Any) -> None:
         self.shape, self.dtype = matrix.shape, matrix.dtype
         self._matrix, self._columns = matrix, columns
         self._copies = local_matrix(copies, n_jobs=1)
+        self._is_clipped = np.bincount(columns, minlength=self.shape[1]) > 0
 
     def moments(self, weights: Floats, vector: Floats) -> ColumnMoments:
         """Summarise the columns under `weights`, which sum to 1."""
@@ -57,21 +58,21 @@ class ClippedMatrix:
 
     def take(self, columns: Ints) -> Any:
         """Return some columns, clipped."""
-        block, is_clipped = self._matrix.take(columns), np.isin(columns, self._columns)
+        block, is_clipped = self._matrix.take(columns), self._is_clipped[columns]
         copies = self._copies.take(self._columns.searchsorted(columns[is_clipped]))
         if sparse.issparse(block):
             order = np.arange(len(columns))
             order[is_clipped] = len(columns) + np.arange(copies.shape[1])
             return sparse.hstack([block, copies], format="csc")[:, order]
         block = block.astype(np.result_type(block, np.float32), copy=False)
-        block[:, is_clipped] = copies.toarray()
+        block[:, is_clipped] = copies
         return block
 
     def gather(
         self, rows: Ints, columns: Ints, centres: Floats, factors: Floats, dtype: DTypeLike
     ) -> WorkingSet:
         """Copy ``(X[rows, columns] - centres) * factors``; column -1, if first, is all ones."""
-        if not np.isin(columns, self._columns).any():
+        if not self._is_clipped[columns[columns >= 0]].any():
             return self._matrix.gather(rows, columns, centres, factors, dtype)
         positions = np.where(columns < 0, columns, np.arange(len(columns)))
         block = local_matrix(self.take(columns % self.shape[1]), n_jobs=1)

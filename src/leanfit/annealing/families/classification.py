@@ -186,7 +186,8 @@ class MarginFamily(Family):
     def losses(cls, margins: Floats) -> Floats:
         """Return the loss of each margin."""
         no_rows = np.empty((1, 0))
-        return cls(no_rows, no_rows[0], no_rows).terms(margins).losses
+        terms = cls(no_rows, no_rows[0], no_rows).terms(margins.ravel())
+        return terms.losses.reshape(margins.shape)[()]
 
     @abstractmethod
     def terms(self, margins: Floats) -> MarginTerms:
@@ -194,13 +195,17 @@ class MarginFamily(Family):
 
     def evaluate(self, linpred: Floats) -> Loss:
         """Return the loss and its derivatives at `linpred`."""
-        losses, derivatives, curvatures, true = self.terms(linpred[0] * self.targets[0])
+        losses, derivatives, curvatures, true = self.terms(linpred[0] * self._signs)
         return Loss(
-            float(losses @ self.weights),
+            float(losses.dot(self.weights)),
             derivatives * self._signed_weights,
             curvatures * self.weights,
             None if true is None else partial(np.multiply, true * self.weights),
         )
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return self.targets[0]
 
     @cached_property
     def _signed_weights(self) -> Floats:
@@ -217,17 +222,25 @@ class Logistic(MarginFamily):
     def terms(self, margins: Floats) -> MarginTerms:
         """Return the loss of each margin, with its derivatives."""
         odds = np.exp(-np.abs(margins))
-        likelier = 1 / (1 + odds)
-        losses = np.log1p(odds) - np.minimum(margins, 0)
-        # The odds are at most 1, so this picks them or 1 without a branch to mispredict.
-        wrong = np.maximum(odds, margins <= 0) * likelier
-        return MarginTerms(losses, -wrong, odds * likelier * likelier)
+        terms = MarginTerms(np.log1p(odds), odds, np.empty(odds.shape))
+        _logistic_terms(margins, *terms[:3])
+        return terms
 
     def initial_intercept(self) -> Floats:
         """Return the log odds of the second class, less the mean offset."""
         second = self.targets > 0
         log_odds = np.log((second @ self.weights) / (~second @ self.weights))
         return log_odds - self.offset @ self.weights
+
+
+@kernel
+def _logistic_terms(margins: Floats, losses: Floats, odds: Floats, curvatures: Floats) -> None:
+    """Complete the losses, and turn the `odds` of the less likely class into the derivatives."""
+    for i in range(len(margins)):
+        likelier = 1 / (1 + odds[i])
+        losses[i] -= min(margins[i], 0.0)
+        curvatures[i] = odds[i] * likelier * likelier
+        odds[i] = -likelier * (odds[i] if margins[i] > 0 else 1.0)
 
 
 @register

@@ -7,7 +7,7 @@ of L give the same linear predictors at the same penalty as the many columns of 
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.dense import DenseWorkingSet
@@ -38,9 +38,11 @@ class Dual:
     def __init__(self, objective: Objective, active: Ints) -> None:
         self._n_fixed = n_fixed = objective.n_fixed
         self._block = block = objective.working_set.block(active[n_fixed:])
+        # This fills only the lower triangle, so the factor is 0 above it.
+        gram = blas.dsyrk(1.0, block.T, lower=True)
         # Centring and repeated rows make Z Zᵀ singular, so pivot, and stop at its rank.
-        factor, pivots, rank, _ = lapack.dpstrf((block.T @ block).T, lower=True, overwrite_a=True)
-        lower, self._rows = np.tril(factor[:, :rank]), pivots[:rank] - 1
+        factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True, overwrite_a=True)
+        lower, self._rows = factor[:, :rank], pivots[:rank] - 1
         self._triangle = np.asfortranarray(lower[:rank])
         columns = np.empty((n_fixed + rank, len(pivots)))
         columns[:n_fixed] = objective.working_set.block(active[:n_fixed])

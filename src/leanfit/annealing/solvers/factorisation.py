@@ -9,8 +9,8 @@ from scipy.linalg import blas, lapack
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.base import WorkingSet
 
-# Solving with a factor is slower than multiplying by the inverse, but saves forming it.
-_FEW_OUTPUTS, _FEW_COLUMNS = 3, 40
+# Of more columns, forming the inverse costs more than it saves over one output's solves.
+_FEW_COLUMNS = 40
 # Beyond about this variance inflation, a slight ridge hides a column's own contribution.
 COLLINEAR = 1e3
 # Up to this variance inflation, the Gram matrix in double precision keeps six digits.
@@ -32,7 +32,7 @@ def solve(hessian: Floats, gradient: Floats) -> Floats:
 
 def solver(hessian: Floats, n_outputs: int) -> Callable[[Floats], Floats]:
     """Return `solve` for one Hessian and many gradients."""
-    if n_outputs <= _FEW_OUTPUTS and len(hessian) > _FEW_COLUMNS:
+    if n_outputs == 1 and len(hessian) > _FEW_COLUMNS:
         factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False)
         if not failed:
             return partial(_substitute, factor)
@@ -42,8 +42,8 @@ def solver(hessian: Floats, n_outputs: int) -> Callable[[Floats], Floats]:
 
 def _substitute(factor: Floats, gradient: Floats) -> Floats:
     # LAPACK's own routine copies the factor, which takes longer than solving for one vector.
-    halfway = (blas.dtrsv(factor, each, lower=True) for each in gradient)
-    return np.array([blas.dtrsv(factor, each, lower=True, trans=1) for each in halfway])
+    halfway = blas.dtrsv(factor, gradient[0], lower=True)
+    return blas.dtrsv(factor, halfway, lower=True, trans=1, overwrite_x=True)[None]
 
 
 def invert(hessian: Floats) -> Floats:

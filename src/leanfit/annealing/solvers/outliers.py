@@ -45,7 +45,8 @@ def with_outliers_clipped(problem: Problem) -> Problem:
     if not clipped:
         return problem
     design, columns = problem.design, np.array(list(clipped))
-    copies = sparse.hstack(list(clipped.values()), format="csc")
+    parts = list(clipped.values())
+    copies = sparse.hstack(parts, format="csc") if sparse.issparse(parts[0]) else np.hstack(parts)
     block, weights = local_matrix(copies, n_jobs=1), problem.family.weights
     gradient = screening_gradient(problem.family, problem.start_linpred, problem.start_loss)
     own, products = standardise(block, design.rows, weights, gradient, problem.has_intercept)
@@ -93,8 +94,8 @@ def _clipped_columns(problem: Problem) -> Iterator[tuple[int, Any]]:
         real[rows] = values
         copy = np.minimum(np.maximum(real, low), high)
         if _is_worth_clipping(problem, real[design.rows], copy[design.rows]):
-            [rows] = copy.nonzero()
-            yield column, sparse.csc_array((copy[rows], rows, [0, len(rows)]), (len(copy), 1))
+            copy = copy[:, None]
+            yield column, sparse.csc_array(copy) if sparse.issparse(block) else copy
 
 
 def _extreme_columns(problem: Problem, distance: float) -> Ints:

@@ -31,6 +31,7 @@ def describe(formula: Any) -> dict[str, Any]:
             [each.name, each.kind, each.role, each.levels, each.fill, each.is_guessed]
             for each in design.schema
         ],
+        "missing_spellings": design.schema.missing_spellings,
         "terms": [list(term) for term in design.terms],
         "has_intercept": design.has_intercept,
         "variables": [
@@ -62,7 +63,7 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
         for name, kind, role, levels, fill, is_guessed in state["columns"]
     )
     design = Design(
-        Schema(tuple(columns)),
+        Schema(tuple(columns), state["missing_spellings"]),
         list(map(tuple, state["terms"])),
         state["has_intercept"],
         {

@@ -24,6 +24,7 @@ def to_format_2(state: dict[str, Any]) -> dict[str, Any]:
     variables = [_variable(*each) for each in state["variables"]]
     return state | {
         "columns": _columns(state),
+        "missing_spellings": None,
         "variables": variables,
         "full": _fully_coded(state),
         "responses": [_expression(*each) for each in state["responses"]],
