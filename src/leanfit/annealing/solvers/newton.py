@@ -19,6 +19,8 @@ _EXTRAPOLATE_ABOVE = 0.58
 _MOST_ENTRIES = 2**24
 # Of more columns, a new Hessian costs more than the conjugate gradients that replace it.
 _FEW_COLUMNS = 64
+# A kept Hessian is renewed once the curvatures differ by this share of their sum.
+_MOST_CHANGE = 0.5
 
 
 _Operator: TypeAlias = Callable[[Floats], Floats]
@@ -40,7 +42,7 @@ class NewtonOptions(NamedTuple):
         Solve accurately for nearly collinear columns, and precondition each class by itself,
         which shortens a long solve with rare classes.
     may_keep_hessian : bool
-        Precondition every step by the first working Hessian, which under a ridge changes little.
+        Precondition several steps by one working Hessian, which under a ridge changes little.
     """
 
     steps: int
@@ -60,11 +62,11 @@ def minimise(
     objective: Objective, fit: Fit, options: NewtonOptions, to_beat: float = np.inf
 ) -> Fit:
     """Improve `fit`, giving up early if the objective will not fall below `to_beat`."""
-    kept = _kept_preconditioner(objective, fit) if options.may_keep_hessian else None
+    kept = _KeptHessian(objective) if _keeps_hessian(fit, options) else None
     for _ in range(options.steps):
         stop_if_cancelled()
         gradient = objective.gradient(fit)
-        step = newton_step(objective, fit, gradient, options, kept)
+        step = newton_step(objective, fit, gradient, options, kept.solver(fit) if kept else None)
         # The (squared) Newton decrement is twice what a quadratic would gain.
         decrement = float(np.vdot(step, gradient))
         if not decrement > 0 or fit.value - decrement > to_beat:
@@ -99,11 +101,25 @@ def newton_step(
     return solve(objective.hessian(fit), gradient)
 
 
-def _kept_preconditioner(objective: Objective, fit: Fit) -> _Operator | None:
-    """Invert the present working Hessian, unless a direct solve at every step is quicker."""
-    if fit.loss.hessian_times is None and len(fit.active) <= _FEW_COLUMNS:
-        return None
-    return solver(objective.hessian(fit, rough=True), len(fit.coefs))
+def _keeps_hessian(fit: Fit, options: NewtonOptions) -> bool:
+    """Tell whether to precondition by an old Hessian, or to solve directly at every step."""
+    is_iterative = fit.loss.hessian_times is not None or len(fit.active) > _FEW_COLUMNS
+    return options.may_keep_hessian and is_iterative
+
+
+class _KeptHessian:
+    """A factorised working Hessian, which serves until the rows' curvatures have changed much."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._kept: tuple[Floats, _Operator] | None = None
+
+    def solver(self, fit: Fit) -> _Operator:
+        """Return the function that multiplies by its inverse."""
+        now = fit.loss.curvature
+        if self._kept is None or np.abs(now - self._kept[0]).sum() > _MOST_CHANGE * now.sum():
+            self._kept = now, solver(self._objective.hessian(fit, rough=True), len(fit.coefs))
+        return self._kept[1]
 
 
 def _conjugate_gradients(
