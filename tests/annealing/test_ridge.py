@@ -222,3 +222,12 @@ def test_the_empty_model_can_be_ruled_out_for_a_later_step():
     assert "allow_empty=False" in str(caught[0].message)
     assert search.set_params(allow_empty=False).fit_transform(X, y).shape == (40, 1)
     assert "No model is clearly better than the empty model." in search.summary().notes
+
+
+def test_the_number_of_events_in_a_fold_does_not_hide_a_strong_hazard():
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(900, 3)), np.arange(900) // 180
+    # The groups, and so the folds, differ much in their follow-up.
+    times, ends = rng.exponential(np.exp(-0.4 * X[:, 0])), 0.3 * 2.0**groups
+    y = np.column_stack([np.minimum(times, ends), times < ends])
+    assert FSACV(FSACox(), select="1se").fit(X, y, groups=groups).selected_.tolist() == [0]

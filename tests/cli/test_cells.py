@@ -148,12 +148,13 @@ def test_a_stated_separator_is_used(read, written, stated):
 
 def test_the_spellings_of_a_missing_value_can_be_named(read):
     text = "a,b,c\nNA,-99,-99.0\n?,1,1 000\n,-99.0,2\n"
-    table = read(text, "--na", "?", "--na", "-99", a="any", b="any", c="any")
+    table = read(text, "--na", "?", "--na", "-99", "--na", "", a="any", b="any", c="any")
     assert [values(table[name]) for name in "abc"] == [
         ["NA", None, None],
         [None, 1, None],
         [None, 1000, 2],
     ]
+    assert values(read(text, "--na", "?", a="any")["a"]) == [None] * 3
 
 
 def test_a_row_of_missing_values_is_a_row_and_an_empty_one_is_not(read):

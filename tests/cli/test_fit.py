@@ -76,3 +76,14 @@ def test_a_model_remembers_the_number_that_stands_for_missing(leanfit, kind):
     leanfit(f"{FIT} --set k=1 --na -99 --missing impute")
     predictions = leanfit(f"predict m new.{kind}")[1].split()[1:]
     assert list(map(float, predictions)) == pytest.approx([6, 10])
+
+
+def test_predict_counts_what_it_imputed_and_reads_a_blank_level(leanfit):
+    frame = pd.DataFrame({"x": np.arange(12.0) ** 2, "g": ["a", "b", ""] * 4, "y": [1.0, 2, 9] * 4})
+    model = library.Formula(library.FSARegressor(3), "y ~ .", missing="impute", unseen="impute")
+    library.save(model.fit(frame), "m")
+    pd.DataFrame({"x": [1, None, 2], "g": ["", "b", "new"]}).to_csv("new.csv", index=False)
+    _, output, warnings = leanfit("predict m new.csv")
+    assert_allclose(list(map(float, output.split()[1:])), [9, 2, 4])
+    assert "Imputed 1 missing value in these rows: 1 in x." in warnings
+    assert "average level of g in 1 new row, for 'new'" in warnings

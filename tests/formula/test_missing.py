@@ -120,3 +120,31 @@ def test_imputation_hides_no_other_fault():
         fit("a", GAPS, subset="log(y) > 0")
     with pytest.raises(ValueError, match="'k' has missing values beside whole numbers"):
         fit("C(k)", GAPS.assign(k=GAPS["k"].astype("Int64") + 2**60))
+
+
+def test_one_blank_cell_does_not_decide_every_later_blank():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.choice(["a", "b"], 1000), "y": rng.normal(size=1000)})
+    frame.loc[0] = [None, 50.0]
+    model = Formula(FSARegressor(1), "y ~ g", missing="impute").fit(frame)
+    assert model.predict({"g": None}) == pytest.approx(frame["y"].mean())
+    assert model.n_imputed_ == {"g": 1}
+    frame.loc[:4] = [None, 50.0]
+    assert model.set_params(estimator__k=2).fit(frame).predict({"g": None}) == pytest.approx(50)
+
+
+def test_a_label_is_found_despite_padding_or_lost_zeros_but_not_in_another_case():
+    frame = pd.DataFrame({"site": ["010", "020", "Old"] * 4, "y": [1.0, 2, 6] * 4})
+    model = Formula(FSARegressor(2), "y ~ C(site)", missing="impute", unseen="impute").fit(frame)
+    new = pd.DataFrame({"site": ["20", "Old ", "", "0020"]})
+    assert_allclose(model.predict(new), [2, 6, 3, 3])
+    with pytest.raises(ValueError, match="'OLD' differs only in letter case"):
+        model.predict({"site": "OLD"})
+    for options in {"formula": "y ~ I(site == 'old')"}, {"subset": "site != 'old'"}:
+        with pytest.raises(ValueError, match="'old' differs only in letter case"):
+            Formula(FSARegressor(1), "y ~ C(site)").set_params(**options).fit(frame)
+
+
+def test_a_left_side_in_the_wrong_case_cannot_leave_the_response_among_the_predictors():
+    with pytest.raises(ValueError, match="Did you mean 'y'"):
+        Formula(FSARegressor(1), "Y ~ .", missing="impute").fit(GAPS, GAPS["y"].to_numpy())

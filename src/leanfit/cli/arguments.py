@@ -175,8 +175,8 @@ def _add_table(parser: Any) -> None:
         "--na",
         action="append",
         metavar="TEXT",
-        help="a spelling of a missing value, in place of NA, N/A, NaN, NULL and the like; may be "
-        "repeated. An empty cell is always missing, and --na '' allows no other",
+        help="a spelling of a missing value beside an empty cell, NA, N/A, NaN, NULL and the like; "
+        "may be repeated. With --na '' only empty cells, and what else you name, are missing",
     )
     group.add_argument("--separator", metavar="CHARACTER", help="such as ';'")
     group.add_argument("--sheet", metavar="NAME", help="of an xlsx workbook")

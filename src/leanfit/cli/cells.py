@@ -67,7 +67,7 @@ class Cells:
         return cells[cells.isin(self.missing - {""})]
 
     def _words(self, name: str, levels: Collection[Any]) -> "pd.Series[Any]":
-        known = [str(level) for level in levels if str(level).strip()]
+        known = list(map(str, levels))
         exact, alike = set(known), {_level_key(level): level for level in known}
 
         def meaning(cell: Any) -> str | None:
@@ -79,7 +79,8 @@ class Cells:
                 return word if word in exact else alike[_level_key(word)]
             return None if word in self.missing else word
 
-        return _mapped(self.frame[name], meaning)
+        cells = self.frame[name]
+        return _mapped(cells.fillna("") if "" in alike else cells, meaning)
 
     def _converted(self, cells: "pd.Series[Any]", use: Use) -> "pd.Series[Any]":
         assert self.notation is not None

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from leanfit._core.errors import listed, suggestion
+from leanfit.formula.levels import spelling_key
 
 # A name may well hold a comma, but hardly any of the others, so they win a tie.
 _SEPARATORS = "\t;|,"
@@ -71,11 +72,6 @@ def respelt(names: list[str], wanted: Sequence[str]) -> list[str]:
 def tidied(cell: str) -> str:
     """Return a cell without its padding, and in one Unicode form."""
     return unicodedata.normalize("NFC", cell.strip())
-
-
-def spelling_key(name: str) -> str:
-    """Return what all ways of typing one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def lines_of(text: str, start: int = 0) -> Iterator[str]:

@@ -11,7 +11,14 @@ from leanfit._core.errors import listed
 from leanfit._core.files import replacing
 from leanfit.cli.cells import Cells
 from leanfit.cli.outputs import as_csv, check_output
-from leanfit.cli.saved import complete_rows, load_predictor, predictors, read_rows, warn_of_rows
+from leanfit.cli.saved import (
+    complete_rows,
+    load_predictor,
+    predictors,
+    read_rows,
+    warn_of_imputation,
+    warn_of_rows,
+)
 
 _REMEDIES = {
     "raise": "Fill them in, or pass --missing empty to leave their predictions empty.",
@@ -72,4 +79,5 @@ def _predictions(model: Any, frame: pd.DataFrame, names: list[str]) -> pd.DataFr
     parts = [pd.DataFrame(model.predict(X), dtype=object if hasattr(model, "classes_") else None)]
     if hasattr(model, "predict_proba"):
         parts.append(pd.DataFrame(model.predict_proba(X)))
+    warn_of_imputation(model, frame)
     return pd.concat(parts, axis=1).set_axis(names, axis=1).set_axis(frame.index)

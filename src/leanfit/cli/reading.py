@@ -35,7 +35,8 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
     for option, kinds in _APPLIES_TO.items():
         if getattr(options, option) is not None and kind not in kinds:
             raise ValueError(f"--{option} is for {' and '.join(kinds)} files; {path} is {kind}.")
-    missing = frozenset(["", *map(str.strip, options.na or _MISSING)])
+    given = [each.strip() for each in options.na or ()]
+    missing = frozenset(given if "" in given else ["", *_MISSING, *given])
     read = partial(
         read_delimited, wanted=wanted, as_text=as_text, decimal=options.decimal, missing=missing
     )
@@ -49,7 +50,7 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
                 text = _sheet_as_csv(raw, wanted, options.sheet, options.decimal or ".")
                 return read(text, separator=",")
             case "Parquet":
-                return Cells(_masked(_parquet(raw, wanted), missing if options.na else ()))
+                return Cells(_masked(_parquet(raw, wanted), set(given) - {""}))
         raise ValueError("This is an old Excel workbook. Save it as xlsx or CSV.")
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None

@@ -15,6 +15,7 @@ from leanfit._core.schema import Column
 from leanfit.cli.cells import Cells, Use
 from leanfit.cli.reading import read_cells
 from leanfit.formula import Formula, estimator_of
+from leanfit.formula.notes import imputation_notes
 from leanfit.storage import load
 
 
@@ -76,6 +77,13 @@ def predictors(model: Any, frame: pd.DataFrame) -> Any:
     # It was fitted in Python, perhaps on columns that had no names.
     inputs = frame[[each.name for each in model.schema().inputs]]
     return inputs.to_numpy() if model.columns_ is None else inputs.set_axis(model.columns_, axis=1)
+
+
+def warn_of_imputation(model: Any, frame: pd.DataFrame) -> None:
+    """Say what the model filled in, since a whole column may have been misread."""
+    if isinstance(model, Formula):
+        for note in imputation_notes(model.fitted_state().design, frame):
+            warnings.warn(note, stacklevel=1)
 
 
 def warn_of_rows(action: str, rows: "pd.Index[int]", n_rows: int) -> None:

@@ -22,6 +22,7 @@ from leanfit.cli.saved import (
     predictors,
     read_rows,
     use_of,
+    warn_of_imputation,
     warn_of_rows,
 )
 from leanfit.cli.training import check_not_negative, report_missing_labels
@@ -48,6 +49,7 @@ def run(options: Namespace) -> None:
         tables, notes = _of_regression(model, X, pd.DataFrame(y), weights), (_MEAN,)
     else:
         tables = _of_survival(model, X, y, weights)
+    warn_of_imputation(model, frame)
     title = f"{type(model.predictor()).__name__} scored on {len(frame):,} of {n_rows:,} rows"
     weighted = "" if weights is None else f", weighted by {quoted(options.weights)}"
     sections = [f"{name}\n{_as_text(table)}" for name, table in tables.items()]

@@ -9,9 +9,9 @@ import pandas as pd
 
 from leanfit._core.errors import listed, quoted
 from leanfit.cli.cells import Cells, Use
-from leanfit.cli.header import spelling_key
 from leanfit.cli.reading import read_cells
 from leanfit.formula.identifiers import check_not_identifier, might_number_rows
+from leanfit.formula.levels import spelling_key
 from leanfit.formula.parsing import column_of, columns_read, parse, variable_for
 from leanfit.formula.rows import subset_columns
 from leanfit.formula.usage import kinds_needed
@@ -130,5 +130,5 @@ def _check_spellings(frame: pd.DataFrame) -> None:
 
 def _check_no_identifier(frame: pd.DataFrame) -> None:
     for name, values in might_number_rows(frame).items():
-        remedy = f"Leave it out with --formula '. - `{name}`', or keep it with + in place of -."
+        remedy = f"Leave it out with '. - `{name}`' on the right of --formula, or keep it with +."
         check_not_identifier(values, str(name), remedy)

@@ -131,7 +131,8 @@ def _read_categories(values: Values, column: Column) -> pd.Categorical:
     known = list(column.levels or ())
     codes, labels = factorized(values)
     positions = find_levels(labels, known, column.name)
-    unseen = np.flatnonzero(positions < 0).tolist()
+    # Blank text that is no level is missing, as it is in a file.
+    unseen = [at for at in np.flatnonzero(positions < 0).tolist() if str(labels[at]).strip()]
     # Unseen levels follow that of missing values, which marks the end of the known order.
     levels = {level: at for at, level in enumerate(dict.fromkeys([*known, MISSING]))}
     if unseen:

@@ -13,7 +13,7 @@ from leanfit._core.errors import InputTypeError
 from leanfit.formula.factors import with_missing_level
 from leanfit.formula.functions import FACTORS, LEARNING, PLAIN
 from leanfit.formula.levels import MISSING
-from leanfit.formula.operators import apply_binary, apply_unary
+from leanfit.formula.operators import apply_binary, apply_unary, check_constants
 from leanfit.formula.parsing import name_of
 from leanfit.formula.syntax import (
     COMPARISONS,
@@ -48,7 +48,13 @@ class Expression:
         """The names that it reads."""
         return list(dict.fromkeys(names_in(self.tree)))
 
-    def evaluate(self, table: pd.DataFrame, fills: Mapping[str, Any] | None = None) -> Any:
+    def evaluate(
+        self,
+        table: pd.DataFrame,
+        fills: Mapping[str, Any] | None = None,
+        *,
+        is_training: bool = False,
+    ) -> Any:
         """Return a Series, or a DataFrame for a basis. The first evaluation is the training one.
 
         Parameters
@@ -57,10 +63,13 @@ class Expression:
             As `columns.read_columns` returns it.
         fills : mapping, optional
             By column, what stands for a missing value.
+        is_training : bool
+            Whether to check the constants against the levels of these rows.
         """
         try:
             with np.errstate(all="ignore"):
-                values = _Interpreter(table, fills or {}, self.memories).variable(self.tree)
+                interpreter = _Interpreter(table, fills or {}, self.memories, is_training)
+                values = interpreter.variable(self.tree)
         except (ArithmeticError, RecursionError, TypeError, ValueError) as error:
             kind = InputTypeError if isinstance(error, TypeError) else ValueError
             cause = str(error).rstrip(".")
@@ -74,8 +83,13 @@ class _Interpreter:
     """Turns each node into a constant, a list, a Series named by its text, or a basis."""
 
     def __init__(
-        self, table: pd.DataFrame, fills: Mapping[str, Any], memories: list[dict[str, Any]]
+        self,
+        table: pd.DataFrame,
+        fills: Mapping[str, Any],
+        memories: list[dict[str, Any]],
+        is_training: bool,
     ) -> None:
+        self._is_training = is_training
         self._table, self._fills, self._memories, self._n_learners = table, fills, memories, 0
 
     def variable(self, node: Node) -> Any:
@@ -96,6 +110,8 @@ class _Interpreter:
                     raise ValueError("comparisons cannot be chained. Join them with &")
                 value = self._value(first)
                 for sign, other in zip(signs, map(self._value, others), strict=True):
+                    if self._is_training:
+                        check_constants(value, other)
                     value = self._apply(partial(apply_binary, sign), node, [value, other])
                 return value
             case Call():

@@ -38,7 +38,9 @@ def fit_clone(unfitted: Any, training: Training) -> Any:
 def _check_suited(estimator: Any, inputs: Inputs, training: Training) -> None:
     name, is_supervised = type(estimator).__name__, inputs.response != "none"
     if unknown := set(training.extras) - set(inputs.extras):
-        raise ValueError(f"{name} takes no {unknown.pop()}.")
+        raise ValueError(
+            f"{name} takes no {unknown.pop()}, only {' and '.join(inputs.extras) or 'X'}."
+        )
     if "covariates" in training.extras:
         raise ValueError("The right side of the formula gives the covariates. Name them there.")
     if is_supervised and training.y is None:

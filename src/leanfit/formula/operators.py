@@ -13,7 +13,7 @@ import pandas as pd
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError, listed, quoted
-from leanfit.formula.levels import MISSING, find_levels, is_date
+from leanfit.formula.levels import MISSING, check_spelling, find_levels, is_date
 from leanfit.formula.values import (
     DAY,
     Values,
@@ -54,6 +54,14 @@ def apply_binary(sign: str, left: Any, right: Any) -> Any:
     if sign in ("%in%", "in", "not in"):
         return ~_is_in(left, right) if sign == "not in" else _is_in(left, right)
     return _range(left, right) if sign == ":" else apply_unary(sign, right)
+
+
+def check_constants(left: Any, right: Any) -> None:
+    """Refuse a constant that misspells a level of the other operand, and so never equals it."""
+    for column, constants in (left, right), (right, left):
+        is_constant = isinstance(constants, str | list)
+        if is_constant and isinstance(column, pd.Series) and kind_of(column) in ("text", "ordered"):
+            check_spelling(pd.Series(constants), column.unique(), str(column.name))
 
 
 def _truth(operand: Any) -> pd.arrays.BooleanArray:

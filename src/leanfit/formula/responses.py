@@ -10,6 +10,7 @@ from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit._core.table import has_plain_numbers
 from leanfit.formula.design import Design
 from leanfit.formula.expressions import Expression
+from leanfit.formula.levels import spelling_key
 from leanfit.formula.parsing import column_of, columns_read, name_of
 from leanfit.formula.values import Values, as_numbers, check_defined, kind_of
 
@@ -17,7 +18,16 @@ from leanfit.formula.values import Values, as_numbers, check_defined, kind_of
 def response_columns(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
     """List the columns that the left side reads: none, if the table lacks them and `y` is given."""
     columns = columns_read(responses)
-    return columns if y is None or set(columns) <= set(table.columns) else []
+    if y is None or set(columns) <= set(table.columns):
+        return columns
+    # Were the left side only misspelt, a dot would make the response a predictor.
+    absent = {spelling_key(name): name for name in columns if name not in table}
+    for name in table.columns.tolist():
+        if meant := absent.get(spelling_key(name)):
+            raise ValueError(
+                f"The table has no column {quoted(meant)}. Did you mean {quoted(name)}?"
+            )
+    return []
 
 
 def read_response(design: Design, frame: pd.DataFrame, y: Any) -> Any:
@@ -95,10 +105,16 @@ def _numbers(values: Values) -> Values:
 
 def _check_event(events: Values, time: str) -> None:
     try:
-        as_numbers(events)
+        codes = np.unique(as_numbers(events))
     except InputTypeError:
         labels = events.dropna().unique()
         raise InputTypeError(
             f"The event {quoted(events.name)} holds {listed(labels)}. Say which of them is the "
             f"event, as in Surv({time}, {events.name} == {quoted(str(labels[0]))})."
         ) from None
+    if not np.isin(codes, (0, 1)).all():
+        held, example = listed(map(float, codes)), f"Surv({time}, {events.name} == {codes[-1]:g})"
+        raise ValueError(
+            f"The event {quoted(events.name)} holds {held}, and not just 0 and 1. Say which is "
+            f"the event, as in {example}."
+        )

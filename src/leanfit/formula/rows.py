@@ -91,7 +91,7 @@ def _condition(subset: str, table: pd.DataFrame) -> Any:
     schema = learn_schema(
         columns, dict.fromkeys(expression.columns, "predictor"), kinds_used([subset])
     )
-    return expression.evaluate(read_columns(columns, schema, expression.columns))
+    return expression.evaluate(read_columns(columns, schema, expression.columns), is_training=True)
 
 
 def _mask(subset: Any, frame: Any, table: pd.DataFrame) -> Any:

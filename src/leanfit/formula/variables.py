@@ -23,6 +23,9 @@ from leanfit.formula.values import (
     recoded,
 )
 
+# Below both of these, missing values get no level: a row or two would decide every later blank.
+_FEWEST_MISSING, _LEAST_SHARE_MISSING = 5, 0.005
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -53,7 +56,7 @@ class Variable:
     def learn(cls, text: str, table: pd.DataFrame, fills: Mapping[str, Any]) -> Self:
         """Evaluate `text` on the training rows, and find out what kind of variable it is."""
         name, expression = name_of(text), Expression(text)
-        values = expression.evaluate(table, fills)
+        values = expression.evaluate(table, fills, is_training=True)
         if isinstance(values, pd.DataFrame):
             return cls(name, expression, [f"{name}[{n + 1}]" for n in range(values.shape[1])])
         kind = kind_of(values)
@@ -66,7 +69,7 @@ class Variable:
                 f"C({text}). Or leave it out."
             )
         check_defined(values.rename(name), values.notna().to_numpy())
-        levels, shares = _levels_and_shares(values)
+        levels, shares = _levels_and_shares(values, is_imputed=bool(fills))
         labels = [f"{name}[{level}]" for level in levels]
         return cls(name, expression, labels, levels, shares, kind == "boolean")
 
@@ -94,6 +97,13 @@ class Variable:
             indicators[:, is_new] = np.array(self.shares)[:, None]
         return indicators
 
+    def unseen_labels(self, table: pd.DataFrame, fills: Mapping[str, Any]) -> Values:
+        """Return the cells of a factor that are neither missing nor among its levels."""
+        values = self.expression.evaluate(table, fills)
+        codes, labels = factorized(values)
+        is_new = recoded(codes, find_levels(labels, self.levels or [], self.name)) < 0
+        return values[is_new & ~values.isin([MISSING]).to_numpy()]
+
     def _refuse_unseen(self, values: Values, is_refused: Bools) -> None:
         if is_refused.any():
             raise ValueError(
@@ -104,10 +114,13 @@ class Variable:
             )
 
 
-def _levels_and_shares(values: Values) -> tuple[list[Any], list[float]]:
+def _levels_and_shares(values: Values, is_imputed: bool) -> tuple[list[Any], list[float]]:
     """Return the levels that occur. As in R, a boolean has both, even if one does not."""
     if kind_of(values) == "boolean":
         share = float(values.mean())
         return [False, True], [1 - share, share]
+    is_missing = values.isin([MISSING]).to_numpy() & is_imputed
+    if is_missing.sum() < _FEWEST_MISSING and is_missing.mean() < _LEAST_SHARE_MISSING:
+        values = values[~is_missing]
     categories = as_factor(values).remove_unused_categories()
     return categories.categories.tolist(), (np.bincount(categories.codes) / len(values)).tolist()

@@ -166,7 +166,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
 
         scores, solutions = Trial(data, whole, grid, score).run(folds, self.n_jobs, self.progress)
         fold_weights = np.array([data.weights[fold.test].sum() for fold in folds])
-        results = tabulate(scores, fold_weights, grid)
+        results = tabulate(scores, fold_weights, grid, whole.family.task == "survival")
         choices = choose(results if self.allow_empty else _not_empty(results))
 
         chosen = {ridge: grid[ridge] for ridge, _ in choices.values()}

@@ -20,8 +20,12 @@ class Choice(NamedTuple):
     k: int
 
 
-def tabulate(scores: Floats, weights: Floats, grid: Grid) -> pd.DataFrame:
-    """Average (fold, model) scores over the folds, each with the weight of its test rows."""
+def tabulate(scores: Floats, weights: Floats, grid: Grid, is_relative: bool) -> pd.DataFrame:
+    """Average (fold, model) scores over the folds, each with the weight of its test rows.
+
+    Relative scores, such as Cox's deviance, have an arbitrary level in each fold. Their standard
+    errors are those of the differences from the last model, which has no selected feature.
+    """
     ridges = np.repeat(list(grid), list(map(len, grid.values())))
     sizes = np.concatenate(list(grid.values()))
     if not np.isfinite(scores).all():
@@ -33,6 +37,7 @@ def tabulate(scores: Floats, weights: Floats, grid: Grid) -> pd.DataFrame:
     means = np.average(scores, axis=0, weights=weights)
     # A deviance is already a square of y, and squaring it again could underflow or overflow.
     gaps = scores - means
+    gaps = gaps - gaps[:, -1:] if is_relative else gaps
     units = np.where(gaps.any(axis=0), np.abs(gaps).max(axis=0), 1)
     variances = np.average((gaps / units) ** 2, axis=0, weights=weights)
     columns = {
