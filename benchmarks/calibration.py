@@ -9,9 +9,8 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from threadpoolctl import threadpool_limits
 
-from benchmarks.data import inner_folds, wide_sets
+from benchmarks.data import wide_sets
 from benchmarks.measure import duration
-from benchmarks.peers import external
 from leanfit import LDA, QDA
 
 SEED = 20_270_102
@@ -29,9 +28,6 @@ def wide_data():
     # scikit-learn's shrunk LDA forms a p x p matrix for each class, which these sets do not allow.
     models = MODELS | {"scikit-learn LDA": LinearDiscriminantAnalysis}
     runs = {name: partial(_cross_validate, kind) for name, kind in models.items()}
-    if external.has_glmnet():
-        for name, alpha in {"`cv.glmnet`, lasso": 1, "`cv.glmnet`, elastic net": 0.5}.items():
-            runs[name] = partial(_glmnet, alpha)
     tables = []
     for name, (X, y, folds) in wide_sets().items():
         with threadpool_limits(1):
@@ -52,12 +48,6 @@ def _cross_validate(kind, X, y, folds):
         total += time.process_time() - start
         probabilities[test] = model.predict_proba(X[test])
     return total, probabilities
-
-
-def _glmnet(alpha, X, y, folds):
-    family = "multinomial" if y.max() > 1 else "binomial"
-    run = external.cross_validate_glmnet(alpha, family, X, y, inner_folds(y, folds))
-    return 5 * run[0], run[2]
 
 
 def _scores(run, X, y, folds):
