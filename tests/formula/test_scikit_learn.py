@@ -74,6 +74,9 @@ def test_a_search_weights_its_scores_as_it_does_for_the_estimator(model, flowers
 
 @pytest.mark.parametrize("is_inner", [True, False])
 def test_metadata_is_requested_by_the_formula_or_by_its_estimator(is_inner, model, flowers, X, y):
+    if is_inner and sklearn.__version__.startswith("1.6"):
+        pytest.skip("scikit-learn 1.6's scorer reads the formula's requests past its public method")
+
     def requesting(estimator):
         return estimator.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
 

@@ -119,7 +119,7 @@ def _shared_codes(first: Index, second: Index) -> Ints | None:
     first, second = first.to_flat_index(), second.to_flat_index()
     if first.dtype != second.dtype:
         first, second = first.astype(object), second.astype(object)
-    both = pd.concat([pd.Series(first), pd.Series(second)], ignore_index=True)
+    both = pd.concat([each.to_series() for each in (first, second)], ignore_index=True)
     codes, labels = both.factorize(use_na_sentinel=False)
     counts = [np.bincount(each, minlength=len(labels)) for each in np.split(codes, 2)]
     return np.reshape(codes, (2, -1)) if np.all(counts) else None

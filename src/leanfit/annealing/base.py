@@ -14,6 +14,7 @@ from sklearn.feature_selection import SelectorMixin
 from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
 from leanfit._core.errors import listed, quoted
 from leanfit._core.estimator import Estimator, Inputs
+from leanfit._core.labels import as_pandas
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
@@ -93,7 +94,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
     def transform(self, X: Any) -> Any:
         """Return the selected columns of `X`."""
         read_matching_table(self.predictor(), X, accept_sparse=True)
-        return super().transform(X)
+        return super().transform(as_pandas(X))
 
     def summary(self) -> Summary:
         """List the selected features by name, the strongest first."""

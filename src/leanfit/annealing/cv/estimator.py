@@ -18,6 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from leanfit._core.arrays import Bools
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.folds import read_groups
+from leanfit._core.labels import as_pandas
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice, check_flag
 from leanfit._core.progress import Progress, check_progress
@@ -206,7 +207,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
                 "later step all the same, set allow_empty=False.",
                 stacklevel=2,
             )
-        return super().transform(X)
+        return super().transform(as_pandas(X))
 
     def score_curves(self) -> dict[Any, pd.DataFrame]:
         """Tabulate each ridge's scores by size, without scikit-learn's negation of an error."""

@@ -19,7 +19,9 @@ def read_numbers(name: str, given: Any) -> Table:
     if isinstance(table, pd.Series | np.ndarray | list | tuple):
         # pandas knows every spelling of a missing value.
         table = pd.DataFrame(table)
-    return replace(read_table(table, name=name), index=index)
+    numbers = read_table(table, name=name)
+    # The order in memory changes how sums round, and chains magnify the smallest difference.
+    return replace(numbers, values=np.ascontiguousarray(numbers.values), index=index)
 
 
 def read_complete(name: str, given: Any) -> Table:
