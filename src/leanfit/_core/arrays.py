@@ -17,3 +17,9 @@ allow_overflow = np.errstate(over="ignore", invalid="ignore")
 def as_index(mask: Bools) -> slice | Ints:
     """Turn a mask into an index that copies nothing if it keeps every row."""
     return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """Join the whole numbers from each start up to its stop."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,10 @@ _SELECTED = "These rows also chose the features, so effects and fit look better 
 class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: ignore[misc]
     """A linear model on exactly k of the features."""
 
-    k: int = 10
+    k: int | Literal["all"] = 10
     _: KW_ONLY
     ridge: float = 0
+    terms: Any = None
     include: Any = None
     exclude: Any = None
     shrink_included: bool | None = None
@@ -78,7 +79,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         data = TrainingData.read(self, X, y, sample_weight, offset)
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
-        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes))
+        [solution] = solve(problem, data.options, feasible_sizes(problem, data.options, sizes))
         remember_columns(self, data.table)
         warn_of_aliasing(self.restore_state(data.state_of(solution)))
         return self

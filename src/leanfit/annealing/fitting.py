@@ -6,41 +6,44 @@ from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
-from leanfit._core.arrays import Ints, allow_overflow
+from leanfit._core.arrays import allow_overflow
 from leanfit._core.compile import announced_compilation
+from leanfit._core.errors import TooFewRowsError
 from leanfit._core.threads import serial_blas
-from leanfit.annealing.designs.base import INTERCEPT
-from leanfit.annealing.inputs import SelectionOptions
+from leanfit.annealing.inputs import ALL_TERMS, SelectionOptions
+from leanfit.annealing.rescaling import Outcome, solution_of, trace_of
 from leanfit.annealing.searching import select_unaliased
 from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.objective import (
-    PRIOR_SD,
-    Fit,
-    Objective,
     Problem,
     Support,
 )
 from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, RidgePaths, is_strong
-from leanfit.annealing.state import Solution, Trace, overall
+from leanfit.annealing.state import Solution
 
 # Ridges, each with its decreasing numbers of features.
 Grid: TypeAlias = dict[float, list[int]]
 
 # The swap solver inverts Hessians of about twice as many columns as it selects.
-_MOST_FEATURES = 2000
+_MOST_TERMS, _MOST_COLUMNS = 2000, 5000
 
 
-def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
-    """Cap decreasing sizes at the usable features, and warn of sizes that the data cannot fill."""
+def feasible_sizes(problem: Problem, options: SelectionOptions, sizes: list[int]) -> list[int]:
+    """Cap decreasing sizes at the usable terms, and warn of sizes that the data cannot fill."""
     usable, n_rows = problem.n_usable, len(problem.design.rows)
-    if sizes[0] > usable:
+    if usable < sizes[0] != ALL_TERMS:
         warnings.warn(
-            f"k={sizes[0]} is more than the {usable} columns of X that are neither constant nor "
-            "excluded, so all of those are kept.",
+            f"k={sizes[0]} is more than the {usable} {options.unit} of X that are neither constant "
+            "nor excluded, so all of those are kept. To fit them all, pass k='all'.",
             stacklevel=3,
         )
+    if sizes[0] == ALL_TERMS and len(problem.usable) > n_rows and not problem.ridge:
+        raise TooFewRowsError(
+            f"k='all' asks for {len(problem.usable):,} coefficients, which {n_rows:,} rows cannot "
+            "determine. Choose a smaller k, or set ridge above 0."
+        )
+    if sizes[0] > usable:
         sizes = [usable, *(size for size in sizes if size < usable)]
     if sizes[0] > (most := n_rows - problem.has_intercept) and not problem.ridge:
         warnings.warn(
@@ -70,22 +73,32 @@ def solve_grid(
             sizes = _capped_sizes(own, options, ks)
             found = _solutions(own, options, sorted(set(sizes), reverse=True), paths)
             if own.steps is not None:
-                trace = _trace(own, own.steps)
+                trace = trace_of(own, own.steps)
                 found = [replace(each, trace=trace) for each in found]
-            by_size = {len(each.selected) + problem.has_intercept: each for each in found}
+            by_size = {each.size + problem.has_intercept: each for each in found}
             solutions[ridge] = [by_size[min(size, max(by_size))] for size in sizes]
     return solutions
 
 
+def largest_size(problem: Problem, n_columns: int = _MOST_COLUMNS) -> int:
+    """Return the most terms that may be selected, which together cannot exceed `n_columns`."""
+    if not problem.grouping.terms:
+        return _MOST_TERMS
+    widths = np.sort(problem.grouping.terms.widths)[::-1]
+    fitting = int(widths.cumsum().searchsorted(n_columns, side="right"))
+    return _MOST_TERMS if fitting == len(widths) else min(fitting, _MOST_TERMS)
+
+
 def _capped_sizes(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[int]:
-    """Return the number of columns, the intercept among them, that each k can have."""
+    """Return the number of terms, the intercept among them, that each k can have."""
     most = problem.n_usable
     if not problem.ridge:
         determined = len(problem.design.rows) - options.fit_intercept
-        most = min(most, max(determined, len(options.include)))
-    if min(ks[0], most) > _MOST_FEATURES:
+        most = min(most, max(determined, options.n_included))
+    if min(ks[0], most) > (limit := largest_size(problem)):
+        widths = f", since so many terms can have {_MOST_COLUMNS:,} columns" * (limit < _MOST_TERMS)
         raise ValueError(
-            f"k is {ks[0]:,}, and the limit is {_MOST_FEATURES:,}. For a model that dense, use "
+            f"k is {ks[0]:,}, and the limit is {limit:,}{widths}. For a model that dense, use "
             "scikit-learn's ridge or lasso."
         )
     return [min(k, most) + options.fit_intercept for k in ks]
@@ -101,63 +114,26 @@ def _solutions(
         chosen, aliased = select_unaliased(problem, options, searched)
         objective, protected = chosen.objective, chosen.supports[0].columns
         has_minimum = True
-        for columns, coefs in reversed(chosen.supports):
-            active = objective.indices_of(columns)
+        for support in reversed(chosen.supports):
+            active, coefs = chosen.start(support)
             fit, has_minimum = final_fit(objective, active, coefs, chosen.spreads, not has_minimum)
-            solutions.append(_solution(objective, fit, has_minimum, aliased, chosen.eta))
+            outcome = Outcome(support.columns, aliased, has_minimum, chosen.eta)
+            solutions.append(solution_of(objective, fit, outcome))
     if larger:
         objective, fits = paths.descend(problem, larger, protected)
-        solutions += [_solution(objective, fit, True, protected[:0], None) for fit in fits]
+        for fit in fits:
+            outcome = Outcome(objective.columns[fit.active], protected[:0])
+            solutions.append(solution_of(objective, fit, outcome))
     return solutions
 
 
 def _count_thresholded(problem: Problem, options: SelectionOptions, sizes: list[int]) -> int:
     """Count the sizes of a path at which exchanges would not improve a ridge fit."""
-    n_fixed = len(problem.fixed)
+    n_fixed = problem.n_fixed_terms
     is_path = sum(size > n_fixed for size in sizes) > 1
     if not (problem.ridge and is_path and options.gradient is None):
         return 0
     if is_strong(problem):
         return len(sizes)
-    most = n_fixed + problem.n_rows / ROWS_PER_FEATURE
+    most = n_fixed + problem.n_rows / (ROWS_PER_FEATURE * problem.mean_width)
     return sum(size > most for size in sizes)
-
-
-def _solution(
-    objective: Objective, fit: Fit, has_minimum: bool, aliased: Ints, eta: float | None
-) -> Solution:
-    """Take a fit back to the units of X and y."""
-    problem, columns = objective.problem, objective.columns[fit.active]
-    family, design = problem.family, problem.design
-    scaled, is_intercept = (
-        family.identified(fit.coefs * problem.y_scales[:, None]),
-        columns == INTERCEPT,
-    )
-    order = columns.argsort()[is_intercept.sum() :]
-    selected, effects = columns[order], scaled.take(order, axis=1)
-    coefs = effects * design.factors[selected]
-    intercepts = problem.y_centres + scaled @ is_intercept - coefs @ design.centres[selected]
-    linpred = fit.linpred
-    if not family.has_intercept:
-        linpred, intercepts = linpred - intercepts[:, None], np.zeros_like(intercepts)
-    return Solution(
-        selected,
-        coefs,
-        effects,
-        intercepts,
-        deviance=2 * fit.loss.value * problem.deviance_scale,
-        prior_sd=None if has_minimum else PRIOR_SD,
-        aliased=aliased,
-        parameters=family.fitted_parameters(linpred),
-        eta=eta,
-        trace=None,
-    )
-
-
-def _trace(problem: Problem, steps: list[Support]) -> Trace:
-    features, effects = [np.empty(0, dtype=int)], [np.empty(0)]
-    for columns, coefs in steps:
-        features.append(columns[columns != INTERCEPT])
-        effects.append(overall(coefs * problem.y_scales[:, None])[columns != INTERCEPT])
-    entries = np.concatenate(effects), np.concatenate(features), np.cumsum(list(map(len, features)))
-    return Trace(sparse.csr_array(entries, shape=(len(steps), len(problem.screening))))

@@ -1,5 +1,6 @@
 """An estimator's options and training data, checked and as the solvers take them."""
 
+import sys
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -10,7 +11,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.chunked_table import read_chunked
 from leanfit._core.chunks import compute_per_row, is_chunked
 from leanfit._core.columns import column_positions
-from leanfit._core.errors import listed
+from leanfit._core.errors import InputTypeError, listed
 from leanfit._core.labels import check_same_columns
 from leanfit._core.options import (
     check_choice,
@@ -30,10 +31,13 @@ from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.families.base import Response
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
 from leanfit.annealing.state import SelectionState, Solution
+from leanfit.annealing.terms import Terms
 
 # An optional argument with a value for each row.
 PerRow: TypeAlias = ArrayLike | None
 _MOST_ITERATIONS = 1_000_000
+# The size that k="all" stands for, until the usable terms are known.
+ALL_TERMS = sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class SelectionOptions:
     """An estimator's options, with columns as positions; `gradient` is None for the swap solver."""
 
     ridge: float
+    terms: Terms | None
     include: Ints
     exclude: Ints
     shrink_included: bool
@@ -55,16 +60,11 @@ class SelectionOptions:
         """Check the options of `estimator`."""
         check_n_jobs(estimator.n_jobs)
         check_progress(estimator.progress)
-        include = column_positions("include", estimator.include, table.column_labels)
-        exclude = column_positions("exclude", estimator.exclude, table.column_labels)
-        if both := sorted(set(include) & set(exclude)):
-            raise ValueError(
-                f"The columns {listed(table.column_labels[both])} are in both include and "
-                "exclude. Take each out of one."
-            )
+        terms, include, exclude = _terms_and_columns(estimator, table.column_labels)
         shrinks = estimator.shrink_included
         return cls(
             check_non_negative("ridge", estimator.ridge),
+            terms,
             include,
             exclude,
             shrinks is None or check_flag("shrink_included", shrinks),
@@ -75,22 +75,62 @@ class SelectionOptions:
             estimator.progress,
         )
 
+    @property
+    def n_included(self) -> int:
+        """The number of included terms."""
+        return len(self.terms.among(self.include) if self.terms else self.include)
+
+    @property
+    def unit(self) -> str:
+        """What k counts, for a message."""
+        return "terms" if self.terms else "columns"
+
     def check_sizes(self, k: Any) -> list[int]:
-        """Return one or several numbers of features, largest first."""
+        """Return one or several numbers of terms, largest first; "all" is `ALL_TERMS`."""
         given = [k] if np.ndim(k) == 0 else list(k)
-        sizes = sorted({check_count("k", size, minimum=0) for size in given}, reverse=True)
+        sizes = sorted(set(map(_check_size, given)), reverse=True)
         if not sizes:
             raise ValueError("k is empty. List at least one number of features.")
-        if sizes[-1] < len(self.include):
+        if sizes[-1] < (least := self.n_included):
+            margins = " with their main effects" * bool(self.terms and self.terms.margins.size)
             raise ValueError(
-                f"k is {sizes[-1]}, but include lists {len(self.include)} columns, which count "
-                f"towards k. Raise k to at least {len(self.include)}."
+                f"k is {sizes[-1]}, but include lists {least} {self.unit}{margins}, which count "
+                f"towards k. Raise k to at least {least}."
             )
         return sizes
 
     def with_baseline(self, sizes: list[int]) -> list[int]:
-        """End decreasing sizes with that of the included features alone, which may be none."""
-        return sizes + [len(self.include)] * (sizes[-1] > len(self.include))
+        """End decreasing sizes with that of the included terms alone, which may be none."""
+        return sizes + [self.n_included] * (sizes[-1] > self.n_included)
+
+
+def _check_size(size: Any) -> int:
+    if not isinstance(size, str):
+        return check_count("k", size, minimum=0)
+    if size != "all":
+        raise InputTypeError(f"k must be a whole number, or 'all'; got {size!r}.")
+    return ALL_TERMS
+
+
+def _terms_and_columns(estimator: Any, labels: Any) -> tuple[Terms | None, Ints, Ints]:
+    """Return the terms, and the columns to include and to exclude."""
+    if estimator.terms is None:
+        terms = None
+        include = column_positions("include", estimator.include, labels)
+        exclude = column_positions("exclude", estimator.exclude, labels)
+    else:
+        terms = Terms.read(estimator.terms, labels)
+        include = terms.included(estimator.include, labels)
+        exclude = terms.excluded(estimator.exclude, labels)
+    if not (both := sorted(set(include) & set(exclude))):
+        return terms, include, exclude
+    named = f"terms {listed(terms.names[terms.among(np.array(both))])}" if terms else ""
+    raise ValueError(
+        f"The {named or f'columns {listed(labels[both])}'} are in both include and exclude. "
+        "Take each out of one."
+        + " An interaction needs its main effects."
+        * bool(terms and terms.margins.size)
+    )
 
 
 def _gradient_options(estimator: Any) -> GradientOptions | None:
@@ -161,7 +201,8 @@ class TrainingData:
     def state_of(self, solution: Solution) -> SelectionState:
         """Return the state of the model that `solution` gives on these data."""
         family, labels = type(self.response.family), self.response.labels
-        return SelectionState(family, labels, self.has_offset, self.weighting, solution)
+        terms = self.options.terms
+        return SelectionState(family, labels, self.has_offset, self.weighting, terms, solution)
 
 
 def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:

@@ -58,7 +58,7 @@ class FSAPath:
     @property
     def k(self) -> Ints:
         """The sizes, largest first."""
-        return np.array([len(solution.selected) for solution in self._solutions])
+        return np.array([solution.size for solution in self._solutions])
 
     @property
     def models(self) -> list[Any]:
@@ -90,7 +90,7 @@ class FSAPath:
 
     def model(self, k: int) -> Any:
         """Return the fitted estimator with `k` features."""
-        sizes = [len(each.solution.selected) for each in self._state.models]
+        sizes = [each.solution.size for each in self._state.models]
         if np.ndim(k) or k not in sizes:
             known = ", ".join(map(str, reversed(sizes)))
             raise ValueError(f"The path has no model of size {quoted(k)}. Its sizes are {known}.")
@@ -99,7 +99,7 @@ class FSAPath:
     def summary(self) -> Summary:
         """List each size's deviance, and the features in the order in which they enter."""
         solutions = [each.solution for each in reversed(self._state.models)]
-        index = pd.Index([len(each.selected) for each in solutions], name="k")
+        index = pd.Index([each.size for each in solutions], name="k")
         sizes = pd.DataFrame({"deviance": [each.deviance for each in solutions]}, index)
         tables = {"sizes": sizes, "features": self._features()}
         largest = self._fitted(self._state.models[0])
@@ -107,7 +107,7 @@ class FSAPath:
 
     def _fitted(self, state: SelectionState) -> FSAEstimator:
         model = copy.copy(self._estimator)
-        model.k, model.ridge = len(state.solution.selected), self.ridge
+        model.k, model.ridge = state.solution.size, self.ridge
         return model.restore_state(state)
 
     def _features(self) -> pd.DataFrame:
@@ -158,7 +158,7 @@ def fsa_path(
     data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset)
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
-    sizes = feasible_sizes(problem, sizes)
+    sizes = feasible_sizes(problem, data.options, sizes)
     solutions = solve(problem, data.options, data.options.with_baseline(sizes))
     path = path_of(estimator, data, solutions, problem.ridge, len(sizes))
     warn_of_aliasing(path.model(path.k[0]))
@@ -175,8 +175,8 @@ def path_of(
     """Return the path of one solution of each size, which lists the first `n_listed` or all."""
     unfitted = clone(estimator)
     remember_columns(unfitted, data.table)
-    by_size = {len(each.selected): data.state_of(each) for each in solutions}
-    listed_sizes = {len(each.selected) for each in solutions[:n_listed]}
+    by_size = {each.size: data.state_of(each) for each in solutions}
+    listed_sizes = {each.size for each in solutions[:n_listed]}
     return FSAPath(unfitted, PathState(list(by_size.values()), ridge, len(listed_sizes)))
 
 

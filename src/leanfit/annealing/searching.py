@@ -7,6 +7,8 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints, allow_overflow
 from leanfit._core.threads import serial_blas
+from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.designs.orthonormal import term_design
 from leanfit.annealing.inputs import SelectionOptions
 from leanfit.annealing.solvers.collinearity import (
     are_aliased,
@@ -14,12 +16,13 @@ from leanfit.annealing.solvers.collinearity import (
     reconsider_collinear,
 )
 from leanfit.annealing.solvers.gradient import gradient_supports
-from leanfit.annealing.solvers.nested import supports_above_anchor, swap_supports
+from leanfit.annealing.solvers.nested import supports_above_plausible, swap_supports
 from leanfit.annealing.solvers.objective import (
     Objective,
     Problem,
     Support,
     ordered_union,
+    zero_padded,
 )
 from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
 
@@ -31,7 +34,7 @@ class Selection(NamedTuple):
     """Nested supports, largest first, and an objective on the largest in double precision.
 
     `spreads` holds the standard deviation of each of its columns without the outliers, if any, that
-    the solver saw clipped.
+    the solver saw clipped. It lacks the columns of a term that are aliased with other terms.
     """
 
     objective: Objective
@@ -39,36 +42,81 @@ class Selection(NamedTuple):
     spreads: Floats
     eta: float | None
 
+    def start(self, support: Support) -> tuple[Ints, Floats]:
+        """Return the indices of a support's columns in the objective, and coefficients for them."""
+        objective = self.objective
+        if len(objective.columns) == len(self.supports[0].columns):
+            return objective.indices_of(support.columns), support.coefs
+        active = objective.indices_of(support.columns[np.isin(support.columns, objective.columns)])
+        return active, zero_padded(objective.problem.start.coefs, len(active))
+
 
 def select_unaliased(
     problem: Problem, options: SelectionOptions, sizes: list[int]
 ) -> tuple[Selection, Ints]:
-    """Select until no column is aliased. Also return the aliased ones that the user asked for.
+    """Select until no term is aliased. Also return the columns of those that the user asked for.
 
     Both solvers favour two copies of a strong feature, which without a ridge wastes a place, so
     they run again without the copy. Sizes beyond the rank of X give one support of that rank.
     """
-    narrowed = problem
+    narrowed, grouping = problem, problem.grouping
     for restart in range(_MOST_RESTARTS + 1):
         chosen = _select(narrowed, options, sizes)
-        # Of aliased columns, keep the fixed, then those of smaller sizes, then the first in X.
-        groups = [narrowed.fixed, *(each.columns for each in reversed(chosen.supports))]
-        columns = ordered_union(*map(np.sort, groups))
-        if problem.ridge or not (is_aliased := are_aliased(chosen.objective, columns)).any():
-            return chosen, np.setdiff1d(problem.fixed, narrowed.fixed) if restart else columns[:0]
-        remaining = np.setdiff1d(narrowed.usable, columns[is_aliased])
-        if len(remaining) < sizes[0]:
+        if problem.ridge:
+            return chosen, problem.fixed[:0]
+        columns, independent = _independent(narrowed, chosen)
+        if len(needed := grouping.whole(independent, columns)) == len(columns):
+            left_out = np.setdiff1d(problem.fixed, narrowed.fixed) if restart else columns[:0]
+            return _restricted(chosen, independent), left_out
+        usable = narrowed.usable
+        remaining = usable[~np.isin(usable, np.setdiff1d(columns, needed))]
+        if grouping.count(remaining) < sizes[0]:
             break
         narrowed = narrowed.restricted_to(remaining)
-    fixed, candidates = np.sort(problem.fixed), problem.candidates
-    ranked = candidates[np.argsort(-problem.screening[candidates], kind="stable")]
-    basis = independent_columns(problem, ordered_union(fixed, columns, ranked), sizes[0])
-    if len(basis) < sizes[0]:
+    return _select_from_basis(problem, options, sizes, columns)
+
+
+def _independent(problem: Problem, chosen: Selection) -> tuple[Ints, Ints]:
+    """Return the chosen columns, and those of them that are not aliased.
+
+    Of aliased columns, keep the fixed, then those of smaller sizes, then the first in X.
+    """
+    groups = [problem.fixed, *(each.columns for each in reversed(chosen.supports))]
+    columns = ordered_union(*map(problem.grouping.in_order, groups))
+    return columns, columns[~are_aliased(chosen.objective, columns)]
+
+
+def _select_from_basis(
+    problem: Problem, options: SelectionOptions, sizes: list[int], preferred: Ints
+) -> tuple[Selection, Ints]:
+    """Fill the places with the `preferred` terms and then the best screened, if not aliased."""
+    grouping, candidates = problem.grouping, problem.candidates
+    fixed = grouping.in_order(problem.fixed)
+    ranked = candidates[grouping.ranking(candidates, problem.screening[candidates])]
+    basis = independent_columns(problem, ordered_union(fixed, preferred, ranked), sizes[0])
+    if grouping.count(basis) < sizes[0]:
         # Every basis gives the same fit, so take the first in X.
         basis = independent_columns(problem, np.append(fixed, candidates), sizes[0])
-    capped = sorted({min(size, len(basis)) for size in sizes}, reverse=True)
-    wanted = problem.usable if len(basis) < sizes[0] else problem.fixed
-    return _select(problem.restricted_to(basis), options, capped), np.setdiff1d(wanted, basis)
+    narrowed = problem.restricted_to(grouping.whole(basis, problem.usable))
+    most = grouping.count(narrowed.usable)
+    chosen = _select(narrowed, options, sorted({min(size, most) for size in sizes}, reverse=True))
+    if grouping.terms:
+        chosen = _restricted(chosen, _independent(narrowed, chosen)[1])
+    wanted = problem.usable if most < sizes[0] else problem.fixed
+    return chosen, np.setdiff1d(wanted, narrowed.usable)
+
+
+def _restricted(chosen: Selection, independent: Ints) -> Selection:
+    """Leave the aliased columns of a term out of the objective, so that their coefficient is 0."""
+    problem, columns = chosen.objective.problem, chosen.objective.columns
+    if len(independent) == len(columns) or not (terms := problem.grouping.terms):
+        return chosen
+    is_kept, design = np.isin(columns, independent), problem.design.standardised()
+    features = independent[independent != INTERCEPT]
+    design = term_design(design, terms, features, problem.family.weights, features[:0])[0]
+    narrowed = replace(problem.restricted_to(independent), design=design)
+    objective = Objective.on(narrowed, columns[is_kept])
+    return chosen._replace(objective=objective, spreads=chosen.spreads[is_kept])
 
 
 @allow_overflow
@@ -76,12 +124,12 @@ def most_plausible(problem: Problem, ks: list[int]) -> int:
     """Return the one of the decreasing sizes `ks` that a rough search favours."""
     searched = with_outliers_clipped(replace(problem, ridge=0))
     with serial_blas:
-        return ks[len(supports_above_anchor(searched, [k + problem.has_intercept for k in ks]))]
+        return ks[len(supports_above_plausible(searched, [k + problem.has_intercept for k in ks]))]
 
 
 def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Selection:
     """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
-    searched, n_fixed = with_outliers_clipped(problem), len(problem.fixed)
+    searched, n_fixed = with_outliers_clipped(problem), problem.n_fixed_terms
     sought = [size for size in sizes if size > n_fixed] or sizes
     # A trace shows only the last search.
     if problem.steps:

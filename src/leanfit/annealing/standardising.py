@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints, allow_overflow
+from leanfit._core.arrays import Bools, Floats, Ints, allow_overflow
 from leanfit._core.errors import TooFewRowsError, quoted
 from leanfit._core.precision import SMALLEST
-from leanfit.annealing.designs.base import INTERCEPT, standardise
+from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, standardise
+from leanfit.annealing.designs.orthonormal import term_design
+from leanfit.annealing.families.base import Family
 from leanfit.annealing.inputs import TrainingData
+from leanfit.annealing.solvers.grouping import grouping_of
 from leanfit.annealing.solvers.objective import Problem, Support, screening_gradient
+from leanfit.annealing.terms import Terms
 
 
 @allow_overflow
@@ -36,12 +40,24 @@ def build_problem(data: TrainingData, rows: Ints) -> Problem:
         is_tiny[options.exclude] = False
         if is_tiny.any():
             raise _unsquarable(data, int(is_tiny.argmax()), "small")
-    fixed = np.append(INTERCEPT, options.include) if centre else options.include
     varies = design.factors > 0
     units = np.ones(len(varies)) if options.standardize else 1 / np.where(varies, design.factors, 1)
     varies[INTERCEPT] = varies[options.exclude] = False
     typical_unit = None if options.standardize or not varies.any() else np.median(units[varies])
+    grouping, included = grouping_of(options.terms, _n_free_outputs(family)), options.include
+    if terms := grouping.terms:
+        if options.standardize:
+            design, products = _orthonormalised(
+                data, terms, design, family.weights, products, varies
+            )
+        # An included term with no usable column stays, to be reported as aliased.
+        is_usable = np.bincount(terms.of_column, varies[:INTERCEPT]) > 0
+        included = terms.in_term_order(
+            included[varies[included] | ~is_usable[terms.of_column[included]]]
+        )
+    fixed = np.append(INTERCEPT, included) if centre else included
     varies[fixed] = False
+    candidates = varies.nonzero()[0]
     return Problem(
         design,
         family,
@@ -49,7 +65,8 @@ def build_problem(data: TrainingData, rows: Ints) -> Problem:
         scales,
         n_rows=float(data.weights[rows].sum()),
         fixed=fixed,
-        candidates=varies.nonzero()[0],
+        candidates=terms.in_term_order(candidates) if terms else candidates,
+        grouping=grouping,
         ridge=options.ridge,
         units=units,
         typical_unit=typical_unit,
@@ -58,6 +75,27 @@ def build_problem(data: TrainingData, rows: Ints) -> Problem:
         screening=np.einsum("kp,kp->p", products, products),
         spares_included=bool(len(options.include)) and not options.shrink_included,
     )
+
+
+def _n_free_outputs(family: Family) -> int:
+    """Count a column's free coefficients: one for each response, or for each class but one."""
+    return max(1, len(family.offset) - (family.task == "classification"))
+
+
+def _orthonormalised(
+    data: TrainingData,
+    terms: Terms,
+    design: StandardisedDesign,
+    weights: Floats,
+    products: Floats,
+    varies: Bools,
+) -> tuple[StandardisedDesign, Floats]:
+    """Return the design of the terms and its `products`, and clear aliased columns in `varies`."""
+    held_out = np.setdiff1d(data.rows, design.rows, assume_unique=True)
+    columns = np.delete(np.arange(len(terms.of_column)), data.options.exclude)
+    design, aliased = term_design(design, terms, columns, weights, held_out)
+    varies[aliased] = False
+    return design, design.mixed(np.hstack([products, products[:, :1]]))[:, :INTERCEPT]
 
 
 def _check_response_scales(data: TrainingData, scales: Floats) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.weights import Weighting
 from leanfit.annealing.families.base import Family
+from leanfit.annealing.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,11 @@ class Solution:
     Attributes
     ----------
     selected : ndarray of shape (k,)
-        Sorted positions.
+        Sorted positions of columns.
+    terms : ndarray of int
+        The sorted numbers of their terms; without the option `terms`, the same.
+    term_effects : ndarray of float
+        The effect of a term of one column, and else the norm of its orthonormal columns' effects.
     coefs, effects : ndarray of shape (K, k)
         The coefficients, and the same times each column's standard deviation.
     intercepts : ndarray of shape (K,)
@@ -46,6 +51,7 @@ class Solution:
         If the loss had no minimum, the standard deviation of the prior on each effect.
     aliased : ndarray of int
         The columns that were included, or needed to reach k, but are combinations of others.
+        Those of a selected term are among the selected, with the coefficient 0.
     parameters : dict
         The family's `fitted_parameters`, such as Cox's baseline hazard.
     eta : float, optional
@@ -54,6 +60,8 @@ class Solution:
     """
 
     selected: Ints
+    terms: Ints
+    term_effects: Floats
     coefs: Floats
     effects: Floats
     intercepts: Floats
@@ -63,6 +71,11 @@ class Solution:
     parameters: dict[str, Any]
     eta: float | None
     trace: Trace | None
+
+    @property
+    def size(self) -> int:
+        """The number of terms."""
+        return len(self.terms)
 
     def linpred(self, columns: Any) -> Floats:
         """Return the (K, n) linear predictor, without offset, given the selected columns of X."""
@@ -77,6 +90,7 @@ class SelectionState:
     labels: Array | None
     needs_offset: bool
     weighting: Weighting
+    terms: Terms | None
     solution: Solution
 
 

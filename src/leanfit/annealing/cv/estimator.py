@@ -257,7 +257,9 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         ridges = ridges_to_try(self.ridge, whole)
         if self.k is None:
             return default_sizes(whole, ridges)
-        sizes = feasible_sizes(replace(whole, ridge=ridges[0]), options.check_sizes(self.k))
+        sizes = feasible_sizes(
+            replace(whole, ridge=ridges[0]), options, options.check_sizes(self.k)
+        )
         return dict.fromkeys(ridges, options.with_baseline(sizes))
 
     def _get_support_mask(self) -> Bools:

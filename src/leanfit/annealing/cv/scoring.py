@@ -73,7 +73,7 @@ def metric_scorer(
         scores = []
         for ridge, solutions in paths.items():
             path = path_of(estimator, data, solutions, ridge)
-            models = (path.model(len(each.selected)) for each in solutions)
+            models = (path.model(each.size) for each in solutions)
             scores += [float(scorer(model, *held_out, **weights)) for model in models]
         return scores
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.precision import SINGLE, SMALLEST, rounding_bounds, stored_precision
 
 # The position of the column of ones. Arrays over the columns end with an entry for it.
@@ -47,8 +47,11 @@ class WorkingSet(Protocol):
     def cross(self, indices: Ints, others: Ints, weights: Floats) -> Floats:
         """Return the weighted products of the chosen columns (rows) with the `others`."""
 
-    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
-        """Return some rows of the chosen columns as a dense array, with one column for each row."""
+    def block(self, indices: Ints | slice = ALL, rows: Ints | slice = ALL) -> Floats:
+        """Return some rows of the chosen columns as a dense array, with one column for each row.
+
+        It is a copy, unless all are chosen.
+        """
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""
@@ -97,7 +100,11 @@ class StandardisedDesign:
         totals = vectors.sum(axis=1, keepdims=True)
         raw = self.matrix.correlate(_padded(vectors, self.rows, self.matrix))
         products = (np.hstack([raw, totals]) - totals * self.centres) * self.factors
-        return products.take(indices, axis=1)
+        return self.mixed(products).take(indices, axis=1)
+
+    def mixed(self, products: Floats) -> Floats:
+        """Turn products with all the standardised columns into those with this design's."""
+        return products
 
     def combine(self, indices: Ints, coefs: Floats) -> Floats:
         """Return the chosen columns' linear combinations, in one pass."""
@@ -111,6 +118,25 @@ class StandardisedDesign:
         """Copy some columns to a working set."""
         centres, factors = self.centres[columns], self.factors[columns]
         return self.matrix.gather(self.rows, columns, centres, factors, dtype)
+
+    def magnitudes(self, columns: Ints) -> Floats:
+        """Return each column's root mean square in X, in standard deviations."""
+        return np.hypot(self.centres[columns] * self.factors[columns], 1)
+
+    def restated(self, columns: Ints, coefs: Floats, wanted: Ints) -> Floats:
+        """Turn coefficients of `columns` into those of the sorted standardised columns `wanted`."""
+        restated, is_feature = np.zeros((len(coefs), len(wanted))), columns != INTERCEPT
+        restated[:, wanted.searchsorted(columns[is_feature])] = coefs.compress(is_feature, axis=1)
+        return restated
+
+    def standardised(self) -> "StandardisedDesign":
+        """Return the design whose columns are those of X, only centred and scaled."""
+        return self
+
+    @property
+    def is_mixed(self) -> Bools:
+        """Which columns this design combines with others."""
+        return np.zeros(len(self.factors), dtype=bool)
 
 
 def standardise(

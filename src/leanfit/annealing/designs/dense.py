@@ -232,9 +232,11 @@ class DenseWorkingSet:
             return (block @ self._columns.T).take(others, axis=1).astype(np.float64)
         return (block @ self._columns.take(others, axis=0).T).astype(np.float64)
 
-    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
+    def block(self, indices: Ints | slice = ALL, rows: Ints | slice = ALL) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
-        return self._columns[indices if isinstance(rows, slice) else indices[:, None], rows]
+        if isinstance(indices, slice) or isinstance(rows, slice):
+            return self._columns[indices, rows]
+        return self._columns[indices[:, None], rows]
 
     def power_sums(self, weights: Floats, power: Literal[2, 4]) -> Floats:
         """Return each column's weighted sum of squares, or of fourth powers."""

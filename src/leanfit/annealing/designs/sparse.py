@@ -101,7 +101,7 @@ class SparseWorkingSet:
         products += self._constants[indices, None] * self.correlate(others, weights[None])
         return products
 
-    def block(self, indices: Ints, rows: Ints | slice = ALL) -> Floats:
+    def block(self, indices: Ints | slice = ALL, rows: Ints | slice = ALL) -> Floats:
         """Return some rows of the chosen columns as a dense array, with one column for each row."""
         return self._columns[:, indices][rows].toarray().T + self._constants[indices, None]
 

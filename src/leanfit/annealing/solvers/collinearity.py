@@ -14,7 +14,9 @@ import numpy as np
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.precision import DOUBLE, SINGLE, rounding_bounds, stored_precision
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
+from leanfit.annealing.designs.gram_schmidt import orthonormalise
 from leanfit.annealing.designs.local import column_entries
+from leanfit.annealing.solvers.elimination import remove_terms
 from leanfit.annealing.solvers.factorisation import COLLINEAR, inverse_factor, qr_factor
 from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.objective import (
@@ -23,7 +25,6 @@ from leanfit.annealing.solvers.objective import (
     Problem,
     Support,
     information_criterion,
-    largest,
     ordered_union,
     squared_norms,
     zero_padded,
@@ -45,26 +46,30 @@ def are_aliased(objective: Objective, columns: Ints) -> Bools:
 
     A column is aliased if its residual is within the rounding of the columns that predict it.
     """
-    design, weights = objective.problem.design, objective.family.informative_weights
+    design, weights = objective.problem.design.standardised(), objective.family.informative_weights
     working_set, indices = objective.working_set, objective.indices_of(columns)
-    magnitudes = np.hypot(design.centres[columns] * design.factors[columns], 1)
+    if design is not objective.problem.design:
+        working_set = design.gather(objective.columns, np.float64)
+    magnitudes = design.magnitudes(columns)
     # Column j of the inverse factor gives the residual of column j, scaled to unit length.
     residuals = inverse_factor(working_set, indices, weights, 0.0)
     if (rounding_bounds(SINGLE, magnitudes) ** 2 @ residuals**2 < 1).all():
         return np.zeros(len(columns), dtype=bool)
     errors = rounding_bounds(_precisions(design, columns), magnitudes)
-    return _gram_schmidt(qr_factor(working_set, indices, weights, np.zeros(len(indices))), errors)
+    factor = qr_factor(working_set, indices, weights, np.zeros(len(indices)))
+    return orthonormalise(np.ascontiguousarray(factor.T), errors, np.array([0, len(errors)]))[1]
 
 
 def independent_columns(problem: Problem, columns: Ints, count: int) -> Ints:
-    """Return the first `count` of `columns` that are not aliased, or all if there are fewer."""
+    """Return those of `columns` that are not aliased, as far as the first `count` terms."""
+    problem = replace(problem, design=problem.design.standardised())
     kept, length = columns[:0], max(_BATCH, count)
     for start in range(0, len(columns), length):
         trial = np.append(kept, columns[start : start + length])
         kept = trial[~are_aliased(Objective.on(problem, trial), trial)]
-        if len(kept) >= count:
-            break
-    return kept[:count]
+        if problem.grouping.count(kept) >= count:
+            return kept[: problem.grouping.blocks(kept).starts[count]]
+    return kept
 
 
 def _precisions(design: StandardisedDesign, columns: Ints) -> Floats:
@@ -72,26 +77,6 @@ def _precisions(design: StandardisedDesign, columns: Ints) -> Floats:
     entries = column_entries(design.matrix.take(columns[is_feature]))
     precisions[is_feature] = [stored_precision(each, design.matrix.dtype) for _, each in entries]
     return precisions
-
-
-def _gram_schmidt(factor: Floats, errors: Floats) -> Bools:
-    """Orthogonalise the columns of a QR factor in order, passing over the aliased ones."""
-    size, rank = len(errors), 0
-    # Each row of `basis` is the combination of columns in the same row of `combinations`.
-    basis, combinations = np.zeros((size, size)), np.zeros((size, size))
-    is_aliased = np.ones(size, dtype=bool)
-    for column, combination in enumerate(np.eye(size)):
-        residual = factor[:, column]
-        # Gram-Schmidt needs a second pass to be orthogonal to rounding error.
-        for _ in range(2):
-            projections = basis[:rank] @ residual
-            residual = residual - projections @ basis[:rank]
-            combination = combination - projections @ combinations[:rank]
-        length = np.linalg.norm(residual)
-        if length > np.linalg.norm(combination * errors):
-            basis[rank], combinations[rank] = residual / length, combination / length
-            is_aliased[column], rank = False, rank + 1
-    return is_aliased
 
 
 def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Support]:
@@ -110,18 +95,21 @@ def reconsider_collinear(current: Objective, supports: list[Support]) -> list[Su
     fit_of = partial(final_fit, is_separated=not has_minimum)
     before = [first, *(fit_of(current, current.indices_of(each), c)[0] for each, c in smaller)]
     # If some collinear columns add nothing, their places go to those with the largest gradient.
-    others = np.setdiff1d(problem.candidates, chosen)
+    others, grouping = problem.candidates_beside(chosen), problem.grouping
     scores = squared_norms(problem.design.correlate(others, before[0].loss.gradient))
-    columns = ordered_union(chosen, collinear, others[largest(scores, len(collinear))])
-    columns = independent_columns(problem, columns, len(columns))
+    best = others[grouping.best(others, scores, len(collinear))]
+    offered = ordered_union(chosen, grouping.whole(collinear, usable), best)
+    columns = independent_columns(problem, offered, len(offered))
     # If a chosen column is aliased, the caller selects again without it.
-    if not np.array_equal(columns[: len(chosen)], chosen):
+    is_whole = np.array_equal(grouping.whole(columns, offered), columns)
+    if not (is_whole and np.array_equal(columns[: len(chosen)], chosen)):
         return supports
     objective = Objective.on(problem, columns)
-    sizes = [len(support.columns) for support in supports]
+    sizes = [grouping.count(support.columns) for support in supports]
     eliminated = _eliminate(objective, coefs, sizes[-1], not has_minimum)
-    fits = [fit for fit in eliminated if len(fit.active) in sizes]
-    old, new = (min(information_criterion(problem, fit) for fit in each) for each in (before, fits))
+    fits = [fit for fit in eliminated if objective.size(fit.active) in sizes]
+    old = min(information_criterion(current, fit) for fit in before)
+    new = min(information_criterion(objective, fit) for fit in fits)
     # The best of p useless columns gains about log p.
     return [objective.support(fit) for fit in fits] if old - new > np.log(len(usable)) else supports
 
@@ -159,11 +147,8 @@ def _eliminate(objective: Objective, coefs: Floats, size: int, is_separated: boo
     coefs = zero_padded(coefs, len(active))
     while True:
         yield (fit := final_fit(objective, active, coefs, is_separated=is_separated)[0])
-        if len(active) <= size:
+        if (surplus := objective.size(active) - size) <= 0:
             return
         factor = inverse_factor(objective.working_set, active, fit.loss.curvature, fit.penalties)
-        statistics = squared_norms(fit.coefs) / squared_norms(factor.T)
-        removed = objective.n_fixed + int(statistics[objective.n_fixed :].argmin())
-        covariances = factor @ factor[removed]
-        coefs = fit.coefs - np.outer(fit.coefs[:, removed], covariances / covariances[removed])
-        active, coefs = np.delete(active, removed), np.delete(coefs, removed, axis=1)
+        limits = objective.problem.n_fixed_terms, 1, surplus
+        active, coefs = remove_terms(objective, active, fit.coefs, factor @ factor.T, limits)

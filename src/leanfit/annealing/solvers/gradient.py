@@ -10,8 +10,8 @@ from leanfit._core.options import check_count, check_non_negative
 from leanfit._core.progress import tracked
 from leanfit._core.threads import stop_if_cancelled
 from leanfit.annealing.designs.base import StandardisedDesign, WorkingSet
+from leanfit.annealing.solvers.annealing import largest_coefs
 from leanfit.annealing.solvers.objective import Problem, Support
-from leanfit.annealing.solvers.reduction import largest_coefs
 
 # The paper's defaults.
 N_ITER, MU = 500, 300.0
@@ -55,14 +55,15 @@ def gradient_supports(
 ) -> tuple[list[Support], float]:
     """Return the support at each of the decreasing `sizes` on one run, and the last step size."""
     family, n_fixed, columns = problem.family, len(problem.fixed), problem.usable
-    counts = schedule(len(problem.candidates), sizes[-1] - n_fixed, options.n_iter, options.mu)
+    least, held = problem.n_fixed_terms, problem.grouping.count(columns)
+    counts = least + schedule(held - least, sizes[-1] - least, options.n_iter, options.mu)
     eta = family.published_step if options.eta is None else options.eta
     eta = min(eta, _safe_step(problem, columns)) if options.cap_eta else eta
     source: StandardisedDesign | WorkingSet = problem.design
     indices, coefs = columns, np.zeros((len(family.offset), len(columns)))
     loss = first = family.evaluate(family.offset)
     supports: list[Support] = []
-    for count in tracked(n_fixed + counts, len(counts), "Annealing", problem.progress):
+    for count in tracked(counts, len(counts), "Annealing", problem.progress):
         stop_if_cancelled()
         penalties, start = problem.penalties(columns), coefs
         gradient = source.correlate(indices, loss.gradient) + penalties * coefs
@@ -80,13 +81,16 @@ def gradient_supports(
             )
         for size in sizes[len(supports) : -1]:
             if size >= count:
-                kept = largest_coefs(coefs / problem.units[columns], size, n_fixed)
+                kept = largest_coefs(
+                    problem, columns, coefs / problem.units[columns], size, n_fixed
+                )
                 supports.append(Support(columns[kept], coefs.take(kept, axis=1)))
-        if count < len(columns):
-            kept = largest_coefs(coefs / problem.units[columns], count, n_fixed)
+        if count < held:
+            held = count
+            kept = largest_coefs(problem, columns, coefs / problem.units[columns], count, n_fixed)
             columns, indices, coefs = columns[kept], indices[kept], coefs.take(kept, axis=1)
-            if source is problem.design and count <= _SHARE_COPIED * len(problem.units):
-                source, indices = problem.design.gather(columns, np.float64), np.arange(count)
+            if source is problem.design and len(columns) <= _SHARE_COPIED * len(problem.units):
+                source, indices = problem.design.gather(columns, np.float64), np.arange(len(kept))
             loss = family.evaluate(family.offset + source.combine(indices, coefs))
         if problem.steps is not None:
             problem.steps.append(Support(columns, coefs))

@@ -17,6 +17,7 @@ from leanfit._core.compile import kernel
 from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.families.base import Family, Loss
+from leanfit.annealing.solvers.grouping import Blocks, Grouping
 
 # A line search multiplies its step by this until the objective does not rise.
 _SHRINK = 0.4
@@ -43,7 +44,7 @@ class Support(NamedTuple):
 class Problem:
     """Minimise the loss plus ``ridge * sum((coefs / units)**2)`` over supports of a given size.
 
-    A size counts the fixed columns, and so the intercept.
+    A size counts terms: the fixed ones too, and so the intercept.
 
     Attributes
     ----------
@@ -55,7 +56,8 @@ class Problem:
     fixed : ndarray of int
         The intercept, if there is one, and the included features.
     candidates : ndarray of int
-        The other features that may enter, in order.
+        The other features that may enter, in order of their terms.
+    grouping : Grouping
     ridge : float
     units : ndarray of float, one for each column
         A standardised coefficient over its unit is on the scale that the user penalises.
@@ -79,6 +81,7 @@ class Problem:
     n_rows: float
     fixed: Ints
     candidates: Ints
+    grouping: Grouping
     ridge: float
     units: Floats
     typical_unit: float | None
@@ -131,22 +134,41 @@ class Problem:
         return self.family.loss_scale * float(scale**2) if (self.y_scales == scale).all() else 1.0
 
     @property
+    def n_fixed_terms(self) -> int:
+        """The size of the smallest model."""
+        return self.grouping.count(self.fixed)
+
+    @property
+    def n_candidates(self) -> int:
+        """The number of other terms that may enter."""
+        return self.grouping.count(self.candidates)
+
+    @property
     def n_usable(self) -> int:
-        """The number of features that a model could hold."""
-        return len(self.fixed) + len(self.candidates) - self.has_intercept
+        """The number of terms that a model could hold, without the intercept."""
+        return self.n_fixed_terms + self.n_candidates - self.has_intercept
+
+    @property
+    def mean_width(self) -> float:
+        """The mean number of columns of the terms that may enter."""
+        return max(1, len(self.candidates) / max(1, self.n_candidates))
+
+    def candidates_beside(self, columns: Ints) -> Ints:
+        """Return the candidates that are not among `columns`."""
+        is_other = np.ones(len(self.units), dtype=bool)
+        is_other[columns] = False
+        return self.candidates[is_other[self.candidates]]
 
     def screened(self, count: int, kept: Ints) -> Ints:
-        """Return the columns `kept`, and the `count` other candidates of largest gradient."""
-        others = self.candidates
-        if len(kept) > len(self.fixed):
-            others = np.setdiff1d(others, kept, assume_unique=True)
-        return np.append(kept, others[largest(self.screening[others], count)])
+        """Return the columns `kept`, and those of the `count` other terms of largest gradient."""
+        others = self.candidates_beside(kept) if len(kept) > len(self.fixed) else self.candidates
+        return np.append(kept, others[self.grouping.best(others, self.screening[others], count)])
 
     def restricted_to(self, columns: Ints) -> Self:
         """Return the problem with no fixed column or candidate but these."""
         is_kept = np.isin(self.fixed, columns)
         start = Support(self.fixed[is_kept], self.start.coefs.compress(is_kept, axis=1))
-        candidates = np.intersect1d(self.candidates, columns)
+        candidates = self.candidates[np.isin(self.candidates, columns)]
         return replace(self, fixed=start.columns, candidates=candidates, start=start)
 
     def penalties(self, columns: Ints, extra: Floats | float = 0.0) -> Floats:
@@ -168,18 +190,6 @@ def squared_norms(coefs: Floats) -> Floats:
     """Return each column's sum of squares over the outputs."""
     squares = coefs * coefs
     return squares[0] if len(coefs) == 1 else squares.sum(axis=0)
-
-
-def largest(scores: Floats, count: int) -> Ints:
-    """Return the positions of the `count` largest scores in order; a tie goes to the earlier."""
-    if not 0 < count < len(scores):
-        return np.arange(min(count, len(scores)))
-    threshold = np.partition(scores, -count)[-count]
-    chosen = (scores >= threshold).nonzero()[0]
-    if len(chosen) == count:
-        return chosen
-    tied = (scores[chosen] == threshold).nonzero()[0]
-    return np.delete(chosen, tied[count - len(chosen) :])
 
 
 class Fit(NamedTuple):
@@ -230,6 +240,24 @@ class Objective:
         """Return the indices in the working set of some columns of the design."""
         order = self.columns.argsort()
         return order[self.columns.searchsorted(columns, sorter=order)]
+
+    def size(self, indices: Ints) -> int:
+        """Count the terms in some of the working set."""
+        return self.problem.grouping.count(self.columns[indices])
+
+    def blocks(self, indices: Ints) -> Blocks:
+        """Describe the terms in some of the working set."""
+        return self.problem.grouping.blocks(self.columns[indices])
+
+    def price_unit(self, fit: Fit) -> float:
+        """Return the fall of the objective that is as likely by chance as 1 in log likelihood."""
+        problem, loss, dispersion = self.problem, fit.loss, 1.0
+        if problem.grouping.terms and self.family.task == "regression":
+            observed = np.vdot(loss.gradient / self.family.weights, loss.gradient)
+            expected = len(loss.gradient) * loss.curvature.sum()
+            left = max(1 - len(fit.active) / problem.n_rows, 1 / problem.n_rows)
+            dispersion = max(float(observed / (expected * left)), _TINY)
+        return dispersion / (problem.n_rows * (1 + problem.relative_ridge))
 
     def at(self, active: Ints, coefs: Floats) -> Fit:
         """Evaluate the objective."""
@@ -299,13 +327,14 @@ def _add_to_diagonal(hessian: Floats, penalties: Floats, jitter: float) -> None:
         hessian[j, j] += jitter * hessian[j, j] + penalties[j] + _TINY
 
 
-def information_criterion(problem: Problem, fit: Fit) -> float:
-    """Return half the risk inflation criterion: n·loss, plus about log p for each feature."""
-    n_outputs, loss = len(fit.coefs), fit.loss.value
+def information_criterion(objective: Objective, fit: Fit) -> float:
+    """Return half the risk inflation criterion: n·loss, plus about log p for each term."""
+    problem, n_outputs, loss = objective.problem, len(fit.coefs), fit.loss.value
     if problem.family.is_quadratic:
         loss = n_outputs * np.log(max(loss, 1e-12)) / 2
-    penalty = np.log(len(problem.screening)) + n_outputs - 1
-    return float(problem.n_rows * loss + penalty * len(fit.active))
+    penalty = np.log(len(problem.screening) / problem.mean_width) + n_outputs - 1
+    price = problem.grouping.price(objective.columns[fit.active])
+    return float(problem.n_rows * loss + penalty * objective.size(fit.active) + price)
 
 
 def zero_padded(coefs: Floats, size: int) -> Floats:

@@ -17,10 +17,10 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.base import INTERCEPT, standardise
 from leanfit.annealing.designs.local import ClippedMatrix, column_entries, local_matrix
+from leanfit.annealing.solvers.grouping import largest
 from leanfit.annealing.solvers.objective import (
     Problem,
     Support,
-    largest,
     screening_gradient,
     squared_norms,
 )
@@ -109,7 +109,7 @@ def _extreme_columns(problem: Problem, distance: float) -> Ints:
         is_extreme &= _TWO_VALUES * below * above > 1
     is_usable = np.zeros(len(design.factors), dtype=bool)
     is_usable[problem.usable] = True
-    extreme = np.flatnonzero(is_extreme & is_usable[:INTERCEPT])
+    extreme = np.flatnonzero(is_extreme & (is_usable & ~design.is_mixed)[:INTERCEPT])
     # Each has to be copied, so examine no more than the smallest working set holds.
     return extreme[largest(farthest[extreme], SMALLEST_WORKING_SET)]
 

@@ -16,6 +16,7 @@ from scipy.optimize import linprog
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit.annealing.families.base import Cone, Loss
 from leanfit.annealing.solvers.factorisation import inverse_factor
+from leanfit.annealing.solvers.grouping import largest
 from leanfit.annealing.solvers.newton import (
     EXACT,
     ONE_EXACT_STEP,
@@ -23,7 +24,7 @@ from leanfit.annealing.solvers.newton import (
     minimise,
     newton_step,
 )
-from leanfit.annealing.solvers.objective import Fit, Objective, largest
+from leanfit.annealing.solvers.objective import Fit, Objective
 
 # Most fits converge within the first of these numbers of Newton steps. Separated ones never do.
 _STEPS_BETWEEN_TESTS = (8, 8, EXACT.steps)

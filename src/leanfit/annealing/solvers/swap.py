@@ -12,21 +12,22 @@ import numpy as np
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import tracked
 from leanfit.annealing.designs.base import INTERCEPT
-from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit, try_near_misses
+from leanfit.annealing.solvers.annealing import anneal
+from leanfit.annealing.solvers.blocks import kurtoses, whitened
+from leanfit.annealing.solvers.elimination import eliminate
+from leanfit.annealing.solvers.exchange import LEAST_GAIN, exchange, refit, try_doubtful_exchanges
 from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import (
     Fit,
     Objective,
     Problem,
     Support,
-    largest,
     squared_norms,
 )
-from leanfit.annealing.solvers.reduction import anneal, eliminate
 
 # Passes over X after the one that screens. One is usual on easy data.
 _MOST_PASSES = 7
-# The columns screened into a working set. Half as many for each feature lowered recovery.
+# The terms screened into a working set. Half as many for each feature lowered recovery.
 _SCREENED_PER_FEATURE, SMALLEST_WORKING_SET = 16, 100
 # The initial search ridge, in mean curvatures over the number of rows.
 _INITIAL_RIDGE, _INITIAL_QUADRATIC_RIDGE = 1e-2, 1e-3
@@ -37,28 +38,28 @@ _KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
 # A support is well ahead if removing any column costs this many times what adding any would gain,
 # were it orthogonal to the rest. That cost is exact for a quadratic loss, and too low for others.
 _LEAD, _QUADRATIC_LEAD = 1.5, 4
-_RUNNERS_UP = 4
+_NEXT_BEST = 4
 
 
 class Found(NamedTuple):
-    """A support, the search ridge that chose it, and the columns that would gain most beside it."""
+    """A support, the search ridge that chose it, and the terms that would gain most beside it."""
 
     support: Support
     ridge: float
-    runners_up: Ints
+    next_best: Ints
 
 
 def n_screened(k: int) -> int:
-    """Return the number of columns from which to choose `k`."""
+    """Return the number of terms from which to choose `k`."""
     return max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
 
 
 def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
-    """Search for a good support of `size` columns.
+    """Search for a good support of `size` terms.
 
     A `rough` search makes no further pass over X, and no exchanges but under a surrogate loss.
     """
-    k = size - len(problem.fixed)
+    k = size - problem.n_fixed_terms
 
     # 1. Screen the columns by their gradient, and reduce the best to `size`.
     first, screened = _surrogate_problem(problem), problem.screened(n_screened(k), problem.fixed)
@@ -74,39 +75,49 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
     ridge = _initial_ridge(problem) + _signal_ridge(objective, fit)
     objective = _regularised(objective, ridge)
     fit = refit(objective, objective.at(fit.active, fit.coefs))
-    runners_up = problem.candidates[:0]
+    next_best = problem.candidates[:0]
     if rough:
-        return Found(objective.support(fit), ridge, runners_up)
+        return Found(objective.support(fit), ridge, next_best)
 
-    # 3. Exchange active columns for inactive ones.
+    # 3. Exchange active terms for inactive ones.
     fit = exchange(objective, fit)
 
-    # 4. Screen all of X again at the current fit, and repeat while a new column lowers the
+    # 4. Screen all of X again at the current fit, and repeat while a new term lowers the
     # objective. A support well ahead is only offered a few exchanges; others are reduced afresh.
-    n_passes = _MOST_PASSES if 0 < k < len(problem.candidates) else 0
+    n_passes = _MOST_PASSES if 0 < k < problem.n_candidates else 0
     for _ in tracked(range(n_passes), n_passes, "Selecting", problem.progress):
-        support, scores = objective.support(fit), np.zeros(len(problem.units))
-        gradients = problem.design.correlate(problem.candidates, fit.loss.gradient)
-        scores[problem.candidates] = squared_norms(gradients)
-        scores[support.columns] = 0
-        runners_up = largest(scores, min(_RUNNERS_UP, int(np.count_nonzero(scores))))
-        if is_ahead := _is_ahead(objective, fit, scores.max()):
-            scores[objective.columns] = 0
-        others = scores.nonzero()[0]
+        support = objective.support(fit)
+        others, n_active = problem.candidates_beside(support.columns), len(fit.active)
+        scores = squared_norms(problem.design.correlate(others, fit.loss.gradient))
+        next_best = _promising(problem, others, scores, _NEXT_BEST)
+        if is_ahead := _is_ahead(objective, fit, problem.grouping.worth(others, scores).max()):
+            scores[np.isin(others, objective.columns, kind="table")] = 0
         count = max(2 * size, 30) if is_ahead else n_screened(k)
-        screened = others[largest(scores[others], count)]
+        screened = _promising(problem, others, scores, count)
         renewed = search_objective(problem, np.append(support.columns, screened), ridge)
-        kept = fit._replace(active=renewed.all_indices[:size])
+        kept = fit._replace(active=renewed.all_indices[:n_active])
         trial = exchange(renewed, kept if is_ahead else _reduce(renewed, support.coefs, size))
-        if trial.active.max() < size or not trial.value < fit.value * (1 - LEAST_GAIN):
+        if trial.active.max() < n_active or not _is_better(renewed, trial, kept):
             break
         objective, fit = renewed, trial
 
-    # 5. Among few columns, a user can see that a better support was missed.
-    if not problem.family.is_quadratic and 0 < k < len(problem.candidates) <= SMALLEST_WORKING_SET:
-        fit = try_near_misses(objective, fit)
+    # 5. Among few terms, a user can see that a better support was missed.
+    if not problem.family.is_quadratic and 0 < k < problem.n_candidates <= SMALLEST_WORKING_SET:
+        fit = try_doubtful_exchanges(objective, fit)
     objective.record(fit)
-    return Found(objective.support(fit), ridge, runners_up)
+    return Found(objective.support(fit), ridge, next_best)
+
+
+def _promising(problem: Problem, columns: Ints, scores: Floats, count: int) -> Ints:
+    """Return the columns of the best `count` terms, without any that are worth nothing."""
+    count = min(count, int(np.count_nonzero(problem.grouping.worth(columns, scores))))
+    return columns[problem.grouping.best(columns, scores, count)]
+
+
+def _is_better(objective: Objective, trial: Fit, fit: Fit) -> bool:
+    grouping, columns = objective.problem.grouping, objective.columns
+    price = grouping.price(columns[trial.active]) - grouping.price(columns[fit.active])
+    return trial.value + price * objective.price_unit(trial) < fit.value * (1 - LEAST_GAIN)
 
 
 def _surrogate_problem(problem: Problem) -> Problem:
@@ -119,11 +130,12 @@ def _surrogate_problem(problem: Problem) -> Problem:
 
 
 def _reduce(objective: Objective, coefs: Floats, size: int) -> Fit:
-    """Anneal the working set to about twice the features sought, eliminate the rest, and refit."""
-    k = size - objective.n_fixed
+    """Anneal the working set to about twice the terms sought, eliminate the rest, and refit."""
+    problem = objective.problem
+    k, room = size - problem.n_fixed_terms, problem.n_rows / problem.mean_width - size
     # For a quadratic loss, eliminating a few dozen columns is exact, and quicker than annealing.
-    fewest = 25 if objective.family.is_quadratic else 5
-    spare = min(max(k, fewest), int(objective.problem.n_rows - size) // 2)
+    fewest = int(25 / problem.mean_width) if objective.family.is_quadratic else 0
+    spare = min(max(k, fewest, 5), int(room) // 2)
     fit = anneal(objective, coefs, size + max(spare, 0))
     return refit(objective, eliminate(objective, fit, size))
 
@@ -143,7 +155,10 @@ def _regularised(objective: Objective, ridge: float) -> Objective:
     problem = objective.problem
     penalties = problem.penalties(objective.columns, ridge)
     if not objective.family.is_quadratic:
-        excess = objective.working_set.power_sums(objective.family.weights, 4) - _ORDINARY_KURTOSIS
+        blocks = objective.blocks(objective.all_indices)
+        excess = (
+            kurtoses(objective.working_set, problem.family.weights, blocks) - _ORDINARY_KURTOSIS
+        )
         penalties += _KURTOSIS_RIDGE / problem.n_rows * np.maximum(excess, 0)
     return replace(objective, penalties=penalties)
 
@@ -165,6 +180,8 @@ def _signal_ridge(objective: Objective, fit: Fit) -> float:
 
 def _is_ahead(objective: Objective, fit: Fit, best_score: float) -> bool:
     """Tell whether every removal costs far more than the best squared gradient could gain."""
-    costs = squared_norms(fit.coefs) / invert(objective.hessian(fit)).diagonal()
+    blocks = objective.blocks(fit.active)
+    statistics = squared_norms(whitened(invert(objective.hessian(fit)), blocks, fit.coefs.T).T)
+    costs = (blocks.sums(statistics) / blocks.thresholds)[objective.problem.n_fixed_terms :]
     factor = _QUADRATIC_LEAD if objective.family.is_quadratic else _LEAD
-    return bool(factor * best_score < costs[objective.n_fixed :].min() * fit.loss.curvature.sum())
+    return bool(factor * best_score < costs.min() * fit.loss.curvature.sum())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit.annealing.solvers.annealing import largest_coefs
 from leanfit.annealing.solvers.dual import Dual, prefers_dual
 from leanfit.annealing.solvers.final import ridge_fit
 from leanfit.annealing.solvers.newton import EXACT, NewtonOptions
@@ -21,7 +22,6 @@ from leanfit.annealing.solvers.objective import (
     squared_norms,
     zero_padded,
 )
-from leanfit.annealing.solvers.reduction import largest_coefs
 from leanfit.annealing.solvers.swap import n_screened
 
 # Half the weakest relative ridge that cross-validation tries, so that it is strong in every fold.
@@ -54,15 +54,20 @@ class RidgePaths:
     ) -> tuple[Objective, list[Fit]]:
         """Fit each of the decreasing `sizes`. All hold the `protected` columns, fixed ones first.
 
-        No cut removes more than half of the other columns.
+        No cut removes more than half of the other terms.
         """
         objective, fit = self._fit_working_set(problem, sizes[0], protected)
         units, fits = problem.units[objective.columns], []
+        count, n_protected = objective.size(fit.active), problem.grouping.count(protected)
         for size in sizes:
-            while len(fit.active) > size:
+            while count > size:
                 objective.record(fit)
-                count = max(size, (len(fit.active) + len(protected)) // 2)
-                kept = largest_coefs(fit.coefs / units[fit.active], count, len(protected))
+                count, columns = (
+                    max(size, (count + n_protected) // 2),
+                    objective.columns[fit.active],
+                )
+                scaled = fit.coefs / units[fit.active]
+                kept = largest_coefs(problem, columns, scaled, count, len(protected))
                 fit = _fit(objective, fit.active[kept], fit.coefs.take(kept, axis=1))
             fits.append(fit)
         objective.record(fit)
@@ -71,12 +76,13 @@ class RidgePaths:
     def _fit_working_set(
         self, problem: Problem, size: int, protected: Ints
     ) -> tuple[Objective, Fit]:
-        k, start = size - len(protected), self._start
+        k, start = size - problem.grouping.count(protected), self._start
         if problem.spares_included:
             if self._screening is None:
                 self._screening = _adjusted_screening(problem)
             problem = replace(problem, screening=self._screening)
-        columns = problem.screened(min(n_screened(k), max(2 * k, _LARGEST_WORKING_SET)), protected)
+        most = max(2 * k, int(_LARGEST_WORKING_SET / problem.mean_width))
+        columns = problem.screened(min(n_screened(k), most), protected)
         if start is None or not np.array_equal(start.objective.columns, columns):
             start = _Start.on(problem, columns)
         objective = replace(start.objective, problem=problem).with_penalty(0)

@@ -13,7 +13,8 @@ from leanfit.annealing.cv.results import Choice
 from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.families.base import FAMILIES
 from leanfit.annealing.path import FSAPath, PathState
-from leanfit.annealing.state import SelectionState, Solution, Trace
+from leanfit.annealing.state import SelectionState, Solution, Trace, overall
+from leanfit.annealing.terms import Terms
 from leanfit.storage.layouts import Migrations
 
 
@@ -42,6 +43,7 @@ def describe(model: Any) -> dict[str, Any]:
             "n_rows": weighting.n_rows,
             "effective_rows": weighting.effective_rows,
         },
+        "terms": first.terms and {"labels": first.terms.labels, "of_column": first.terms.of_column},
         "models": [_describe_solution(each.solution) for each in models],
         "trace": None if trace is None else [trace.data, trace.indices, trace.indptr],
         "path_ridge": state.ridge if is_path else None,
@@ -56,7 +58,8 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     family, weights = FAMILIES[check_choice("family", state["family"], FAMILIES)], state["weights"]
     weighting = Weighting(weights["read_as"], weights["n_rows"], weights["effective_rows"])
     trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
-    shared = family, state["labels"], state["needs_offset"], weighting
+    terms = state["terms"] and Terms(state["terms"]["labels"], state["terms"]["of_column"])
+    shared = family, state["labels"], state["needs_offset"], weighting, terms
     models = [SelectionState(*shared, _restore_solution(each, trace)) for each in state["models"]]
     for model in models:
         if missing := set(family.required_parameters) - set(model.solution.parameters):
@@ -81,6 +84,8 @@ def _restore_search(search: Any, state: dict[str, Any]) -> CVState:
 def _describe_solution(solution: Solution) -> dict[str, Any]:
     return {
         "selected": solution.selected,
+        "terms": solution.terms,
+        "term_effects": solution.term_effects,
         "coefs": solution.coefs,
         "effects": solution.effects,
         "intercepts": solution.intercepts,
@@ -95,6 +100,8 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
 def _restore_solution(saved: dict[str, Any], trace: Trace | None) -> Solution:
     return Solution(
         selected=saved["selected"],
+        terms=saved["terms"],
+        term_effects=saved["term_effects"],
         coefs=saved["coefs"],
         effects=saved["effects"],
         intercepts=saved["intercepts"],
@@ -132,13 +139,15 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             model["baseline"],
         )
         added = {
+            "terms": model["selected"],
+            "term_effects": overall(model["effects"]),
             "prior_sd": None if model["has_minimum"] else 2.5,
             "aliased": np.empty(0, dtype=int),
             "parameters": dict(zip(keys, (*baseline, 0.0), strict=True)) if baseline else {},
         }
         models.append(model | added)
     weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
-    return state | {"models": models, "weights": weights, "n_listed": len(models)}
+    return state | {"models": models, "weights": weights, "terms": None, "n_listed": len(models)}
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}

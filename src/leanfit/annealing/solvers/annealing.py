@@ -1,15 +1,17 @@
-"""Two ways to drop active columns: annealing for many, backward elimination for a few.
-
-Annealing here is that of Barbu and others: hard thresholding on a deterministic schedule.
-"""
+"""Annealing, after Barbu and others: hard thresholding on a deterministic schedule."""
 
 import numpy as np
 
-from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.threads import stop_if_cancelled
-from leanfit.annealing.solvers.factorisation import invert
-from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms, zero_padded
+from leanfit.annealing.solvers.objective import (
+    Fit,
+    Objective,
+    Problem,
+    squared_norms,
+    zero_padded,
+)
 
 # Keeping 0.85 at each cut, or taking 5 steps, changed recovery little in simulations.
 _STEPS_PER_CUT = 3
@@ -18,12 +20,10 @@ _SHARE_KEPT = 0.75
 _SIZE_RIDGE = 0.1
 # Below this squared sine, the previous step is parallel to the gradient.
 _PARALLEL = 1e-8
-# Unless the loss is quadratic, the Hessian is recomputed after removing this share of the columns.
-_SHARE_PER_HESSIAN = 0.18
 
 
 def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
-    """Reduce the working set to `size` active columns, from `coefs` on its first ones.
+    """Reduce the working set to `size` active terms, from `coefs` on its first ones.
 
     A few gradient steps with momentum alternate with dropping the smallest coefficients. The
     `image` of a step is its effect on the linear predictor.
@@ -33,7 +33,8 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
     linpred, coefs = start.linpred, zero_padded(coefs, len(active))
     momentum, image = np.zeros_like(coefs), np.zeros_like(linpred)
     ridge_per_column = (objective.columns >= 0) * (_SIZE_RIDGE * problem.curvature / problem.n_rows)
-    while len(active) > size:
+    n_fixed, count = problem.n_fixed_terms, objective.size(active)
+    while count > size:
         stop_if_cancelled()
         penalties = (objective.penalties + len(active) * ridge_per_column)[active]
         fit = objective.at_linpred(active, coefs, linpred, penalties)
@@ -43,8 +44,10 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
             _update_momentum(gradient, gradient_image, momentum, image, penalties, curvature)
             fit = objective.line_search(fit, momentum, image)
             objective.record(fit)
-        count = max(size, objective.n_fixed + int(_SHARE_KEPT * (len(active) - objective.n_fixed)))
-        kept = largest_coefs(fit.coefs, count, objective.n_fixed)
+        count = max(size, n_fixed + int(_SHARE_KEPT * (count - n_fixed)))
+        kept = largest_coefs(
+            problem, objective.columns[active], fit.coefs, count, objective.n_fixed
+        )
         # Subtracting the dropped columns from the image too keeps the momentum valid.
         dropped = np.ones(len(active), dtype=bool)
         dropped[kept] = False
@@ -55,11 +58,13 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
     return objective.at_linpred(active, coefs, linpred, objective.penalties[active])
 
 
-def largest_coefs(coefs: Floats, count: int, n_fixed: int) -> Ints:
-    """Return the positions of the fixed columns and of the largest others, `count` in all."""
+def largest_coefs(
+    problem: Problem, columns: Ints, coefs: Floats, count: int, n_protected: int
+) -> Ints:
+    """Return the positions of the first columns and of the largest other terms, `count` in all."""
     scores = squared_norms(coefs)
-    scores[:n_fixed] = np.inf
-    return largest(scores, count)
+    scores[:n_protected] = np.inf
+    return problem.grouping.best(columns, scores, count)
 
 
 @kernel
@@ -99,60 +104,3 @@ def _combine(new: Floats, of_new: float, old: Floats, of_old: float) -> None:
     for output in range(len(old)):
         for i in range(old.shape[1]):
             old[output, i] = of_new * new[output, i] + of_old * old[output, i]
-
-
-def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None = None) -> Fit:
-    """Reduce `fit` to `size` active columns, keeping its first `n_protected` (default: the fixed).
-
-    Each removal is the one that raises a quadratic model of the objective least.
-    """
-    n_protected = objective.n_fixed if n_protected is None else n_protected
-    while (surplus := len(fit.active) - size) > 0:
-        stop_if_cancelled()
-        inverse = invert(objective.hessian(fit))
-        newton = objective.gradient(fit) @ inverse
-        if objective.family.is_quadratic:
-            coefs: Floats = fit.coefs - newton
-        else:
-            coefs = objective.line_search(fit, newton).coefs.copy()
-            surplus = min(surplus, max(2, int(_SHARE_PER_HESSIAN * len(fit.active))))
-        is_active = np.ones(len(fit.active), dtype=bool)
-        _remove_columns(inverse, coefs, is_active, n_protected, surplus)
-        fit = objective.at(fit.active[is_active], coefs.compress(is_active, axis=1))
-        objective.record(fit)
-    return fit
-
-
-@kernel
-def _remove_columns(
-    inverse: Floats, coefs: Floats, is_active: Bools, n_protected: int, count: int
-) -> None:
-    """Remove `count` columns one by one, updating the coefficients and the inverse Hessian."""
-    for _ in range(count):
-        removed = _least_costly(inverse, coefs, is_active, n_protected)
-        is_active[removed] = False
-        for output in range(len(coefs)):
-            _pivot(coefs[output], inverse[removed], removed)
-        for j in range(len(is_active)):
-            if is_active[j]:
-                _pivot(inverse[j], inverse[removed], removed)
-
-
-@step
-def _least_costly(inverse: Floats, coefs: Floats, is_active: Bools, n_protected: int) -> int:
-    """Return the active column with the least squared coefficient over its entry of `inverse`."""
-    best, least = -1, np.inf
-    for j in range(n_protected, len(is_active)):
-        cost = 0.0
-        for output in range(len(coefs)):
-            cost += coefs[output, j] * coefs[output, j] / inverse[j, j]
-        if is_active[j] and (best < 0 or cost <= least):
-            best, least = j, cost
-    return best
-
-
-@step
-def _pivot(row: Floats, pivot_row: Floats, pivot: int) -> None:
-    multiple = row[pivot] / pivot_row[pivot]
-    for j in range(len(row)):
-        row[j] -= multiple * pivot_row[j]
