@@ -16,6 +16,7 @@ from benchmarks import (
     spatial,
     speed,
     sweep,
+    terms,
 )
 
 SUITES = {
@@ -25,6 +26,7 @@ SUITES = {
     "calibration": calibration.TABLES,
     "recovery": recovery.TABLES,
     "selection": selection_real.TABLES + selection_speed.TABLES,
+    "terms": terms.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,

@@ -27,10 +27,10 @@ def has_glmnet():
     return shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
 
 
-def run(command, family, X, y, k, repeats, n_threads, folds=None):
+def run(command, family, X, y, k, repeats, n_threads, folds=None, terms=None):
     """Return a peer's median seconds, and the size of each of its coefficients."""
     numbers = [k, *X.shape, repeats, n_threads, *([folds] if folds else [])]
-    return _call(command, X, y, [family, *numbers], n_threads)
+    return _call(command, X, y, [family, *numbers], n_threads, terms)
 
 
 def cross_validate_glmnet(alpha, family, X, y, inner_folds):
@@ -48,10 +48,12 @@ def cross_validate_glmnet(alpha, family, X, y, inner_folds):
     return seconds, sizes.astype(int), predictions.squeeze()
 
 
-def _call(command, X, y, arguments, n_threads):
+def _call(command, X, y, arguments, n_threads, terms=None):
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(n_threads))
     with tempfile.TemporaryDirectory() as folder:
         _save(Path(folder), X, y)
+        if terms is not None:
+            terms.tofile(Path(folder, "terms"))
         subprocess.run(
             [*command, folder, *map(str, arguments)], env=os.environ | limits, check=True
         )

@@ -22,7 +22,7 @@ def lars(family, X, y, k):
     return None
 
 
-def abess(family, X, y, k, n_threads=1, folds=1):
+def abess(family, X, y, k, n_threads=1, folds=1, terms=None):
     from abess import linear
 
     kind = {
@@ -36,7 +36,8 @@ def abess(family, X, y, k, n_threads=1, folds=1):
         # It takes sparse X, but had not finished the benchmark's after 8 minutes.
         return None
     sizes = sorted(np.atleast_1d(k).tolist())
-    return lambda: kind(support_size=sizes, thread=n_threads, cv=folds).fit(X, y).coef_.T
+    model = kind(support_size=sizes, thread=n_threads, cv=folds, group=terms)
+    return lambda: model.fit(X, y).coef_.T
 
 
 def skglm(family, X, y, k):

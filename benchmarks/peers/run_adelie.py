@@ -1,4 +1,4 @@
-"""Time adelie's lasso on saved data. It needs NumPy 1, so this runs in its own environment."""
+"""Time adelie's lasso or group lasso on saved data. It needs NumPy 1, so this runs in its own environment."""
 
 import sys
 import time
@@ -15,13 +15,19 @@ def main(folder, family, k, n_rows, n_columns, repeats, n_threads):
     X = read_matrix(Path(folder), shape)
     n_links = int(y.max()) + 1 if family == "multinomial" else 1
 
+    has_terms = Path(folder, "terms").exists()
+    terms = np.fromfile(Path(folder, "terms"), int) if has_terms else None
+    groups = np.unique(terms, return_index=True)[1] if has_terms else None
+
     def reached(state):
+        if has_terms:
+            return len(state.lmdas) and len(set(terms[state.betas[-1].indices])) >= int(k)
         return len(state.lmdas) and state.betas[-1].nnz >= int(k) * n_links
 
     def fit():
         options = {"n_threads": int(n_threads), "progress_bar": False, "exit_cond": reached}
         matrix = adelie.matrix.sparse(X, n_threads=int(n_threads)) if sparse.issparse(X) else X
-        state = adelie.grpnet(matrix, glm(family, y, n_links), **options)
+        state = adelie.grpnet(matrix, glm(family, y, n_links), groups=groups, **options)
         return state.betas[-1].toarray().reshape(shape[1], n_links)
 
     seconds = []

@@ -127,6 +127,11 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         return self._solution.selected
 
     @property
+    def selected_terms_(self) -> Array:
+        """The names of the selected terms; without the option `terms`, of the selected columns."""
+        return term_names(self)[self._solution.terms]
+
+    @property
     def coef_(self) -> Floats:
         """The coefficients in the units of X and y; those of the other features are 0."""
         coefs = np.zeros((len(self._solution.coefs), self.n_features_in_))
@@ -199,6 +204,12 @@ def names_at(model: FSAEstimator, positions: Ints | list[int]) -> Array:
     return np.array(column_names(model), dtype=object)[positions]
 
 
+def term_names(model: FSAEstimator, state: SelectionState | None = None) -> Array:
+    """Name all the terms of a model, or of a `state` on the same columns."""
+    terms = (state or model.fitted_state()).terms
+    return terms.names if terms else np.array(column_names(model), dtype=object)
+
+
 def shared_notes(model: FSAEstimator) -> tuple[str, ...]:
     """Return the notes of a summary that also hold for a path whose largest model this is."""
     state, notes = model.fitted_state(), []
@@ -215,7 +226,8 @@ def warn_of_aliasing(model: FSAEstimator) -> None:
 
 
 def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
-    if not len(aliased := model.fitted_state().solution.aliased):
+    solution = model.fitted_state().solution
+    if not len(solution.aliased) or not len(aliased := np.setdiff1d(solution.aliased, solution.selected)):
         return ()
     names = listed(names_at(model, aliased))
     subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
