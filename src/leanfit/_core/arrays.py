@@ -22,4 +22,4 @@ def as_index(mask: Bools) -> slice | Ints:
 def ranges(starts: Ints, stops: Ints) -> Ints:
     """Join the whole numbers from each start up to its stop."""
     lengths = stops - starts
-    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
+    return np.arange(lengths.sum()) + (stops - lengths.cumsum()).repeat(lengths)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psutil
 
 # Reading the limits takes longer than filling this many bytes.
-_NEGLIGIBLE = 1_000_000
+_NEGLIGIBLE = 10_000_000
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
 

@@ -227,7 +227,9 @@ def warn_of_aliasing(model: FSAEstimator) -> None:
 
 def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
     solution = model.fitted_state().solution
-    if not len(solution.aliased) or not len(aliased := np.setdiff1d(solution.aliased, solution.selected)):
+    if not len(solution.aliased) or not len(
+        aliased := np.setdiff1d(solution.aliased, solution.selected)
+    ):
         return ()
     names = listed(names_at(model, aliased))
     subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"

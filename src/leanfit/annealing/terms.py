@@ -36,11 +36,17 @@ class Terms:
     def read(cls, option: Any, column_labels: Any) -> Self:
         """Check a label for each column. A Series or a dict is matched to the columns by name."""
         given = _in_column_order(option, column_labels)
-        numbers: dict[Any, int] = {}
-        for label, column in zip(given, column_labels, strict=True):
-            _check_label(label, column)
-            numbers.setdefault(label, len(numbers))
-        terms = cls(list(numbers), np.fromiter(map(numbers.__getitem__, given), np.intp))
+        try:
+            of_column, labels = pd.factorize(given)
+        except TypeError:
+            of_column = np.array(list(map(pd.api.types.is_hashable, given))) - 1
+        if of_column.min() < 0:
+            at = int(of_column.argmin())
+            raise ValueError(
+                f"terms gives the column {quoted(column_labels[at])} the label {given[at]!r}. Use "
+                "text, a number, or for an interaction a tuple of those."
+            )
+        terms = cls(labels.tolist(), of_column)
         if (widest := terms.widths.max()) > _WIDEST:
             raise ValueError(
                 f"The term {quoted(terms.names[terms.widths.argmax()])} has {widest:,} columns, "
@@ -148,7 +154,7 @@ class Terms:
         return {each: at for labels in spellings for at, each in enumerate(labels)}
 
 
-def _in_column_order(option: Any, column_labels: Any) -> list[Any]:
+def _in_column_order(option: Any, column_labels: Any) -> Array:
     labels = pd.Series(option) if isinstance(option, Mapping) else as_pandas(option)
     if isinstance(labels, str | set) or not hasattr(labels, "__len__"):
         raise InputTypeError(f"terms must have a label for each column of X; got {option!r}.")
@@ -160,19 +166,7 @@ def _in_column_order(option: Any, column_labels: Any) -> list[Any]:
     if isinstance(labels, pd.Series):
         order = label_order("terms", labels.index, label_index(column_labels), "column of X")
         labels = labels.iloc[order]
-    return list(labels.tolist() if hasattr(labels, "tolist") else labels)
-
-
-def _check_label(label: Any, column: Any) -> None:
-    if isinstance(label, str):
-        return
-    if not pd.api.types.is_hashable(label) or pd.isna(label):
-        raise ValueError(
-            f"terms gives the column {quoted(column)} the label {label!r}. Use text, a number, or "
-            "for an interaction a tuple of those. A column on its own needs a label of its own."
-        )
-    if isinstance(label, tuple) and len(label) > _HIGHEST_ORDER:
-        raise ValueError(f"terms has an interaction above order {_HIGHEST_ORDER}, the limit.")
+    return np.fromiter(labels.tolist() if hasattr(labels, "tolist") else labels, object)
 
 
 def _name_of(label: Any) -> Any:
@@ -190,6 +184,7 @@ def _parts(label: Any) -> frozenset[Any]:
 
 
 def _margins_of(label: tuple[Any, ...], numbers: dict[frozenset[Any], int]) -> list[int]:
-    parts = _parts(label)
+    if len(parts := _parts(label)) > _HIGHEST_ORDER:
+        raise ValueError(f"terms has an interaction above order {_HIGHEST_ORDER}, the limit.")
     subsets = (each for order in range(1, len(parts)) for each in combinations(parts, order))
     return sorted(numbers[key] for key in map(frozenset, subsets) if key in numbers)

@@ -8,67 +8,96 @@ deviation of what the term adds to the linear predictor.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
 from leanfit._core.arrays import Bools, Floats, Ints, ranges
+from leanfit._core.compile import kernel
 from leanfit._core.memory import check_memory
 from leanfit._core.precision import DOUBLE, SINGLE, rounding_bounds
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.designs.chunked import ChunkedMatrix
 from leanfit.annealing.designs.dense import DenseWorkingSet
-from leanfit.annealing.designs.gram_schmidt import orthonormalise
+from leanfit.annealing.designs.gram_schmidt import orthonormalise, subtract
 from leanfit.annealing.terms import Terms
 
 # A batch of terms stays in cache, except where each batch is a pass over a Dask collection.
-_CELLS_PER_BATCH, _CELLS_PER_PASS = 2**17, 2**26
+_CELLS_PER_BATCH, _CELLS_PER_PASS = 2**18, 2**26
 # LAPACK first reduces the rows of a term with more columns than this.
 _FEW_COLUMNS = 64
 # A combination with a smaller sum of squares on the held-out rows is 0 there too.
 _NEGLIGIBLE = 1e-12
 
 
+class _Basis(NamedTuple):
+    """New columns, each the sum of its `multiples` of some `sources`, from one of `starts` on."""
+
+    starts: Ints
+    sources: Ints
+    multiples: Floats
+
+    def of(self, columns: Ints) -> tuple[Ints, "_Basis"]:
+        """Return the sorted sources of some columns, and their basis in those alone."""
+        starts, stops = self.starts[:-1][columns], self.starts[1:][columns]
+        entries = ranges(starts, stops)
+        sources, positions = np.unique(self.sources[entries], return_inverse=True)
+        ends = np.append(0, (stops - starts).cumsum())
+        return sources, _Basis(ends, positions, self.multiples[entries])
+
+    def times(self, rows: Floats, dtype: DTypeLike = np.float64) -> Floats:
+        """Return a row for each new column, given one for each source."""
+        mixed = np.empty((len(self.starts) - 1, rows.shape[1]), dtype)
+        _mix(*self, np.ascontiguousarray(rows), np.empty(rows.shape[1]), mixed)
+        return mixed
+
+    def transposed_times(self, coefs: Floats) -> Floats:
+        """Return the coefficients of the sources, given those of the new columns."""
+        entries = np.repeat(coefs, np.diff(self.starts), axis=1) * self.multiples
+        return np.array([np.bincount(self.sources, each) for each in entries], np.float64)
+
+
+@kernel
+def _mix(
+    starts: Ints, sources: Ints, multiples: Floats, rows: Floats, total: Floats, mixed: Floats
+) -> None:
+    for column in range(len(mixed)):
+        total[:] = 0.0
+        for entry in range(starts[column], starts[column + 1]):
+            subtract(total, multiples[entry], rows[sources[entry]])
+        for i in range(len(total)):
+            mixed[column, i] = -total[i]
+
+
 @dataclass(frozen=True)
 class _TermDesign(StandardisedDesign):
-    """The standardised columns times `basis`, a sparse matrix. Its working sets are dense."""
+    """Combinations of the standardised columns. Its working sets are dense."""
 
-    basis: Any
+    basis: _Basis
 
     @property
     def is_mixed(self) -> Bools:
-        n_entries = np.diff(self.basis.indptr), np.bincount(self.basis.indices)
-        return (n_entries[0] != 1) | (n_entries[1] != 1)
+        n_uses = np.bincount(self.basis.sources % len(self.factors))
+        return (np.diff(self.basis.starts) > 1) | (n_uses > 1)
 
     def mixed(self, products: Floats) -> Floats:
-        return (self.basis.T @ products.T).T
+        starts, sources, multiples = self.basis
+        return np.add.reduceat(products[:, sources] * multiples, starts[:-1], axis=1)
 
     def combine(self, indices: Ints, coefs: Floats) -> Floats:
-        sources, mixing = self._mixing(indices)
-        return super().combine(sources, (mixing.T @ coefs.T).T)
+        sources, basis = self.basis.of(indices)
+        return super().combine(sources, basis.transposed_times(coefs))
 
     def gather(self, columns: Ints, dtype: DTypeLike) -> WorkingSet:
-        sources, mixing = self._mixing(columns)
+        sources, basis = self.basis.of(columns)
         what, remedy = f"A working set of {len(columns):,} columns", "Lower k, or merge levels."
-        check_memory(8.0 * len(self.rows) * (len(sources) + 2 * len(columns)), what, remedy)
-        block = super().gather(sources, np.float64).block()
-        return DenseWorkingSet((mixing @ block).astype(dtype, copy=False))
-
-    def _mixing(self, columns: Ints) -> tuple[Ints, Any]:
-        """Return the standardised columns that make up these, and a row of multiples for each."""
-        starts, stops = self.basis.indptr[:-1][columns], self.basis.indptr[1:][columns]
-        entries = ranges(starts, stops)
-        rows = self.basis.indices[entries].astype(np.intp)
-        rows[rows == len(self.factors) - 1] = INTERCEPT
-        sources, positions = np.unique(rows, return_inverse=True)
-        arrays = self.basis.data[entries], positions, np.append(0, (stops - starts).cumsum())
-        return sources, sparse.csr_array(arrays, shape=(len(columns), len(sources)))
+        check_memory(8.0 * len(self.rows) * (len(sources) + len(columns)), what, remedy)
+        return DenseWorkingSet(basis.times(super().gather(sources, np.float64).block(), dtype))
 
     def restated(self, columns: Ints, coefs: Floats, wanted: Ints) -> Floats:
-        sources, mixing = self._mixing(columns)
-        return super().restated(sources, (mixing.T @ coefs.T).T, wanted)
+        sources, basis = self.basis.of(columns)
+        return super().restated(sources, basis.transposed_times(coefs), wanted)
 
     def standardised(self) -> StandardisedDesign:
         return StandardisedDesign(**{k: v for k, v in vars(self).items() if k != "basis"})
@@ -117,8 +146,11 @@ def term_design(
         combinations[is_aliased] = 0
         entries.append(_entries(batch, combinations))
         aliased.append(batch.columns[is_aliased & batch.is_own])
-    values, rows, own = map(np.concatenate, zip(*entries, strict=True))
-    basis = sparse.csc_array((values, (rows, own)), shape=(size, size))
+    multiples, sources, own = map(np.concatenate, zip(*entries, strict=True))
+    order, starts = own.argsort(kind="stable"), np.append(0, np.bincount(own).cumsum())
+    basis = _Basis(
+        starts, np.where(sources < size - 1, sources, INTERCEPT)[order], multiples[order]
+    )
     return _TermDesign(**vars(design), basis=basis), np.concatenate(aliased)
 
 
@@ -142,12 +174,17 @@ def _combinations(
     design: StandardisedDesign, batch: _Groups, weights: Floats
 ) -> tuple[Floats, Bools]:
     vectors = np.ascontiguousarray(design.gather(batch.columns, np.float64).block())
-    vectors *= np.sqrt(weights)
+    # Equal weights only scale the results, which saves a pass.
+    scale = weights[0] ** 0.5
+    if (weights != weights[0]).any():
+        vectors *= np.sqrt(weights) / scale
     if len(batch.starts) == 2 and _FEW_COLUMNS < len(vectors) < len(weights):
         vectors = np.ascontiguousarray(np.transpose(np.linalg.qr(vectors.T, mode="r")))
     precision = SINGLE if design.matrix.dtype == np.float32 else DOUBLE
     errors = rounding_bounds(precision, design.magnitudes(batch.columns))
-    return orthonormalise(vectors, errors, batch.starts)
+    combinations, is_aliased = orthonormalise(vectors, errors / scale, batch.starts)
+    combinations[~is_aliased] /= scale
+    return combinations, is_aliased
 
 
 def _centre_unseen(
@@ -166,7 +203,7 @@ def _centre_unseen(
 
 
 def _entries(batch: _Groups, combinations: Floats) -> tuple[Floats, Ints, Ints]:
-    """Return the values, rows and columns of the basis."""
+    """Return each entry of the basis: its multiple, its source and its column."""
     widths = np.diff(batch.starts)
     firsts, lengths = np.repeat(batch.starts[:-1], widths), np.repeat(widths, widths)
     is_stored = batch.is_own[:, None] & (np.arange(combinations.shape[1]) < lengths[:, None])

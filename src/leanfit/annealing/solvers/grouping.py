@@ -5,6 +5,7 @@ columns gains about d times as much by chance as one column. So its threshold is
 useless term of its width exceeds as seldom as a useless column exceeds 1.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +69,7 @@ class Grouping:
 
     def blocks(self, columns: Ints) -> Blocks:
         """Describe the terms."""
-        count = len(columns)
-        return Blocks(np.arange(count + 1), np.ones(count), np.empty((count, 0), np.intp), 1)
+        return _single_columns(len(columns))
 
     def worth(self, columns: Ints, scores: Floats) -> Floats:
         """Return each term's score over its threshold, or that of an interaction that needs it."""
@@ -109,7 +109,8 @@ class _TermGrouping(Grouping):
         self._thresholds, self._prices = quantiles / quantiles[1], (quantiles - quantiles[1]) / 2
 
     def count(self, columns: Ints) -> int:
-        return len(self._starts(columns)) - 1
+        terms = self._of_column[columns]
+        return int(np.count_nonzero(terms[1:] != terms[:-1])) + (len(terms) > 0)
 
     def in_order(self, columns: Ints) -> Ints:
         return columns[np.lexsort((columns, self._of_column[columns]))]
@@ -133,7 +134,9 @@ class _TermGrouping(Grouping):
 
     def best(self, columns: Ints, scores: Floats, count: int) -> Ints:
         blocks = self.blocks(columns)
-        return blocks.positions(np.sort(_ranking(blocks, scores)[:count]))
+        is_kept = np.zeros(len(blocks.thresholds), dtype=bool)
+        is_kept[_ranking(blocks, scores)[:count]] = True
+        return is_kept.repeat(blocks.starts[1:] - blocks.starts[:-1]).nonzero()[0]
 
     def whole(self, some: Ints, columns: Ints) -> Ints:
         terms = self._of_column[some]
@@ -146,6 +149,8 @@ class _TermGrouping(Grouping):
         blocks, n_active = self.blocks(np.append(active, inactive)), self.count(active)
         prices = self._prices[np.diff(blocks.starts)]
         changes = prices[n_active:] - prices[:n_active, None]
+        if not blocks.margins.size:
+            return changes
         held, needed = blocks.margins[:n_active], blocks.margins[n_active:]
         changes[held[held >= 0]] = changes[:, (needed >= n_active).any(axis=1)] = np.inf
         entering, which = ((needed >= 0) & (needed < n_active)).nonzero()
@@ -163,6 +168,11 @@ def grouping_of(terms: Terms | None, n_outputs: int) -> Grouping:
     if terms is None or terms.are_single_columns:
         return Grouping()
     return _TermGrouping(terms, n_outputs)
+
+
+@lru_cache(maxsize=16)
+def _single_columns(count: int) -> Blocks:
+    return Blocks(np.arange(count + 1), np.ones(count), np.empty((count, 0), np.intp), 1)
 
 
 def _worth(blocks: Blocks, scores: Floats) -> Floats:
