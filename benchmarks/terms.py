@@ -61,24 +61,22 @@ def _coded(values, rng):
 
 
 def _race(family, k, X, y, terms, truth, adelie):
-    """Return each method's seconds and share of the truth. The peers get orthonormal terms free."""
+    """Return each method's seconds and share of the truth. All start from the same raw X."""
 
     def share(sizes):
         norms = np.bincount(terms, np.ravel(sizes) ** 2)
         return np.isin(truth, np.argsort(-norms)[: min(k, np.count_nonzero(norms))]).mean()
 
-    blocks = np.split(X - X.mean(axis=0), np.unique(terms, return_index=True)[1][1:], axis=1)
-    Z = np.asfortranarray(np.hstack([np.linalg.qr(block)[0] for block in blocks]) * len(X) ** 0.5)
     fits = {
         "leanfit": lambda: ESTIMATORS[family](k, terms=terms, n_jobs=1).fit(X, y).coef_,
-        "abess": in_process.abess(family, Z, y, k, terms=terms),
+        "abess": in_process.abess(family, X, y, k, terms=terms),
     }
     with threadpool_limits(1):
         shares = [share(fit()) for fit in fits.values()]
         seconds = median_seconds(*fits.values(), repeats=1)
     results = dict(zip(fits, zip(seconds, shares, strict=True), strict=True))
     if adelie:
-        seconds, sizes = external.run(adelie, family, Z, y, k, 3, 1, terms=terms)
+        seconds, sizes = external.run(adelie, family, X, y, k, 3, 1, terms=terms)
         results["adelie"] = seconds, share(sizes)
     return results
 

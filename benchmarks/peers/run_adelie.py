@@ -28,7 +28,7 @@ def main(folder, family, k, n_rows, n_columns, repeats, n_threads):
         options = {"n_threads": int(n_threads), "progress_bar": False, "exit_cond": reached}
         matrix = adelie.matrix.sparse(X, n_threads=int(n_threads)) if sparse.issparse(X) else X
         if has_terms:
-            matrix = adelie.matrix.standardize(X, n_threads=int(n_threads))
+            matrix = adelie.matrix.standardize(adelie.matrix.dense(X), n_threads=int(n_threads))
         state = adelie.grpnet(matrix, glm(family, y, n_links), groups=groups, **options)
         return state.betas[-1].toarray().reshape(shape[1], n_links)
 

@@ -148,9 +148,8 @@ def term_design(
         aliased.append(batch.columns[is_aliased & batch.is_own])
     multiples, sources, own = map(np.concatenate, zip(*entries, strict=True))
     order, starts = own.argsort(kind="stable"), np.append(0, np.bincount(own).cumsum())
-    basis = _Basis(
-        starts, np.where(sources < size - 1, sources, INTERCEPT)[order], multiples[order]
-    )
+    sources[sources == size - 1] = INTERCEPT
+    basis = _Basis(starts, sources[order], multiples[order])
     return _TermDesign(**vars(design), basis=basis), np.concatenate(aliased)
 
 
