@@ -17,6 +17,7 @@ from .discriminant import GipsLDA as GipsLDA
 from .discriminant import GipsMultQDA as GipsMultQDA
 from .discriminant import GipsQDA as GipsQDA
 from .formula import Formula as Formula
+from .resampling import stability as stability
 from .spatial import SpatialIFA as SpatialIFA
 from .storage import load as load
 from .storage import save as save

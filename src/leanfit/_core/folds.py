@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
 
 from leanfit._core.arrays import Ints
@@ -63,12 +64,30 @@ def shuffled_folds(
     return [(np.sort(rows[train]), np.sort(rows[test])) for train, test in splits]
 
 
+def random_halves(
+    n_pairs: int, rows: Ints, strata: Ints | None, groups: Any, rng: Generator
+) -> list[Ints]:
+    """Return both sorted halves of `n_pairs` splits. `strata` and `groups` cover all rows."""
+    groups = np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0]
+    rarest = _rarest(np.zeros_like(rows) if strata is None else strata[rows], groups)
+    halves = []
+    for _ in range(n_pairs):
+        is_first = (np.lexsort((rng.random(len(rarest)), rarest)).argsort() % 2 == 0)[groups]
+        halves += [rows[is_first], rows[~is_first]]
+    return halves
+
+
 def _dealt(n_folds: int, strata: Ints, groups: Ints) -> Ints:
     """Give the groups a fold each in turn: by their rarest stratum, and then from the largest."""
     sizes = np.bincount(groups)
     if len(sizes) < n_folds:
         raise ValueError(f"cv={n_folds} needs as many groups, not {len(sizes)}. Lower cv.")
+    return (np.lexsort((-sizes, _rarest(strata, groups))).argsort() % n_folds)[groups]
+
+
+def _rarest(strata: Ints, groups: Ints) -> Ints:
+    """Return each group's rarest stratum, as its rank in size."""
     ranks = np.bincount(strata).argsort(kind="stable").argsort()
-    rarest = np.full(len(sizes), len(ranks))
+    rarest = np.full(groups.max() + 1, len(ranks))
     np.minimum.at(rarest, groups, ranks[strata])
-    return (np.lexsort((-sizes, rarest)).argsort() % n_folds)[groups]
+    return rarest

@@ -2,6 +2,7 @@ from .cv.estimator import FSACV as FSACV
 from .estimators import FSAClassifier as FSAClassifier
 from .estimators import FSARegressor as FSARegressor
 from .families.classification import margin_loss as margin_loss
+from .frequencies import Stability as Stability
 from .path import FSAPath as FSAPath
 from .path import fsa_path as fsa_path
 from .solvers.gradient import schedule as schedule

@@ -40,7 +40,8 @@ class Trial:
         Those depend on no score, so they can use a core that the folds leave idle.
         """
         tasks: list[Fold | None] = [*folds, *[None] * (len(self.grid) == 1)]
-        done = spread_map(self._work, tasks, n_jobs if self._gains_from(n_jobs) else 1)
+        gains = gains_from_threads(self.data, max(map(max, self.grid.values())), n_jobs)
+        done = spread_map(self._work, tasks, n_jobs if gains else 1)
         results = list(tracked(done, len(tasks), "Cross-validating", progress))
         return np.array(results[: len(folds)]), results[-1] if tasks[-1] is None else {}
 
@@ -51,10 +52,11 @@ class Trial:
         problem, options = build_problem(self.data, fold.train), replace(options, keep_trace=False)
         return self.score(solve_grid(problem, options, self.grid), fold)
 
-    def _gains_from(self, n_jobs: int | None) -> bool:
-        # Dask already spreads each pass over its chunks.
-        if is_chunked(self.data.table.values):
-            return False
-        n_rows, n_columns = self.data.matrix.shape
-        cells = n_rows * (n_columns + _READS_PER_FEATURE * max(map(max, self.grid.values())))
-        return has_cluster(n_jobs) or cells >= _WORTH_THREADS
+
+def gains_from_threads(data: TrainingData, k: int, n_jobs: int | None) -> bool:
+    """Tell whether fits of size `k` to parts of the data are quicker side by side."""
+    # Dask already spreads each pass over its chunks.
+    if is_chunked(data.table.values):
+        return False
+    n_rows, n_columns = data.matrix.shape
+    return has_cluster(n_jobs) or n_rows * (n_columns + _READS_PER_FEATURE * k) >= _WORTH_THREADS
