@@ -8,23 +8,25 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leanfit import FSACV, FSACox, load, save
-from leanfit.annealing.survival import concordance
+from leanfit.annealing.concordance import concordance
 from tests.annealing.cases import make_case
 
-small = st.integers(0, 3)
+small, bit = st.integers(0, 3), st.integers(0, 1)
 
 
-@given(st.lists(st.tuples(small, st.integers(0, 1), small, small), min_size=1, max_size=12))
+@given(st.lists(st.tuples(small, bit, small, small, small, bit), min_size=1, max_size=14))
 def test_concordance_counts_every_comparable_pair(rows):
+    times, events, risks, weights, lengths, strata = np.array(rows, dtype=float).T
+    starts = times - 1 - lengths**2
     pairs = [
-        (weight * other_weight, (1 + np.sign(risk - other_risk)) / 2)
-        for time, event, risk, weight in rows
-        for other_time, other_event, other_risk, other_weight in rows
-        if event and (other_time > time or (other_time == time and not other_event))
+        (weights[i] * weights[j], (1 + np.sign(risks[i] - risks[j])) / 2)
+        for i in events.nonzero()[0]
+        for j in np.flatnonzero((strata == strata[i]) & (starts < times[i]))
+        if times[j] > times[i] or (times[j] == times[i] and not events[j])
     ]
     total = sum(weight for weight, _ in pairs)
     expected = sum(weight * credit for weight, credit in pairs) / total if total else np.nan
-    assert_allclose(concordance(*np.array(rows, dtype=float).T), expected)
+    assert_allclose(concordance(times, events, risks, weights, starts, strata), expected)
 
 
 @pytest.mark.parametrize("has_offset", [False, True])
@@ -32,10 +34,10 @@ def test_survival_curves_are_breslows(has_offset):
     case = make_case("cox")
     (times, events), offset = case.y.T, case.offset() if has_offset else None
     assert times.min() == 0
-    model = case.model().fit(case.X + 5, case.y, offset=offset)
+    model = case.model(ties="breslow").fit(case.X + 5, case.y, offset=offset)
     risks = np.exp((case.X + 5) @ model.coef_ + has_offset * case.offset())
     jumps = np.array([event / risks[times >= time].sum() for time, event in case.y])
-    asked = [0, 0.25, 1, 1000]
+    asked = [0, 0.25, 1, times.max()]
     hazards = [jumps[times <= time].sum() for time in asked]
     curves = model.predict_survival(case.X + 5, asked, offset)
     assert_allclose(curves, np.exp(-np.outer(risks, hazards)))
@@ -81,7 +83,7 @@ def test_times_that_differ_by_rounding_are_tied_as_in_r(dtype, unit, solver, tmp
     X, times, exact, events = visits(dtype)
     y = pd.DataFrame({"time": times * dtype(unit), "event": events})
     assert y["time"].nunique() > len(np.unique(exact))
-    save(FSACox(2, solver=solver).fit(X, y), tmp_path / "model")
+    save(FSACox(2, ties="breslow", solver=solver).fit(X, y), tmp_path / "model")
     model = load(tmp_path / "model")
     assert_allclose(model.coef_, R_COEFS, rtol=1e-8)
     assert model.score(X, y) == pytest.approx(R_CONCORDANCE, rel=1e-10)

@@ -28,6 +28,7 @@ from leanfit.annealing.designs.base import Matrix
 from leanfit.annealing.designs.chunked import ChunkedMatrix
 from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.families.base import Response
+from leanfit.annealing.families.cox import Cox
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
 from leanfit.annealing.state import SelectionState, Solution
 
@@ -127,26 +128,34 @@ class TrainingData:
     has_offset: bool
     weighting: Weighting
     options: SelectionOptions
+    strata: Any = None
 
     @classmethod
-    def read(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Self:
+    def read(
+        cls, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any, strata: Any = None
+    ) -> Self:
         """Check the arguments of `fit`, and the options of `estimator`."""
         check_given(y)
-        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset}
+        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "strata": strata}
         if is_chunked(X):
-            table, (y, sample_weight, offset) = read_chunked(X, **per_row)
+            table, (y, sample_weight, offset, strata) = read_chunked(X, **per_row)
         else:
             table = read_table(X, accept_sparse=True)
-            y, sample_weight, offset = compute_per_row(X, **per_row)
+            y, sample_weight, offset, strata = compute_per_row(X, **per_row)
         options = SelectionOptions.of(estimator, table)
         weights, weighting = read_row_weights(sample_weight, table, estimator.weighting)
         response = estimator.chosen_family().read(y, table, weights)
+        if isinstance(response.family, Cox):
+            family = response.family.with_subjects(strata, table, weighting.kind == "counts")
+            response = response._replace(family=family)
+        elif strata is not None:
+            raise ValueError(f"strata is for FSACox, not {type(estimator).__name__}. Leave it out.")
         if offset is not None:
             offsets = read_offset(offset, table, len(response.family.offset), response.labels)
             response = response._replace(family=replace(response.family, offset=offsets))
         X = table.values
         matrix = ChunkedMatrix(X) if is_chunked(X) else local_matrix(X, estimator.n_jobs)
-        return cls(table, matrix, response, offset is not None, weighting, options)
+        return cls(table, matrix, response, offset is not None, weighting, options, strata)
 
     @property
     def weights(self) -> Floats:

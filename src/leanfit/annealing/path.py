@@ -132,6 +132,7 @@ def fsa_path(
     *,
     sample_weight: PerRow = None,
     offset: PerRow = None,
+    strata: PerRow = None,
 ) -> FSAPath:
     """Fit nested models of several sizes in one run.
 
@@ -142,7 +143,7 @@ def fsa_path(
     ----------
     estimator : FSARegressor, FSAClassifier or FSACox
         It gives every option but `k`, and is left as it is.
-    X, y, sample_weight, offset
+    X, y, sample_weight, offset, strata
         As in the estimator's `fit`.
     k : int or sequence of int, default (50, 20, 5)
         The sizes, in any order.
@@ -155,7 +156,7 @@ def fsa_path(
     >>> path.k, path.model(1).selected_
     (array([5, 2, 1]), array([7]))
     """
-    data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset)
+    data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset, strata)
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
     sizes = feasible_sizes(problem, sizes)

@@ -109,7 +109,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     path_ : FSAPath
         All sizes at the ridge of `best_estimator_`, fitted to all rows.
     best_estimator_ : estimator
-    selected_, coef_, intercept_, classes_
+    selected_, coef_, intercept_, classes_, event_times_, strata_
         Those of `best_estimator_`.
 
     Examples
@@ -133,7 +133,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     n_jobs: int | None = -1
     progress: Progress = "auto"
 
-    inputs = Inputs("y", ("sample_weight", "offset", "groups"))
+    inputs = Inputs("y", ("sample_weight", "offset", "groups", "strata"))
 
     def fit(
         self,
@@ -142,12 +142,13 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         sample_weight: PerRow = None,
         offset: PerRow = None,
         groups: PerRow = None,
+        strata: PerRow = None,
     ) -> Self:
         """Score every size and ridge, and fit the chosen ones to all rows.
 
         Parameters
         ----------
-        X, y, sample_weight, offset
+        X, y, sample_weight, offset, strata
             As in the estimator's `fit`.
         groups : array-like of shape (n_rows,), optional
             Rows that belong together, such as one patient's, and so must share a fold.
@@ -157,7 +158,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         check_progress(self.progress)
         check_flag("allow_empty", self.allow_empty)
         estimator = self.fold_estimator()
-        data = TrainingData.read(estimator, X, y, sample_weight, offset)
+        data = TrainingData.read(estimator, X, y, sample_weight, offset, strata)
         whole = build_problem(data, data.rows)
         grid = self._grid(whole, data.options)
         folds = make_folds(self.cv, data, read_groups(groups, X, data.table), self.random_state)
@@ -239,12 +240,20 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     coef_ = _part_of_state("best_estimator.coef_")
     intercept_ = _part_of_state("best_estimator.intercept_")
     classes_ = _part_of_state("best_estimator.classes_")
+    event_times_ = _part_of_state("best_estimator.event_times_")
+    strata_ = _part_of_state("best_estimator.strata_")
 
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: PerRow = None,
+        offset: PerRow = None,
+        strata: PerRow = None,
     ) -> float:
         """Return the chosen model's own score: R², accuracy or concordance."""
-        return float(self.model().score(X, y, sample_weight, offset))
+        extras = {} if strata is None else {"strata": strata}
+        return float(self.model().score(X, y, sample_weight, offset, **extras))
 
     def predictor(self) -> Any:
         """Return `best_estimator_`."""

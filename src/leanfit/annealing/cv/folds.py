@@ -9,6 +9,8 @@ import numpy as np
 from leanfit._core.arrays import Ints
 from leanfit._core.folds import given_folds, shuffled_folds
 from leanfit._core.options import Seed, check_count
+from leanfit.annealing.families.base import Family
+from leanfit.annealing.families.cox import Cox
 from leanfit.annealing.inputs import TrainingData
 
 
@@ -26,6 +28,8 @@ def make_folds(cv: Any, data: TrainingData, groups: Any, random_state: Seed) -> 
         n_folds = check_count("cv", 5 if cv is None else cv, 2)
         splits = shuffled_folds(n_folds, data.rows, strata, groups, random_state)
         _check_strata(n_folds, data)
+        if groups is None:
+            warn_of_divided_subjects(data.response.family)
     else:
         splits = given_folds(cv, data.table.values, strata, groups)
     folds = [Fold(*(_counted(rows, data) for rows in split)) for split in splits]
@@ -49,6 +53,16 @@ def _check_strata(n_folds: int, data: TrainingData) -> None:
         warnings.warn(
             f"Only {counts[rarest]} rows have {needed[rarest]}, so some of the {n_folds} folds "
             "test none of it. Lower cv, or merge rare classes.",
+            stacklevel=4,
+        )
+
+
+def warn_of_divided_subjects(family: Family) -> None:
+    """Ask for groups, if some rows of survival times look like parts of one subject's."""
+    if isinstance(family, Cox) and family.has_continued_rows:
+        warnings.warn(
+            "Some rows of y start where others stop, and the folds take each row for a subject of "
+            "its own. Pass each row's subject as groups, so that its rows share a fold.",
             stacklevel=4,
         )
 
