@@ -36,7 +36,7 @@ class Design:
         By text. Columns of plain numbers have nothing to learn, and are not among them.
     full : set of (int, str)
         The terms and factors that have a column for the reference level.
-    responses, offsets : list of Expression
+    responses, offsets, strata : list of Expression
     unseen : {"raise", "impute"}
         What to do with a level that the training rows lacked.
     """
@@ -49,6 +49,7 @@ class Design:
     responses: list[Expression]
     offsets: list[Expression]
     unseen: str
+    strata: list[Expression]
 
     @classmethod
     def learn(cls, parsed: Parsed, schema: Schema, table: pd.DataFrame, unseen: str) -> Self:
@@ -59,17 +60,17 @@ class Design:
         variables = {text: Variable.learn(text, typed, fills) for text in texts}
         factors = {text for text, each in variables.items() if each.levels is not None}
         full = fully_coded(parsed.terms, factors, parsed.has_intercept)
-        responses, offsets = (
-            list(map(Expression, each)) for each in (parsed.responses, parsed.offsets)
+        responses, offsets, strata = (
+            list(map(Expression, each))
+            for each in (parsed.responses, parsed.offsets, parsed.strata)
         )
-        return cls(
-            schema, parsed.terms, parsed.has_intercept, variables, full, responses, offsets, unseen
-        )
+        learnt = variables, full, responses, offsets, unseen, strata
+        return cls(schema, parsed.terms, parsed.has_intercept, *learnt)
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns of the table that the terms and offsets read."""
-        return columns_read([*self._texts, *(offset.text for offset in self.offsets)])
+        """The columns of the table that the terms, offsets and strata read."""
+        return columns_read([*self._texts, *(each.text for each in self.offsets + self.strata)])
 
     @cached_property
     def fills(self) -> dict[str, Any]:

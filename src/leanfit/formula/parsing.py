@@ -1,4 +1,4 @@
-"""Splitting a formula into its responses, its terms and its offsets."""
+"""Splitting a formula into its responses, its terms, its offsets and its strata."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,8 +23,10 @@ class Parsed:
     has_intercept: bool
     # Those on the right that are written out, even if only to be removed.
     written: list[str]
-    # Whether the responses are the time and the event of `Surv`.
+    # Whether the responses are the times and the event of `Surv`.
     is_survival: bool
+    # The variables inside `strata()`.
+    strata: list[str]
 
     @cached_property
     def variables(self) -> list[str]:
@@ -38,8 +40,8 @@ class Parsed:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns that the terms and offsets read."""
-        return list(dict.fromkeys(self.predictors + columns_read(self.offsets)))
+        """The columns that the terms, offsets and strata read."""
+        return list(dict.fromkeys(self.predictors + columns_read(self.offsets + self.strata)))
 
 
 def parse(formula: Any, columns: Sequence[str]) -> Parsed:
@@ -49,13 +51,16 @@ def parse(formula: Any, columns: Sequence[str]) -> Parsed:
     used = set(columns_read(responses))
     expansion = Expansion(right, [variable_for(name) for name in columns if name not in used])
     offsets = {text: inner for text in expansion.written if (inner := _offset_in(text))}
+    terms = _without_offsets(expansion.terms, offsets) if offsets else expansion.terms
+    terms, strata = _split_strata(terms, expansion.written)
     return Parsed(
         responses,
-        _without_offsets(expansion.terms, offsets) if offsets else expansion.terms,
+        terms,
         [offsets[term[0]] for term in expansion.terms if term[0] in offsets],
         expansion.has_intercept,
         expansion.written,
         isinstance(left, Call) and left.function == "Surv",
+        strata,
     )
 
 
@@ -97,7 +102,7 @@ def _responses(left: Node, columns: Sequence[str]) -> list[str]:
                 raise ValueError(f"The left side of the formula, {left.text}, adds to Surv().")
             return [text for each in operands for text in _responses(each, columns)]
         case Call("Surv"):
-            return list(map(_variable, _time_and_event(left)))
+            return list(map(_variable, _times_and_event(left)))
         case Call("cbind", arguments, ()):
             return list(map(_variable, arguments))
         case Call("starts_with", (Constant(str() as prefix),), ()):
@@ -113,19 +118,18 @@ def _responses(left: Node, columns: Sequence[str]) -> list[str]:
     )
 
 
-def _time_and_event(call: Call) -> list[Node]:
+def _times_and_event(call: Call) -> list[Node]:
     named = dict(call.options)
-    if len(call.arguments) + len(named) == 3 and set(named) <= {"time", "time2", "event"}:
+    has_start = len(call.arguments) + len(named) == 3
+    names = ["time", "time2", "event"] if has_start else ["time", "event"]
+    unnamed = [name for name in names if name not in named]
+    if len(call.arguments) != len(unnamed) or not set(named) <= set(names):
         raise ValueError(
-            f"{call.text} has entry and exit times, but late entry and covariates that change with "
-            "time are not supported. If each row is a subject followed from entry, write "
-            "Surv(exit - entry, event)."
+            f"{call.text} must have a time and an event, as in Surv(days, died), or be "
+            "Surv(start, stop, event)."
         )
-    unnamed = [name for name in ("time", "event") if name not in named]
-    if len(call.arguments) != len(unnamed) or len(named) + len(unnamed) != 2:
-        raise ValueError(f"{call.text} must have a time and an event, as in Surv(days, died).")
     named |= zip(unnamed, call.arguments, strict=True)
-    return [named["time"], named["event"]]
+    return [named[name] for name in names]
 
 
 def _variable(node: Node) -> str:
@@ -149,3 +153,30 @@ def _without_offsets(
                 "as a term of its own."
             )
     return [term for term in terms if term[0] not in offsets]
+
+
+def _strata_in(variable: str) -> list[str]:
+    match parse_tree(variable) if variable.startswith("strata") else None:
+        case Call("strata", arguments, ()) if arguments:
+            return list(map(_variable, arguments))
+        case Call("strata"):
+            raise ValueError(f"{variable} must list only columns, as in strata(centre, sex).")
+    return []
+
+
+def _split_strata(
+    terms: list[tuple[str, ...]], written: list[str]
+) -> tuple[list[tuple[str, ...]], list[str]]:
+    """Return the other terms, and the variables of the strata. A dot leaves out their columns."""
+    calls = {text: inner for text in written if (inner := _strata_in(text))}
+    if not calls:
+        return terms, []
+    for term in terms:
+        if len(term) > 1 and not calls.keys().isdisjoint(term):
+            raise ValueError(
+                f"The term {':'.join(map(name_of, term))} multiplies strata. For a coefficient in "
+                "each stratum, write as in age:C(centre) + strata(centre)."
+            )
+    strata = list(dict.fromkeys(text for term in terms for text in calls.get(term[0], [])))
+    left_out = calls.keys() | (set(strata) - set(written))
+    return [term for term in terms if len(term) > 1 or term[0] not in left_out], strata

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from leanfit._core.lazy import predict_lazily
@@ -13,8 +14,10 @@ from leanfit.formula.arguments import Named, aligned, columns_named, named_argum
 from leanfit.formula.design import Design
 from leanfit.formula.fitting import inputs_of
 from leanfit.formula.frames import has_geometry, read_frame, select
+from leanfit.formula.parsing import column_of
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
+from leanfit.formula.strata import stratum_labels
 from leanfit.formula.training import RowCounts, with_offset
 
 _EVERY_ROW = "Every row gets a prediction, so fill them in or remove those rows."
@@ -57,6 +60,13 @@ def call_on_rows(
         is_given = len(arguments) > (method in ("predict_survival", "score"))
         offset = state.named.get("offset") if given is None and not is_given else given
         options |= with_offset(design, typed, _per_row(frame, table, {"offset": offset}))
+    # By position, the strata follow the times and the offset.
+    if (
+        method == "score"
+        or (method == "predict_survival" and len(arguments) < 3)
+        or "strata" in options
+    ):
+        options |= _strata(design, frame, table, typed, options.pop("strata", None))
     return getattr(state.estimator, method)(design.predictors(typed), *arguments, **options)
 
 
@@ -69,11 +79,15 @@ def call_on_chunks(
     if isinstance(options.get("offset"), str):
         state = replace(state, named=state.named | {"offset": options.pop("offset")})
     has_own = (design.offsets or "offset" in state.named) and options.get("offset") is None
-    zeros = {"offset": [0.0]} if has_own and method != "transform" else {}
+    zeros: dict[str, Any] = {"offset": [0.0]} if has_own and method != "transform" else {}
+    options = {name: each for name, each in options.items() if name != "strata" or each is not None}
+    named = {"strata": options.pop("strata")} if isinstance(options.get("strata"), str) else {}
+    if method == "predict_survival" and (design.strata or named):
+        zeros["strata"] = np.atleast_1d(state.estimator.strata_)[:1]
     on_design = partial(_call, getattr(state.estimator, method), arguments, **zeros)
     blank = pd.DataFrame(0.0, [0], design.column_names)
-    on_rows = partial(call_on_rows, state, method, arguments)
-    return predict_lazily(on_rows, frame, blank, options, on_design)
+    on_rows = partial(call_on_rows, state, method, arguments, **named)
+    return predict_lazily(on_rows, frame, blank, options, on_design, state.estimator)
 
 
 def score_rows(state: FormulaState, frame: Any, y: Any, extras: dict[str, Any]) -> float:
@@ -131,6 +145,16 @@ def _read_inputs(design: Design, table: pd.DataFrame) -> pd.DataFrame:
     remedy = _EVERY_ROW if design.fills else f"{_EVERY_ROW} {_IMPUTE}"
     refuse_gaps(gaps, table.index, len(table), remedy)
     return typed
+
+
+def _strata(
+    design: Design, frame: Any, table: pd.DataFrame, typed: pd.DataFrame, given: Any
+) -> dict[str, Any]:
+    """Return the strata that are `given`, or else the formula's own, as an argument."""
+    own = [column_of(each.text) for each in design.strata]
+    if own and (given is None or (isinstance(given, str) and own == [given])):
+        return {"strata": stratum_labels(design.strata, typed)}
+    return _per_row(frame, table, {"strata": given})
 
 
 def _per_row(frame: Any, table: pd.DataFrame, arguments: dict[str, Any]) -> dict[str, Any]:

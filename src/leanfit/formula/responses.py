@@ -68,8 +68,8 @@ def suited_response(estimator: Any, y: Any, n_responses: int) -> Any:
         return y
     if isinstance(y, pd.Series):
         return _numbers(y)
-    if fits_survival(estimator) and y.shape[1] == 2:
-        _check_event(y.iloc[:, 1], str(y.columns[0]))
+    if fits_survival(estimator) and y.shape[1] in (2, 3):
+        _check_event(y.iloc[:, -1], ", ".join(map(str, y.columns[:-1])))
     return pd.concat([_numbers(column) for _, column in y.items()], axis=1)
 
 

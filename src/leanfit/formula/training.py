@@ -1,6 +1,6 @@
 """The arguments that a formula and a data frame make for an estimator's `fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -33,6 +33,7 @@ from leanfit.formula.rows import (
     subset_rows,
     within,
 )
+from leanfit.formula.strata import stratum_labels
 from leanfit.formula.usage import kinds_used
 
 
@@ -90,6 +91,7 @@ class Training:
         y, extras = aligned("y", y, frame, table), read_arguments(frame, table, extras)
         parsed = parse(formula, _dotted_columns(frame, table, y, named))
         if design is None:
+            parsed, extras = _with_named_strata(parsed, extras, named)
             _check_names(parsed, table)
             imputed = _imputable(parsed, named) if missing == "impute" else []
         else:
@@ -106,6 +108,8 @@ class Training:
         design = design or _learn(parsed, table, _roles(parsed, named, outputs), imputed, unseen)
         typed = design.read(table, inputs)
         extras = with_offset(design, typed, {name: take(extras[name], kept) for name in extras})
+        if design.strata:
+            extras = {"strata": stratum_labels(design.strata, typed)} | extras
         y = read_response(design, table, take(y, kept))
         return cls(design, kept, design.predictors(typed), y, extras, counts, parsed.is_survival)
 
@@ -115,6 +119,18 @@ def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> 
     if design.offsets and "offset" in extras:
         raise ValueError("The formula already has an offset. Leave offset out.")
     return extras | {"offset": design.offset(table)} if design.offsets else extras
+
+
+def _with_named_strata(
+    parsed: Parsed, extras: dict[str, Any], named: Named
+) -> tuple[Parsed, dict[str, Any]]:
+    """Read ``strata="centre"`` as ``strata(centre)`` in the formula."""
+    if parsed.strata and "strata" in extras:
+        raise ValueError("The formula already has strata. Leave strata out.")
+    if "strata" not in named:
+        return parsed, extras
+    others = {name: extras[name] for name in extras if name != "strata"}
+    return replace(parsed, strata=[variable_for(str(named["strata"]))]), others
 
 
 def _dotted_columns(frame: Any, table: pd.DataFrame, y: Any, named: Named) -> list[str]:
@@ -143,7 +159,8 @@ def _check_names(parsed: Parsed, table: pd.DataFrame) -> None:
 
 def _imputable(parsed: Parsed, named: Named) -> list[str]:
     """List the columns that are only predictors. No other value is ever invented."""
-    exact = {*columns_read(parsed.offsets + parsed.responses), *columns_named(named.values())}
+    exact = {*columns_read(parsed.offsets + parsed.responses + parsed.strata)}
+    exact.update(columns_named(named.values()))
     return [name for name in parsed.inputs if name not in exact]
 
 
@@ -167,6 +184,7 @@ def _choose_rows(
 def _roles(parsed: Parsed, named: Named, outputs: list[str]) -> dict[str, Role]:
     roles: dict[str, Role] = dict.fromkeys(parsed.predictors, "predictor")
     others: list[tuple[Role, list[str]]] = [("offset", columns_read(parsed.offsets))]
+    others += [("stratum", columns_read(parsed.strata))]
     others += [(ROLES[name], columns_named([named[name]])) for name in ROLES if name in named]
     for role, names in [*others, ("response", outputs)]:
         roles |= {name: role for name in names if name not in roles}
@@ -176,9 +194,8 @@ def _roles(parsed: Parsed, named: Named, outputs: list[str]) -> dict[str, Role]:
 def _learn(
     parsed: Parsed, table: pd.DataFrame, roles: dict[str, Role], imputed: list[str], unseen: str
 ) -> Design:
-    uses = kinds_used(
-        [*parsed.variables, *parsed.responses, *(f"offset({each})" for each in parsed.offsets)]
-    )
+    offsets = [f"offset({each})" for each in parsed.offsets]
+    uses = kinds_used([*parsed.variables, *parsed.responses, *parsed.strata, *offsets])
     schema = learn_schema(select(table, list(roles)), roles, uses)
     bare = set(parsed.variables)
     for name in (each.name for each in schema if each.kind == "text"):

@@ -24,7 +24,7 @@ def kinds_needed(formula: str, subset: str | None = None) -> dict[str, Kind]:
     {'code': 'text', 'dose': 'number', 'site': 'text'}
     """
     parsed = parse(formula, [])
-    times = [f"offset({parsed.responses[0]})"] if parsed.is_survival else []
+    times = [f"offset({each})" for each in parsed.responses[:-1]] if parsed.is_survival else []
     conditions = [subset] if isinstance(subset, str) else []
     kinds = kinds_used([*parsed.responses, *times, *parsed.written, *conditions])
     return {name: kind for name, kind in kinds.items() if kind != "date"}
@@ -61,6 +61,8 @@ def _uses(node: Node, needed: Kind | None) -> Iterator[tuple[str, Kind]]:
 def _kind_of_arguments(function: str, needed: Kind | None) -> Kind | None:
     if function in FACTORS:
         return "text"
+    if function == "strata":
+        return None
     if function in ("I", "c"):
         return needed
     if function in ("as.Date", "as.numeric"):

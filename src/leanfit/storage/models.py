@@ -28,6 +28,8 @@ _OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "StratifiedGroupKFold": ("sklearn.model_selection", _SHUFFLED),
     "StratifiedKFold": ("sklearn.model_selection", _SHUFFLED),
 }
+# Options that format 1 lacked, and whose default is not what its models did.
+_FORMAT_1_OPTIONS = {"FSACox": {"ties": "breslow"}}
 
 
 def describe_model(model: Any) -> dict[str, Any]:
@@ -50,7 +52,7 @@ def describe_model(model: Any) -> dict[str, Any]:
 
 def restore_model(saved: dict[str, Any], version: int) -> Any:
     """Invert `describe_model`, for a file of the format `version`."""
-    estimator, state = restore_option(saved["estimator"]), saved["state"]
+    estimator, state = restore_option(saved["estimator"], version), saved["state"]
     if "columns" in saved:
         set_columns(estimator, saved["n_features"], saved["columns"])
     if "fitted_estimator" in saved:
@@ -101,13 +103,14 @@ def describe_option(value: Any) -> dict[str, Any]:
     return {"value": value}
 
 
-def restore_option(saved: dict[str, Any]) -> Any:
-    """Invert `describe_option`."""
+def restore_option(saved: dict[str, Any], version: int) -> Any:
+    """Invert `describe_option`, for a file of the format `version`."""
     if "kind" in saved:
-        options = {name: restore_option(each) for name, each in saved["options"].items()}
-        return _class_named(saved["kind"])(**options)
+        options = {name: restore_option(each, version) for name, each in saved["options"].items()}
+        implied = _FORMAT_1_OPTIONS.get(saved["kind"], {}) if version == 1 else {}
+        return _class_named(saved["kind"])(**implied | options)
     if "entries" in saved:
-        return {key: restore_option(each) for key, each in saved["entries"].items()}
+        return {key: restore_option(each, version) for key, each in saved["entries"].items()}
     return Unsaved(saved["unsaved"]) if "unsaved" in saved else saved["value"]
 
 

@@ -1,4 +1,4 @@
-"""Covariances and classifiers from format 1 to format 2.
+"""Covariances, classifiers and baseline hazards from format 1 to format 2.
 
 Format 1 held only moments, and loading made the other choices again. This module makes them by that
 format's rules and constants, which must never change.
@@ -63,6 +63,18 @@ def classifier(state: dict[str, Any]) -> dict[str, Any]:
         "regularization": options["regularization"],
         "calibration": None,
         "settings": options | {"calibrate": False, "weighting": kind},
+    }
+
+
+def cox_baseline(event_times: Floats, log_cumulative_hazard: Floats) -> dict[str, Any]:
+    """Migrate a baseline. Times were compared exactly, and the end of follow-up was not kept."""
+    return {
+        "event_times": event_times,
+        "event_strata": np.zeros(len(event_times), dtype=np.intp),
+        "log_cumulative_hazard": log_cumulative_hazard,
+        "last_times": np.array([np.inf]),
+        "strata": None,
+        "time_tolerance": 0.0,
     }
 
 

@@ -48,6 +48,7 @@ def describe(formula: Any) -> dict[str, Any]:
         "full": sorted(map(list, design.full)),
         "responses": list(map(_described, design.responses)),
         "offsets": list(map(_described, design.offsets)),
+        "strata": list(map(_described, design.strata)),
         "unseen": design.unseen,
         "named": list(map(list, state.named.items())),
         "n_outside": state.counts.n_outside,
@@ -74,6 +75,7 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
         [_expression(*each) for each in state["responses"]],
         [_expression(*each) for each in state["offsets"]],
         state["unseen"],
+        [_expression(*each) for each in state["strata"]],
     )
     counts = RowCounts(state["n_outside"], state["n_dropped"], dict(state["n_imputed"]))
     named = dict(state["named"])

@@ -29,6 +29,7 @@ def to_format_2(state: dict[str, Any]) -> dict[str, Any]:
         "full": _fully_coded(state),
         "responses": [_expression(*each) for each in state["responses"]],
         "offsets": [_expression(*each) for each in state["offsets"]],
+        "strata": [],
         "unseen": "raise",
         "named": [],
         "n_outside": None,
