@@ -12,6 +12,7 @@ _EXAMPLES = """examples:
   leanfit score iris.leanfit test.csv
   leanfit predict iris.leanfit new.csv -o predictions.csv
 """
+_UNNAMED_STRATA = "each row's stratum, for a Cox model whose formula does not name it"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
     def command(name: str, purpose: str) -> Any:
         return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
 
-    _add_compare(command("compare", "cross-validate the classifiers that suit a table"))
+    _add_compare(command("compare", "cross-validate the models that suit a table"))
     _add_fit(command("fit", "fit a model to a table, and save it"))
     _add_predict(command("predict", "write a model's prediction for each row of a table, as CSV"))
     _add_score(command("score", "report a model's usual metrics on a labelled table"))
@@ -49,7 +50,7 @@ def _add_compare(compare: Any) -> None:
         action="append",
         type=str.lower,
         metavar="NAME",
-        help="a classifier, named as for fit; may be repeated (default: those that suit the table)",
+        help="a classifier or fsa-cox; may be repeated (default: those that suit the table)",
     )
     _add_folds(compare, default=5)
 
@@ -102,6 +103,13 @@ def _add_predict(predict: Any) -> None:
         metavar="COLUMN",
         help="a column to copy into the output, such as an identifier; may be repeated",
     )
+    predict.add_argument(
+        "--times",
+        type=_times,
+        metavar="T,T,...",
+        help="for fsa-cox, also give the survival at these times, such as 365,730",
+    )
+    _add_strata(predict, _UNNAMED_STRATA)
     _add_missing(predict, ["empty"], "or leave their predictions empty")
 
 
@@ -110,6 +118,7 @@ def _add_score(score: Any) -> None:
     _add_table(score)
     _add_target(score, "the true values, for a model that was fitted without a formula")
     _add_weights(score)
+    _add_strata(score, _UNNAMED_STRATA)
     _add_missing(score, ["drop"], "or drop them")
 
 
@@ -129,6 +138,7 @@ def _add_training(parser: Any) -> None:
     )
     parser.add_argument("--subset", metavar="CONDITION", help="the rows to use, such as 'age > 18'")
     _add_weights(parser)
+    _add_strata(parser, "for fsa-cox, the groups that each have their own baseline hazard")
     _add_missing(parser, ["drop", "impute"], "drop them, or impute their predictors")
 
 
@@ -142,12 +152,28 @@ def _add_target(parser: Any, meaning: str) -> None:
         action="append",
         default=[],
         metavar="COLUMN",
-        help=f"{meaning}; repeat it for several, or for fsa-cox's time and event",
+        help=f"{meaning}; repeat it for several, or for fsa-cox's time and event, or start, "
+        "stop and event",
     )
 
 
 def _add_weights(parser: Any) -> None:
     parser.add_argument("--weights", metavar="COLUMN", help="a weight for each row")
+
+
+def _add_strata(parser: Any, meaning: str) -> None:
+    parser.add_argument("--strata", metavar="COLUMN", help=meaning)
+
+
+def _times(text: str) -> dict[str, float]:
+    """Return each time under its name as it was typed."""
+    try:
+        times = {part.strip(): float(part) for part in text.split(",")}
+    except ValueError:
+        times = {}
+    if not times or not all(time >= 0 for time in times.values()):
+        raise argparse.ArgumentTypeError(f"give times of 0 or more, such as 365,730, not {text!r}")
+    return times
 
 
 def _add_missing(parser: Any, choices: list[str], meaning: str) -> None:

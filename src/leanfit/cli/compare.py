@@ -11,11 +11,11 @@ from leanfit.formula import Formula
 
 
 def run(options: Namespace) -> None:
-    """Print each classifier's cross-validated scores, and why any could not be fitted."""
-    formula, frame, extras = read_training(options, has_classes=True)
+    """Print each model's cross-validated scores, and why any could not be fitted."""
+    formula, frame, extras = read_training(options, has_classes=None)
     choices = {"subset": options.subset, "missing": options.missing, "unseen": "impute"}
     named = options.model and named_models(options.model)
-    per_row = {"sample_weight": None, "groups": None} | extras
+    per_row = {"sample_weight": None, "groups": None, "strata": None} | extras
     entries, rows = formula_entries(frame, None, named, Formula(None, formula, **choices), per_row)
     scores = tabulate(cross_validate(entries, rows, options.cv), rows)
     errors = scores.pop("error")

@@ -51,6 +51,20 @@ def use_of(column: Column) -> Use:
     return "any" if column.is_guessed else "number"
 
 
+def strata_column(model: Any, given: str | None, is_needed: bool = True) -> dict[str, Use]:
+    """Return the column of strata and its use, if the model has strata but does not name them."""
+    labels = getattr(model.predictor(), "strata_", None)
+    is_named = isinstance(model, Formula) and model.fitted_state().design.strata
+    if labels is None or is_named or not is_needed:
+        if given is not None:
+            why = "has no strata" if labels is None else "does not need it here"
+            raise ValueError(f"Leave --strata out: the model {why}.")
+        return {}
+    if given is None:
+        raise ValueError("The model was fitted with strata. Name their column with --strata.")
+    return {given: "text" if isinstance(labels[0], str) else "any"}
+
+
 def complete_rows(
     model: Any, frame: pd.DataFrame, remedy: str | None, others: Collection[str] = ()
 ) -> Bools:

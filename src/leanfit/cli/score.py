@@ -21,6 +21,7 @@ from leanfit.cli.saved import (
     load_predictor,
     predictors,
     read_rows,
+    strata_column,
     use_of,
     warn_of_imputation,
     warn_of_rows,
@@ -48,7 +49,7 @@ def run(options: Namespace) -> None:
         read_numbers("The target", y, table)
         tables, notes = _of_regression(model, X, pd.DataFrame(y), weights), (_MEAN,)
     else:
-        tables = _of_survival(model, X, y, weights)
+        tables = _of_survival(model, X, y, weights, frame.get(options.strata))
     warn_of_imputation(model, frame)
     title = f"{type(model.predictor()).__name__} scored on {len(frame):,} of {n_rows:,} rows"
     weighted = "" if weights is None else f", weighted by {quoted(options.weights)}"
@@ -70,9 +71,13 @@ def _targets(model: Any, given: list[str]) -> list[str]:
             raise ValueError(f"The model's formula predicts {listed(own)}. Leave --target out.")
         return own
     is_survival = not (is_classifier(model) or is_regressor(model))
-    count = 2 if is_survival else len(model.predictor().response_names() or [None])
-    if len(given) != count:
-        what = "the time and then the event" if is_survival else f"its {count} true column(s)"
+    count = len(model.predictor().response_names() or [None])
+    if len(given) not in ((2, 3) if is_survival else (count,)):
+        what = (
+            "any start, the time and then the event"
+            if is_survival
+            else f"its {count} true column(s)"
+        )
         raise ValueError(f"The model does not name its target. Name {what} with --target.")
     return given
 
@@ -84,6 +89,7 @@ def _own_targets(model: Any) -> list[str]:
 def _labelled_rows(model: Any, targets: list[str], options: Namespace) -> tuple[pd.DataFrame, int]:
     """Return the complete rows, and the number of all rows."""
     uses = {name: _target_use(model, name) for name in targets}
+    uses |= strata_column(model, options.strata)
     if options.weights is not None:
         uses[options.weights] = "number"
     cells, frame = read_rows(model, options, uses)
@@ -190,7 +196,7 @@ def _r_squared(values: Floats, predictions: Floats, sample_weight: Floats | None
 
 
 def _of_survival(
-    model: Any, X: Any, y: pd.DataFrame, weights: Floats | None
+    model: Any, X: Any, y: pd.DataFrame, weights: Floats | None, strata: Any
 ) -> dict[str, pd.DataFrame]:
-    concordance = model.score(X, y, sample_weight=weights)
+    concordance = model.score(X, y, sample_weight=weights, strata=strata)
     return {"Metrics": pd.DataFrame({"model": concordance, "chance": 0.5}, ["concordance"])}

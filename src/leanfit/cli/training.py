@@ -26,7 +26,7 @@ class TrainingTable(NamedTuple):
     formula : str
     frame : DataFrame
     extras : dict of str to str
-        The names of the columns for `sample_weight` and `groups`, where there are any.
+        The names of the columns for `sample_weight`, `groups` and `strata`, where there are any.
     """
 
     formula: str
@@ -34,15 +34,19 @@ class TrainingTable(NamedTuple):
     extras: dict[str, str]
 
 
-def read_training(options: Namespace, has_classes: bool) -> TrainingTable:
-    """Return the whole formula, and a table in which no column would silently mislead it."""
+def read_training(options: Namespace, has_classes: bool | None) -> TrainingTable:
+    """Return the whole formula, and a table in which no column would silently mislead it.
+
+    If `has_classes` is None, the response holds classes unless it is `Surv`.
+    """
     formula = _formula(options.target, options.formula or ".")
     outright = parse(formula, [])
+    has_classes = not outright.is_survival if has_classes is None else has_classes
     labels = [name for text in outright.responses if has_classes and (name := column_of(text))]
     uses = _named_uses(formula, labels, options)
     cells = read_cells(options, uses, {name for name, use in uses.items() if use == "text"})
 
-    given = {"sample_weight": options.weights, "groups": options.groups}
+    given = {"sample_weight": options.weights, "groups": options.groups, "strata": options.strata}
     extras = {argument: name for argument, name in given.items() if name is not None}
     parsed = parse(formula, [name for name in cells.frame.columns if name not in extras.values()])
     if not parsed.inputs and cells.frame.shape[1] == 1:
@@ -54,7 +58,8 @@ def read_training(options: Namespace, has_classes: bool) -> TrainingTable:
         report_missing_labels(cells, name, options.missing == "raise" and not options.subset)
     if options.weights is not None:
         check_not_negative(frame[options.weights], "weights")
-    _check_spellings(frame[list(dict.fromkeys(parsed.inputs + labels))])
+    strata = [] if options.strata is None else [options.strata]
+    _check_spellings(frame[list(dict.fromkeys(parsed.inputs + labels + strata))])
     named = set(outright.inputs)
     _check_no_identifier(frame[[name for name in parsed.inputs if name not in named]])
     return TrainingTable(formula, frame, extras)
@@ -101,11 +106,17 @@ def _named_uses(formula: str, labels: list[str], options: Namespace) -> dict[str
     """Return the use of each column that the command names. A later one takes precedence."""
     outright, conditions = parse(formula, []), subset_columns(options.subset)
     responses = columns_read(outright.responses)
-    for option, name in [("--weights", options.weights), ("--groups", options.groups)]:
-        if name in responses:
-            raise ValueError(f"{option} names the target, {quoted(name)}. Name another column.")
+    for option in ("weights", "groups", "strata"):
+        if (name := getattr(options, option)) in responses:
+            raise ValueError(f"--{option} names the target, {quoted(name)}. Name another column.")
     uses: dict[str, Use] = dict.fromkeys([*responses, *columns_read(outright.written)], "any")
-    if options.groups is not None and options.groups not in outright.inputs:
+    if options.strata is not None:
+        uses[options.strata] = "any"
+    if (
+        options.groups is not None
+        and options.groups != options.strata
+        and options.groups not in outright.inputs
+    ):
         uses[options.groups] = "text"
     uses |= dict.fromkeys(conditions, "any")
     uses |= dict.fromkeys((name for name in labels if name not in conditions), "text")

@@ -1,4 +1,4 @@
-"""Cross-validating several classifiers on the same folds."""
+"""Cross-validating several classifiers, or survival models, on the same folds."""
 
 from leanfit.comparison.validation import compare
 

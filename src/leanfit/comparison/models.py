@@ -1,4 +1,4 @@
-"""The classifiers to compare, and their names."""
+"""The models to compare, and their names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,16 +9,19 @@ import leanfit
 from leanfit._core.errors import InputTypeError, listed
 from leanfit._core.options import check_choice
 from leanfit._models import COMMANDS, MODELS
+from leanfit.formula.responses import fits_survival
 
 BASE_RATE = "base-rate"
-_LOGISTIC = "fsa-classifier"
+_LOGISTIC, _COX = "fsa-classifier", "fsa-cox"
 _CLASSIFIERS = ["lda", "qda", "gips-lda", "gips-qda", "gips-mult-qda", _LOGISTIC]
 # Up to this many columns, the search for a symmetry takes milliseconds.
 _MOST_COLUMNS_SEARCHED = 8
 
 
-def suitable_names(n_columns: int, is_sparse: bool) -> list[str]:
+def suitable_names(n_columns: int, is_sparse: bool, is_survival: bool = False) -> list[str]:
     """Name the models that suit a table."""
+    if is_survival:
+        return [_COX]
     if is_sparse:
         return [_LOGISTIC]
     is_searched = 1 < n_columns <= _MOST_COLUMNS_SEARCHED
@@ -26,12 +29,14 @@ def suitable_names(n_columns: int, is_sparse: bool) -> list[str]:
 
 
 def named_models(models: Any) -> dict[str, Any]:
-    """Return the user's list or dict of classifiers, or of their names, as a dict of models."""
+    """Return the user's list or dict of models, or of their names, as a dict."""
     if not isinstance(models, list | tuple | Mapping) or not models:
         raise InputTypeError(
             f"models must be a list or dict of classifiers, such as [LDA(), 'qda']; got {models!r}."
         )
-    built = list(map(_classifier, models.values() if isinstance(models, Mapping) else models))
+    built = list(map(_model, models.values() if isinstance(models, Mapping) else models))
+    if len(set(map(fits_survival, built))) > 1:
+        raise ValueError("models has both classifiers and survival models. Compare one kind.")
     names = list(models) if isinstance(models, Mapping) else list(map(name_of, built))
     if repeated := {name for name in names if [BASE_RATE, *names].count(name) > 1}:
         raise ValueError(
@@ -68,17 +73,16 @@ def _changed(model: Any, default: Any) -> dict[str, Any]:
     return {key: value for key, value in own.items() if repr(value) != repr(usual[key])}
 
 
-def _classifier(model: Any) -> Any:
+def _model(model: Any) -> Any:
     if isinstance(model, str):
-        estimator = getattr(
-            leanfit, COMMANDS[check_choice("A model's name", model, _CLASSIFIERS)]
-        )()
-        return leanfit.FSACV(estimator) if model == _LOGISTIC else estimator
+        name = check_choice("A model's name", model, [*_CLASSIFIERS, _COX])
+        estimator = getattr(leanfit, COMMANDS[name])()
+        return leanfit.FSACV(estimator) if name in (_LOGISTIC, _COX) else estimator
     if not isinstance(model, BaseEstimator):
         raise InputTypeError(f"models must hold classifiers, such as LDA(); got {model!r}.")
-    if not is_classifier(model):
+    if not (is_classifier(model) or fits_survival(model)):
         raise InputTypeError(
-            f"compare takes only classifiers, and {name_of(model)} is none. For other models, use "
-            "scikit-learn's cross_val_score."
+            f"compare takes only classifiers and survival models, and {name_of(model)} is neither. "
+            "For other models, use scikit-learn's cross_val_score."
         )
     return model

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 import leanfit
 from leanfit._core.arrays import Ints
 from leanfit._core.folds import given_folds, shuffled_folds
+from leanfit.formula.responses import fits_survival
 
 _USUAL_FOLDS = 5
 
@@ -21,6 +22,8 @@ def set_inner_folds(model: Any, codes: Ints, groups: Any) -> None:
     searches = _searches(model)
     counts = np.bincount(codes)
     n_groups = len(codes) if groups is None else len(pd.unique(groups))
+    # Censored rows may be few or absent, and no fold needs one.
+    counts = counts[1:] if fits_survival(model) else counts
     most = max(2, min(int(counts[counts > 0].min()), n_groups))
     for search in searches:
         is_number = search.cv is None or isinstance(search.cv, Integral)

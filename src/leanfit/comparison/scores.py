@@ -1,6 +1,6 @@
 """From held-out predictions to the table that `compare` returns."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.metrics import auc, brier_scores, log_losses
 from leanfit.comparison.models import BASE_RATE
 from leanfit.comparison.rows import ComparedRows
+from leanfit.comparison.survival import HeldOutRisks, risk_table, tabulate_risks
 
 _COLUMNS = [
     *("accuracy", "accuracy_se", "log_loss", "log_loss_se", "auc", "brier"),
@@ -39,14 +40,20 @@ class HeldOut(NamedTuple):
     seconds: Floats
 
 
-def tabulate(results: dict[str, HeldOut | str], rows: ComparedRows) -> pd.DataFrame:
+# For each model, its held-out predictions or the error that stopped it.
+Results: TypeAlias = dict[str, HeldOut | HeldOutRisks | str]
+
+
+def tabulate(results: Results, rows: ComparedRows) -> pd.DataFrame:
     """Score each model, or give the error that stopped it, and list the best first."""
+    if rows.survival is not None:
+        return tabulate_risks(results)
     base = results[BASE_RATE]
     assert isinstance(base, HeldOut)
     lines = [
-        {"error": each, "beats_base_rate": False}
-        if isinstance(each, str)
-        else _scores(each, base, rows)
+        _scores(each, base, rows)
+        if isinstance(each, HeldOut)
+        else {"error": each, "beats_base_rate": False}
         for each in results.values()
     ]
     table = pd.DataFrame(lines, pd.Index(list(results), name="model"), _COLUMNS)
@@ -55,8 +62,10 @@ def tabulate(results: dict[str, HeldOut | str], rows: ComparedRows) -> pd.DataFr
     return table.sort_values(["log_loss", "accuracy"], ascending=[True, False], kind="stable")
 
 
-def prediction_table(results: dict[str, HeldOut | str], rows: ComparedRows) -> pd.DataFrame:
+def prediction_table(results: Results, rows: ComparedRows) -> pd.DataFrame:
     """List each model's predictions in the order of the rows."""
+    if rows.survival is not None:
+        return risk_table(results, rows)
     parts = {}
     for name, held in results.items():
         if isinstance(held, HeldOut):
