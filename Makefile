@@ -24,8 +24,9 @@ pictures: $(VENV)/.test
 	$(BIN)/python -m tests.manual
 
 # All of them, or some: make benchmark ONLY="speed search"
-benchmark: $(VENV)/.benchmark .venv-adelie/bin/python
-	ADELIE_PYTHON=.venv-adelie/bin/python $(BIN)/python -m benchmarks $(ONLY)
+benchmark: $(VENV)/.benchmark .venv-adelie/bin/python .venv-lifelines/bin/python
+	ADELIE_PYTHON=.venv-adelie/bin/python LIFELINES_PYTHON=.venv-lifelines/bin/python \
+		$(BIN)/python -m benchmarks $(ONLY)
 
 # The tests on the lower bounds in pyproject.toml, which need Python 3.11 or 3.12.
 test-oldest:
@@ -46,6 +47,11 @@ test-wheel:
 .venv-adelie/bin/python:
 	$(PYTHON) -m venv .venv-adelie
 	$@ -m pip install --quiet adelie
+
+# This one needs pandas 2.
+.venv-lifelines/bin/python:
+	$(PYTHON) -m venv .venv-lifelines
+	$@ -m pip install --quiet lifelines
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -15,6 +15,7 @@ from benchmarks import (
     selection_speed,
     spatial,
     speed,
+    survival,
     sweep,
 )
 
@@ -25,6 +26,7 @@ SUITES = {
     "calibration": calibration.TABLES,
     "recovery": recovery.TABLES,
     "selection": selection_real.TABLES + selection_speed.TABLES,
+    "survival": survival.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,

@@ -16,7 +16,7 @@ from benchmarks.measure import duration
 from benchmarks.peers import external
 from benchmarks.selection_speed import ESTIMATORS
 from leanfit import FSACV
-from leanfit.annealing.survival import concordance
+from leanfit.annealing.concordance import concordance
 
 PEERS = {"lasso": 1, "elastic net": 0.5}
 

@@ -182,7 +182,7 @@ def test_a_model_that_cannot_fit_is_reported_with_its_reason():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"models": [FSARegressor()]}, "only classifiers, and fsa-regressor k=10 is none"),
+        ({"models": [FSARegressor()]}, "survival models, and fsa-regressor k=10 is neither"),
         ({"models": [Formula(FSARegressor(), "dose ~ .")]}, "only classifiers"),
         ({"models": ["LDA()"]}, "name must be one of 'lda'"),
         ({"models": ["lda", LDA()]}, "Two models would have the name 'lda'"),

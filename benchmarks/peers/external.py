@@ -48,6 +48,15 @@ def cross_validate_glmnet(alpha, family, X, y, inner_folds):
     return seconds, sizes.astype(int), predictions.squeeze()
 
 
+def fit_lifelines(X, y, repeats):
+    """Return lifelines' median seconds and its coefficients, if it is installed.
+
+    The columns of `y` are any start, the stop, the event and the stratum.
+    """
+    python = os.environ.get("LIFELINES_PYTHON")
+    return python and _call([python, HERE / "run_lifelines.py"], X, y, [len(X), repeats], 1)
+
+
 def _call(command, X, y, arguments, n_threads):
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(n_threads))
     with tempfile.TemporaryDirectory() as folder:

@@ -16,6 +16,7 @@ from leanfit import FSACV, FSAClassifier, FSACox, FSARegressor, fsa_path
 from leanfit.annealing.cv.results import choose
 from leanfit.datasets import make_sparse
 from tests.annealing.cases import SMOOTH_AND_CONVEX, make_case
+from tests.annealing.cox_oracles import cox_log_likelihood
 from tests.annealing.test_estimates import assert_fits_as_statsmodels
 
 SIZES = [8, 3, 1]
@@ -52,9 +53,7 @@ def test_an_included_feature_is_in_every_model(solver):
 
 
 def partial_log_likelihood(model, X, y):
-    link = model.predict(X)
-    totals = np.array([np.exp(link[y[:, 0] >= time]).sum() for time in y[:, 0]])
-    return y[:, 1] @ (link - np.log(totals))
+    return cox_log_likelihood(model.predict(X), y)
 
 
 def held_out_deviance(case, model, train, test):

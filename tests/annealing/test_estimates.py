@@ -18,7 +18,7 @@ GLMS = {"poisson": sm.families.Poisson(), "logistic": sm.families.Binomial()}
 def independent_fit(family, Z, y, offset=None):
     """Return one row of coefficients for each link."""
     if family == "cox":
-        return sm.PHReg(y[:, 0], Z, y[:, 1], ties="breslow", offset=offset).fit().params[None]
+        return sm.PHReg(y[:, 0], Z, y[:, 1], ties="efron", offset=offset).fit().params[None]
     if family == "multinomial":
         against_first = sm.MNLogit(y, Z).fit(disp=False, tol=1e-12).params.T
         rows = np.vstack([np.zeros(Z.shape[1]), against_first])

@@ -12,15 +12,17 @@ TARGETS = {
     "gaussian": rng.normal(size=(2, 50)),
     "poisson": rng.poisson(2, (1, 50)),
     "multinomial": np.eye(3)[:, rng.integers(3, size=50)],
-    "cox": np.array([rng.integers(9, size=50), rng.integers(2, size=50)]),
+    # Stops, events, starts, strata and counts.
+    "cox": rng.integers([3, 0, 0, 0, 1], [9, 2, 3, 2, 4], (50, 5)).T,
 } | dict.fromkeys(["logistic", "lorenz", "svm", "hinge"], rng.choice([-1, 1], (1, 50)))
+TARGETS["cox-efron"] = TARGETS["cox"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("spread", [1, 30])
 def test_derivatives_match_finite_differences(family, spread):
     rng = np.random.default_rng(1)
-    shape = (1, 50) if family == "cox" else TARGETS[family].shape
+    shape = (1, 50) if family.startswith("cox") else TARGETS[family].shape
     loss = FAMILIES[family](
         TARGETS[family].astype(float), rng.dirichlet(np.ones(50)), np.zeros(shape)
     )

@@ -181,7 +181,11 @@ def test_a_covariance_has_no_left_side(flowers):
         (FSARegressor(2), "Species ~ .", "'Species' must hold numbers, but has 'setosa'"),
         (FSARegressor(1), "Surv(Petal.Width, Sepal.Width > 3) ~ Species", "cannot fit Surv"),
         (FSACox(1), "Surv(Petal.Width, Species) ~ .", r"Surv\(Petal.Width, Species == 'setosa'\)"),
-        (FSACox(1), "Surv(Petal.Width, Petal.Length, Species) ~ .", "has entry and exit times"),
+        (
+            FSACox(1),
+            "Surv(Petal.Width, Petal.Length, Species, 1) ~ .",
+            "must have a time and an event",
+        ),
         (FSACox(1), "Surv(Petal.Width) ~ .", "must have a time and an event"),
         (FSAClassifier(1), "cbind(Petal.Width, Sepal.Width) ~ .", "counts as sample_weight"),
         (LDA, "Species ~ .", r"must be a model such as LDA\(\)"),

@@ -14,17 +14,17 @@ from leanfit._core.options import Seed, make_generator
 from leanfit._core.table import Table
 
 
-def read_groups(groups: Any, X: Any, table: Table) -> Any:
+def read_groups(groups: Any, X: Any, table: Table, name: str = "groups") -> Any:
     """Return one label for each row, or None."""
     if groups is None:
         return None
-    labels = np.asarray(table.paired("groups", *compute_per_row(X, groups=groups)))
+    labels = np.asarray(table.paired(name, *compute_per_row(X, **{name: groups})))
     if labels.ndim != 1:
-        raise ValueError(f"groups must be one column of labels; got shape {labels.shape}.")
-    check_length("groups", labels, table.n_rows)
+        raise ValueError(f"{name} must be one column of labels; got shape {labels.shape}.")
+    check_length(name, labels, table.n_rows)
     if (is_missing := pd.isna(labels)).any():
         row = table.row_label(int(is_missing.argmax()))
-        raise ValueError(f"groups has no label in row {row}. Give every row a group.")
+        raise ValueError(f"{name} has no label in row {row}. Give every row a group.")
     return labels
 
 

@@ -26,7 +26,7 @@ def lazy_on_chunks(method: Method) -> Method:
         _, _, *given = signature.bind(self, X, *arguments, **options).arguments.items()
         # The copy keeps this fit, even if the model is fitted again before Dask computes.
         predict = getattr(copy.copy(self), method.__name__)
-        return predict_lazily(predict, X, blank_row(X), dict(given))
+        return predict_lazily(predict, X, blank_row(X), dict(given), model=self)
 
     return cast(Method, dispatch)
 
@@ -37,13 +37,18 @@ def predict_lazily(
     blank: Any,
     options: dict[str, Any],
     predict_blank: Callable[..., Any] | None = None,
+    model: Any = None,
 ) -> Any:
     """Delay `predict` on each chunk, after trying it on a `blank` row.
 
-    That gives the result's shape, and refuses wrong columns and options at once.
+    That gives the result's shape, and refuses wrong columns and options at once. The blank row is
+    in the first stratum of the `model`.
     """
-    per_row = {} if options.get("offset") is None else {"offset": options.pop("offset")}
+    given = [name for name in ("offset", "strata") if options.get(name) is not None]
+    per_row = {name: options.pop(name) for name in given}
     zeros = {name: np.zeros((1, *np.shape(each)[1:])) for name, each in per_row.items()}
+    if "strata" in per_row and (known := getattr(model, "strata_", None)) is not None:
+        zeros["strata"] = known[:1]
     example = np.asarray((predict_blank or predict)(blank, **options, **zeros))
     chunks = Chunks.of(X)
     function = functools.partial(_predict_chunk, functools.partial(predict, **options), example)

@@ -73,14 +73,17 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         offset : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
             A known term of the linear predictor, such as a log exposure. Predicting needs one too.
         """
+        return self._fit(X, y, sample_weight, offset)
+
+    def _fit(self, X: Any, y: ArrayLike, *per_row: PerRow) -> Self:
         if np.ndim(self.k):
             raise ValueError(f"k must be one number; got {self.k!r}. fsa_path fits several sizes.")
-        data = TrainingData.read(self, X, y, sample_weight, offset)
+        data = TrainingData.read(self, X, y, *per_row)
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
-        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes))
+        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes, stacklevel=4))
         remember_columns(self, data.table)
-        warn_of_aliasing(self.restore_state(data.state_of(solution)))
+        warn_of_aliasing(self.restore_state(data.state_of(solution)), stacklevel=4)
         return self
 
     @lazy_on_chunks
@@ -207,10 +210,10 @@ def shared_notes(model: FSAEstimator) -> tuple[str, ...]:
     return (*notes, *state.weighting.notes, *_aliasing_notes(model))
 
 
-def warn_of_aliasing(model: FSAEstimator) -> None:
+def warn_of_aliasing(model: FSAEstimator, stacklevel: int = 3) -> None:
     """Name the columns that the user asked for, but that are combinations of others."""
     for note in _aliasing_notes(model):
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=stacklevel)
 
 
 def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
@@ -218,7 +221,8 @@ def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
         return ()
     names = listed(names_at(model, aliased))
     subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
+    strata = " or the strata" * (getattr(model, "strata_", None) is not None)
     return (
-        f"The {subject} aliased: a linear combination of other columns, and so left out. "
+        f"The {subject} aliased: a linear combination of other columns{strata}, and so left out. "
         "Exclude or drop such columns, or set ridge above 0 to keep them.",
     )

@@ -12,6 +12,7 @@ from leanfit._core.arrays import Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.threads import serial_blas
 from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.inputs import SelectionOptions
 from leanfit.annealing.searching import select_unaliased
 from leanfit.annealing.solvers.final import final_fit
@@ -32,21 +33,21 @@ Grid: TypeAlias = dict[float, list[int]]
 _MOST_FEATURES = 2000
 
 
-def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
+def feasible_sizes(problem: Problem, sizes: list[int], stacklevel: int = 3) -> list[int]:
     """Cap decreasing sizes at the usable features, and warn of sizes that the data cannot fill."""
     usable, n_rows = problem.n_usable, len(problem.design.rows)
     if sizes[0] > usable:
         warnings.warn(
             f"k={sizes[0]} is more than the {usable} columns of X that are neither constant nor "
             "excluded, so all of those are kept.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
         sizes = [usable, *(size for size in sizes if size < usable)]
     if sizes[0] > (most := n_rows - problem.has_intercept) and not problem.ridge:
         warnings.warn(
             f"{n_rows} rows cannot determine the coefficients of {sizes[0]} features, so at most "
             f"{most} are kept. Lower k, or set ridge above 0.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
     return sizes
 
@@ -138,6 +139,8 @@ def _solution(
     coefs = effects * design.factors[selected]
     intercepts = problem.y_centres + scaled @ is_intercept - coefs @ design.centres[selected]
     linpred = fit.linpred
+    if isinstance(objective.working_set, CentredWorkingSet):
+        linpred = linpred + objective.working_set.removed(fit.active, fit.coefs)
     if not family.has_intercept:
         linpred, intercepts = linpred - intercepts[:, None], np.zeros_like(intercepts)
     return Solution(

@@ -22,6 +22,7 @@ from leanfit.annealing.solvers.objective import (
     ordered_union,
 )
 from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
+from leanfit.annealing.solvers.within_blocks import scaled_within_blocks
 
 # After this many searches that chose aliased columns, their places are filled without a search.
 _MOST_RESTARTS = 10
@@ -74,14 +75,15 @@ def select_unaliased(
 @allow_overflow
 def most_plausible(problem: Problem, ks: list[int]) -> int:
     """Return the one of the decreasing sizes `ks` that a rough search favours."""
-    searched = with_outliers_clipped(replace(problem, ridge=0))
+    searched = scaled_within_blocks(with_outliers_clipped(replace(problem, ridge=0)))
     with serial_blas:
         return ks[len(supports_above_anchor(searched, [k + problem.has_intercept for k in ks]))]
 
 
 def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Selection:
     """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
-    searched, n_fixed = with_outliers_clipped(problem), len(problem.fixed)
+    clipped, n_fixed = with_outliers_clipped(problem), len(problem.fixed)
+    searched = scaled_within_blocks(clipped) if options.gradient is None else clipped
     sought = [size for size in sizes if size > n_fixed] or sizes
     # A trace shows only the last search.
     if problem.steps:
@@ -98,5 +100,5 @@ def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Se
         if problem.steps is not None:
             problem.steps.extend(supports)
     supports = supports + [problem.start] * (len(sizes) - len(sought))
-    spreads = relative_spreads(searched, problem, objective.columns)
+    spreads = relative_spreads(clipped, problem, objective.columns)
     return Selection(objective, supports, spreads, eta)

@@ -123,8 +123,8 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         sample_weight : array-like or str, optional
             Weights, or the name of their column.
         **extras
-            Further arguments of the estimator's `fit` with a value for each row, such as `offset`
-            or `coords`. They may be column names, which prediction then reads from new rows.
+            Further arguments of the estimator's `fit` with a value for each row, such as `offset`,
+            `strata` or `coords`. They may be column names, which prediction reads from new rows.
         """
         inputs, extras = self.inputs, extras | {"sample_weight": sample_weight}
         if "coords" in inputs.extras and has_geometry(frame):

@@ -8,6 +8,7 @@ from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
 from leanfit.plot.selection import annealing_trace, cv, path
+from leanfit.plot.survival import survival
 from leanfit.plot.symmetries import covariance, permutations
 
 __all__ = [
@@ -27,5 +28,6 @@ __all__ = [
     "permutations",
     "reliability",
     "schedule",
+    "survival",
     "trace",
 ]

@@ -69,12 +69,14 @@ def metric_scorer(
 
     def score(paths: dict[float, list[Solution]], fold: Fold) -> list[float]:
         held_out = rows_of_X(fold.test), _safe_indexing(y, fold.test)
-        weights = {"sample_weight": data.weights[fold.test]} if is_weighted else {}
+        per_row = {"sample_weight": data.weights[fold.test]} if is_weighted else {}
+        if data.strata is not None:
+            per_row["strata"] = np.asarray(data.strata)[fold.test]
         scores = []
         for ridge, solutions in paths.items():
             path = path_of(estimator, data, solutions, ridge)
             models = (path.model(len(each.selected)) for each in solutions)
-            scores += [float(scorer(model, *held_out, **weights)) for model in models]
+            scores += [float(scorer(model, *held_out, **per_row)) for model in models]
         return scores
 
     return score

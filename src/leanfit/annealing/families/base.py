@@ -112,15 +112,16 @@ class Cone(NamedTuple):
     shape : (K, n)
     upper, lower : ndarray of int, one for each pair
         Positions in the flattened linear predictor. The position after its last stands for 0.
-    multipliers : callable
+    multipliers : callable or None
         Writes a gradient as minus a weighted sum of the contrasts, and returns the weights. Those
-        of two opposite pairs, which together are an equality, are infinite.
+        of two opposite pairs, which together are an equality, are infinite. It is None if the
+        gradient does not determine them; the loss must then be a sum of logs of sums.
     """
 
     shape: tuple[int, ...]
     upper: Ints
     lower: Ints
-    multipliers: Callable[[Floats], Floats]
+    multipliers: Callable[[Floats], Floats] | None
 
     def margins(self, change: Floats) -> Floats:
         """Return each pair's margin under a change of the linear predictor."""
@@ -212,6 +213,11 @@ class Family(ABC):
     def informative_weights(self) -> Floats:
         """The weights, with 0 for any row that does not affect the loss."""
         return self.weights
+
+    @property
+    def row_blocks(self) -> Ints | None:
+        """Each row's block, if the loss ignores a constant in each of several blocks of rows."""
+        return None
 
     @cached_property
     def cone(self) -> Cone | None:

@@ -43,6 +43,9 @@ def final_fit(
     problem = objective.problem
     if problem.family.is_quadratic:
         return ridge_fit(objective, active, coefs, _QUADRATIC), True
+    # An intercept that the loss ignores has only rounding errors to follow.
+    if len(active) == 1 and not problem.family.has_intercept:
+        return objective.at(active, np.zeros_like(coefs)), True
     # An outlier that the solver saw clipped can make its coefficients worse than none.
     if not objective.at(active, coefs).value <= problem.start_loss.value:
         coefs = zero_padded(problem.start.coefs, len(active))

@@ -16,6 +16,7 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
+from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.families.base import Family, Loss
 
 # A line search multiplies its step by this until the objective does not rise.
@@ -149,6 +150,12 @@ class Problem:
         candidates = np.intersect1d(self.candidates, columns)
         return replace(self, fixed=start.columns, candidates=candidates, start=start)
 
+    def gather(self, columns: Ints, dtype: DTypeLike) -> WorkingSet:
+        """Copy some columns to a working set, centred within the family's blocks if it has any."""
+        if (blocks := self.family.row_blocks) is None:
+            return self.design.gather(columns, dtype)
+        return CentredWorkingSet(self.design, columns, dtype, blocks, self.family.weights)
+
     def penalties(self, columns: Ints, extra: Floats | float = 0.0) -> Floats:
         """Return the second derivative of each column's penalty, with `extra` added."""
         penalties = 2 * self.ridge / self.units[columns] ** 2
@@ -213,7 +220,7 @@ class Objective:
     @classmethod
     def on(cls, problem: Problem, columns: Ints, dtype: DTypeLike = np.float64) -> Self:
         """Copy `columns` of the design to a working set, under the user's ridge."""
-        working_set, penalties = problem.design.gather(columns, dtype), problem.penalties(columns)
+        working_set, penalties = problem.gather(columns, dtype), problem.penalties(columns)
         n_fixed, jitter = len(problem.fixed), _DIAGONAL_JITTER[np.dtype(dtype).itemsize]
         return cls(problem, problem.family, columns, working_set, penalties, n_fixed, jitter)
 

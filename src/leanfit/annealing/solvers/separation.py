@@ -34,6 +34,8 @@ _SOLVE = NewtonOptions(steps=1, gain=0, inner_steps=300, inner_gain=1e-12, is_ac
 # Every weight of the certificate is raised to this share of their scale: far above rounding, and
 # too little to move a fit that has a minimum.
 _LEAST_WEIGHT = 1e-6
+# The same for a certificate whose weights must also absorb the error of a Newton step.
+_RAISED_WEIGHT, _SOLVE_CLOSELY = 1e-4, _SOLVE._replace(inner_gain=1e-16)
 # A margin within this share of the coefficients' total size is 0 but for rounding.
 _ROUNDING = 1e-12
 # One this many times larger is clearly positive.
@@ -77,6 +79,8 @@ def _certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
 
     Its own weights can underflow, so the smallest are raised and orthogonality is restored.
     """
+    if (multipliers := cone.multipliers) is None:
+        return _newton_step_certifies(objective, fit, cone)
     working_set, active, loss = objective.working_set, fit.active, fit.loss
     scale = np.abs(loss.gradient).sum() + loss.curvature.sum()
     least, (weights, factor) = _LEAST_WEIGHT * scale / len(cone.upper), _whitening(objective, fit)
@@ -84,12 +88,15 @@ def _certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
     def is_positive_after_projection(gradient: Floats) -> bool:
         coefs = working_set.correlate(active, gradient) @ factor @ factor.T
         projected = gradient - weights * working_set.combine(active, coefs)
+        if (blocks := objective.family.row_blocks) is not None:
+            # Each block acts as an intercept of its own.
+            sums, totals = (np.bincount(blocks, each)[blocks] for each in (projected[0], weights))
+            projected -= sums * np.divide(weights, totals, np.zeros(len(blocks)), where=totals > 0)
         # Much larger weights would bring rounding errors as large as `least`.
-        return bool(
-            np.abs(projected).sum() < 2 * scale and cone.multipliers(projected).min() > least / 2
-        )
+        size = max(np.abs(gradient).sum(), np.abs(projected).sum())
+        return bool(size < 2 * scale and multipliers(projected).min() > least / 2)
 
-    shortfalls = np.maximum(least - cone.multipliers(loss.gradient), 0)
+    shortfalls = np.maximum(least - multipliers(loss.gradient), 0)
     raised = loss.gradient - cone.contrast_sum(shortfalls)
     if is_positive_after_projection(raised):
         return True
@@ -100,13 +107,32 @@ def _certifies_minimum(objective: Objective, fit: Fit, cone: Cone) -> bool:
     return is_positive_after_projection(raised)
 
 
+def _newton_step_certifies(objective: Objective, fit: Fit, cone: Cone) -> bool:
+    """Do the same for logs of sums of exponentials, without finding the weights.
+
+    A Newton step multiplies each by 1 less a difference of its changes, so a small one keeps them
+    positive. All are first raised by more than it takes to restore orthogonality afterwards.
+    """
+    working_set, active, loss = objective.working_set, fit.active, fit.loss
+    assert loss.hessian_times is not None
+    least = _RAISED_WEIGHT * loss.curvature.sum() / len(cone.upper)
+    raised = loss.gradient - cone.contrast_sum(np.full(len(cone.upper), least))
+    step = newton_step(objective, fit, working_set.correlate(active, raised), _SOLVE_CLOSELY)
+    change, (weights, factor) = working_set.combine(active, step), _whitening(objective, fit)
+    left = working_set.correlate(active, raised - loss.hessian_times(change)) @ factor @ factor.T
+    correction = np.abs(working_set.combine(active, left)[0]) @ weights
+    return bool(np.ptp(change[0, weights > 0]) < 1 / 2 and correction < least)
+
+
 def _margins(objective: Objective, fit: Fit, cone: Cone, coefs: Floats) -> Floats:
     return cone.margins(objective.working_set.combine(fit.active, coefs))
 
 
 def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
     """Return equal weights for the rows that matter, and the columns' inverse factor under them."""
-    counted = objective.family.informative_weights > 0
+    weights = objective.family.informative_weights
+    # A projection keeps each block's sum at 0 only under the weights that centred its columns.
+    counted = weights > 0 if objective.family.row_blocks is None else weights
     weights = counted / counted.sum()
     return weights, inverse_factor(objective.working_set, fit.active, weights, 0.0)
 

@@ -14,7 +14,7 @@ from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.families.base import FAMILIES
 from leanfit.annealing.path import FSAPath, PathState
 from leanfit.annealing.state import SelectionState, Solution, Trace
-from leanfit.storage.layouts import Migrations
+from leanfit.storage.layouts import Migrations, format_1
 
 
 def describe(model: Any) -> dict[str, Any]:
@@ -127,14 +127,10 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         }
     models = []
     for model in state["models"]:
-        keys, baseline = (
-            ("event_times", "log_cumulative_hazard", "time_tolerance"),
-            model["baseline"],
-        )
         added = {
             "prior_sd": None if model["has_minimum"] else 2.5,
             "aliased": np.empty(0, dtype=int),
-            "parameters": dict(zip(keys, (*baseline, 0.0), strict=True)) if baseline else {},
+            "parameters": format_1.cox_baseline(*model["baseline"]) if model["baseline"] else {},
         }
         models.append(model | added)
     weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
