@@ -15,6 +15,7 @@ from benchmarks import (
     selection_speed,
     spatial,
     speed,
+    survival,
     sweep,
     terms,
 )
@@ -27,6 +28,7 @@ SUITES = {
     "recovery": recovery.TABLES,
     "selection": selection_real.TABLES + selection_speed.TABLES,
     "terms": terms.TABLES,
+    "survival": survival.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,

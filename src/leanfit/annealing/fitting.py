@@ -29,14 +29,16 @@ Grid: TypeAlias = dict[float, list[int]]
 _MOST_TERMS, _MOST_COLUMNS = 2000, 5000
 
 
-def feasible_sizes(problem: Problem, options: SelectionOptions, sizes: list[int]) -> list[int]:
+def feasible_sizes(
+    problem: Problem, options: SelectionOptions, sizes: list[int], stacklevel: int = 3
+) -> list[int]:
     """Cap decreasing sizes at the usable terms, and warn of sizes that the data cannot fill."""
     usable, n_rows = problem.n_usable, len(problem.design.rows)
     if usable < sizes[0] != ALL_TERMS:
         warnings.warn(
             f"k={sizes[0]} is more than the {usable} {options.unit} of X that are neither constant "
             "nor excluded, so all of those are kept. To fit them all, pass k='all'.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
     if sizes[0] == ALL_TERMS and len(problem.usable) > n_rows and not problem.ridge:
         raise TooFewRowsError(
@@ -49,7 +51,7 @@ def feasible_sizes(problem: Problem, options: SelectionOptions, sizes: list[int]
         warnings.warn(
             f"{n_rows} rows cannot determine the coefficients of {sizes[0]} features, so at most "
             f"{most} are kept. Lower k, or set ridge above 0.",
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
     return sizes
 

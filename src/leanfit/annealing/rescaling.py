@@ -7,6 +7,7 @@ from scipy import sparse
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.solvers.objective import (
     PRIOR_SD,
     Fit,
@@ -48,6 +49,8 @@ def solution_of(objective: Objective, fit: Fit, outcome: Outcome) -> Solution:
     intercepts = problem.y_centres + scaled @ (columns == INTERCEPT)
     intercepts = intercepts - coefs @ design.centres[selected]
     linpred, term_effects = fit.linpred, overall(effects)
+    if isinstance(objective.working_set, CentredWorkingSet):
+        linpred = linpred + objective.working_set.removed(fit.active, fit.coefs)
     if not family.has_intercept:
         linpred, intercepts = linpred - intercepts[:, None], np.zeros_like(intercepts)
     if terms := problem.grouping.terms:

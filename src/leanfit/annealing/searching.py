@@ -25,6 +25,7 @@ from leanfit.annealing.solvers.objective import (
     zero_padded,
 )
 from leanfit.annealing.solvers.outliers import relative_spreads, unclipped, with_outliers_clipped
+from leanfit.annealing.solvers.within_blocks import scaled_within_blocks
 
 # After this many searches that chose aliased columns, their places are filled without a search.
 _MOST_RESTARTS = 10
@@ -122,14 +123,17 @@ def _restricted(chosen: Selection, independent: Ints) -> Selection:
 @allow_overflow
 def most_plausible(problem: Problem, ks: list[int]) -> int:
     """Return the one of the decreasing sizes `ks` that a rough search favours."""
-    searched = with_outliers_clipped(replace(problem, ridge=0))
+    searched, _ = scaled_within_blocks(with_outliers_clipped(replace(problem, ridge=0)))
     with serial_blas:
         return ks[len(supports_above_plausible(searched, [k + problem.has_intercept for k in ks]))]
 
 
 def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Selection:
     """Run the solver with outliers clipped, and then reconsider nearly collinear columns."""
-    searched, n_fixed = with_outliers_clipped(problem), problem.n_fixed_terms
+    clipped, n_fixed = with_outliers_clipped(problem), problem.n_fixed_terms
+    searched, scales = (
+        scaled_within_blocks(clipped) if options.gradient is None else (clipped, None)
+    )
     sought = [size for size in sizes if size > n_fixed] or sizes
     # A trace shows only the last search.
     if problem.steps:
@@ -138,7 +142,9 @@ def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Se
         found, eta = gradient_supports(searched, sought, options.gradient)
     else:
         found, eta = swap_supports(searched, sought), None
-    found = [unclipped(searched, problem, each) for each in found]
+    if scales is not None:
+        found = [Support(columns, coefs / scales[columns]) for columns, coefs in found]
+    found = [unclipped(clipped, problem, each) for each in found]
     objective = Objective.on(problem, found[0].columns)
     supports = reconsider_collinear(objective, found)
     if supports is not found:
@@ -146,5 +152,5 @@ def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Se
         if problem.steps is not None:
             problem.steps.extend(supports)
     supports = supports + [problem.start] * (len(sizes) - len(sought))
-    spreads = relative_spreads(searched, problem, objective.columns)
+    spreads = relative_spreads(clipped, problem, objective.columns)
     return Selection(objective, supports, spreads, eta)

@@ -4,8 +4,8 @@ Outputs (responses or classes) run along the first axis: vectors over the rows h
 and coefficients have shape (K, columns).
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -128,6 +128,10 @@ class StandardisedDesign:
         restated, is_feature = np.zeros((len(coefs), len(wanted))), columns != INTERCEPT
         restated[:, wanted.searchsorted(columns[is_feature])] = coefs.compress(is_feature, axis=1)
         return restated
+
+    def divided_by(self, spreads: Floats) -> Self:
+        """Return the design with each column divided by its spread."""
+        return replace(self, factors=self.factors / spreads)
 
     def standardised(self) -> "StandardisedDesign":
         """Return the design whose columns are those of X, only centred and scaled."""

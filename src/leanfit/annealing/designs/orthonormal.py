@@ -8,7 +8,7 @@ deviation of what the term adds to the linear predictor.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -98,6 +98,10 @@ class _TermDesign(StandardisedDesign):
     def restated(self, columns: Ints, coefs: Floats, wanted: Ints) -> Floats:
         sources, basis = self.basis.of(columns)
         return super().restated(sources, basis.transposed_times(coefs), wanted)
+
+    def divided_by(self, spreads: Floats) -> Self:
+        multiples = self.basis.multiples / spreads.repeat(np.diff(self.basis.starts))
+        return replace(self, basis=self.basis._replace(multiples=multiples))
 
     def standardised(self) -> StandardisedDesign:
         return StandardisedDesign(**{k: v for k, v in vars(self).items() if k != "basis"})

@@ -49,7 +49,9 @@ def are_aliased(objective: Objective, columns: Ints) -> Bools:
     design, weights = objective.problem.design.standardised(), objective.family.informative_weights
     working_set, indices = objective.working_set, objective.indices_of(columns)
     if design is not objective.problem.design:
-        working_set = design.gather(objective.columns, np.float64)
+        working_set = replace(objective.problem, design=design).gather(
+            objective.columns, np.float64
+        )
     magnitudes = design.magnitudes(columns)
     # Column j of the inverse factor gives the residual of column j, scaled to unit length.
     residuals = inverse_factor(working_set, indices, weights, 0.0)
