@@ -95,7 +95,7 @@ def _refuse_cross_validation(options: Namespace, reason: str) -> None:
 
 def _record_missing_spellings(model: Any, spellings: list[str]) -> None:
     state = model.fitted_state()
-    schema = replace(model.schema(), missing_spellings=tuple(spellings))
+    schema = replace(state.design.schema, missing_spellings=tuple(spellings))
     model.restore_state(replace(state, design=replace(state.design, schema=schema)))
 
 

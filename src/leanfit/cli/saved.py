@@ -96,7 +96,7 @@ def predictors(model: Any, frame: pd.DataFrame) -> Any:
 def warn_of_imputation(model: Any, frame: pd.DataFrame) -> None:
     """Say what the model filled in, since a whole column may have been misread."""
     if isinstance(model, Formula):
-        for note in imputation_notes(model.fitted_state().design, frame):
+        for note in imputation_notes(model.fitted_state().compact.design, frame):
             warnings.warn(note, stacklevel=1)
 
 

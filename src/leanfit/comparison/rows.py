@@ -82,7 +82,9 @@ def read_entries(
         # The other models get every column but the response.
         formula = formulas[0].formula.rpartition("~")[0] + "~ ."
         formula += "".join(f" + strata({each})" for each in parse(formulas[0].formula, []).strata)
-        return formula_entries(X, y, named, _like(formulas[0], None, formula=formula), extras)
+        return formula_entries(
+            X, y, named, formulas[0].like(estimator=None, formula=formula), extras
+        )
     if y is None or any(isinstance(each, str) for each in extras.values()):
         raise ValueError(
             "Name the column of classes as y, or pass y, sample_weight and groups as arrays."
@@ -107,7 +109,7 @@ def formula_entries(
         usual = _training(template, frame, y, extras)
         named = named_models(suitable_names(usual.X.shape[1], False, usual.is_survival))
     formulas = {
-        name: model if isinstance(model, Formula) else _like(template, model)
+        name: model if isinstance(model, Formula) else template.like(estimator=model)
         for name, model in named.items()
     }
     trainings = [_training(each, frame, y, extras) for each in formulas.values()]
@@ -133,14 +135,10 @@ def formula_entries(
     rows = replace(rows, strata=None) if extras["strata"] is None else rows
     own_y = None if y is None else labels[0]
     entries = {
-        name: Entry(_like(each, each.estimator, subset=None), _hiding(table, extras, each), own_y)
+        name: Entry(each.like(subset=None), _hiding(table, extras, each), own_y)
         for name, each in formulas.items()
     }
     return entries, rows
-
-
-def _like(template: Formula, estimator: Any, **changes: Any) -> Formula:
-    return Formula(**template.get_params(deep=False) | {"estimator": estimator} | changes)
 
 
 def _training(formula: Formula, frame: Any, y: Any, extras: dict[str, Any]) -> Training:

@@ -77,6 +77,11 @@ class Design:
         """What stands for a missing value, in each column that is imputed."""
         return _fills_in(self.schema)
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the design is some columns of the table, which then need no copy."""
+        return not self.variables and all(len(term) == 1 for term in self.terms)
+
     @property
     def column_names(self) -> pd.Index:
         """The name of each column of the design."""
@@ -117,7 +122,7 @@ class Design:
     def predictors(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the columns of all terms, for a table that `read` returned."""
         numbers = self._plain_numbers(table)
-        if self._is_plain:
+        if self.is_plain:
             return numbers
         self._check_memory(len(table))
         blocks = (each.columns(table, self.fills, self.unseen) for each in self.variables.values())
@@ -144,11 +149,6 @@ class Design:
     @cached_property
     def _plain_names(self) -> list[str]:
         return list(map(name_of, self._plain_texts))
-
-    @cached_property
-    def _is_plain(self) -> bool:
-        """Whether the design is some columns of the table, which then need no copy."""
-        return not self.variables and all(len(term) == 1 for term in self.terms)
 
     @cached_property
     def _n_sources(self) -> int:

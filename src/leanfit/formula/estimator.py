@@ -17,7 +17,7 @@ from leanfit._core.estimator import Estimator, Inputs, predictor_of
 from leanfit._core.schema import Schema
 from leanfit._core.summary import Summary
 from leanfit.formula.arguments import named_arguments
-from leanfit.formula.fitting import fit_clone, inputs_of
+from leanfit.formula.fitting import fit_clone, inputs_of, prepared
 from leanfit.formula.frames import has_geometry
 from leanfit.formula.notes import dropped_note, formula_notes
 from leanfit.formula.prediction import (
@@ -28,6 +28,7 @@ from leanfit.formula.prediction import (
     predict_sites,
     score_rows,
 )
+from leanfit.formula.selection import formula_of
 from leanfit.formula.training import Training
 
 _PASSED_ON = ("get_support", "to_arviz")
@@ -74,7 +75,7 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
     ----------
     estimator_ : estimator
     feature_names_in_ : ndarray
-        The columns that prediction needs, in any order.
+        The columns that prediction needs, in any order: after selection, those of the chosen terms.
     n_dropped_ : int
     n_imputed_ : dict of str to int
         The number of training values that were filled, in each column that had any.
@@ -185,9 +186,40 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
     def model(self, k: int | str | None = None) -> "Formula":
         """Return one of the models of an `FSACV`, in this formula."""
         state = self.fitted_state()
-        chosen = state.estimator.model(k)
-        formula = Formula(**self.get_params(deep=False) | {"estimator": clone(chosen)})
-        return formula.restore_state(replace(state, estimator=chosen))
+        return self._holding(replace(state, estimator=state.estimator.model(k)), self.formula)
+
+    @_if_estimator_has("compact")  # type: ignore[untyped-decorator]
+    def compact(self) -> "Formula":
+        """Return the same model in a formula of its selected terms alone, for files and ONNX."""
+        state = self.fitted_state()
+        design = replace(state.compact.design, schema=state.schema)
+        return self._holding(replace(state.compact, design=design), self._selected_formula())
+
+    @_if_estimator_has("refit")  # type: ignore[untyped-decorator]
+    def refit(self, frame: Any, y: Any = None, *, subset: Any = None, **extras: Any) -> "Formula":
+        """Fit the selected terms to other rows, without a ridge, for intervals and p-values.
+
+        Levels, knots and fills are learnt again. The arguments are those of `fit`, and `subset`
+        replaces the formula's own.
+        """
+        state, old = self.fitted_state(), self.predictor()
+        subset = self.subset if subset is None else subset
+        estimator = clone(old.for_refit()).set_params(terms=None, exclude=None)
+        new = self.like(estimator=estimator, formula=self._selected_formula(), subset=subset)
+        old.check_refit(new.fit(frame, y, **state.named | extras).predictor())
+        return new
+
+    def like(self, **changes: Any) -> "Formula":
+        """Return an unfitted formula with the same options, but for some `changes`."""
+        return Formula(**self.get_params(deep=False) | changes)
+
+    def unwrapped(self, frame: Any, y: Any = None, **extras: Any) -> tuple[Any, Any, Any, Any]:
+        """Return the estimator, and the X, y and other arguments to which `fit` would fit it."""
+        training = self._training(frame, y, extras)
+        if training.counts.n_dropped:
+            warnings.warn(dropped_note(training.counts.n_dropped), stacklevel=3)
+        estimator, y = prepared(self.estimator, training)
+        return estimator, training.X, y, training.extras
 
     def predictor(self) -> Any:
         """Return the fitted model that makes the predictions."""
@@ -195,7 +227,7 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
 
     def schema(self) -> Schema:
         """Return the name, kind, levels and role of each column that the model reads."""
-        return self.fitted_state().design.schema
+        return self.fitted_state().schema
 
     def training_rows(self, frame: Any, y: Any = None, **extras: Any) -> Training:
         """Return the rows of a frame that `fit` would use, under the fitted design."""
@@ -205,7 +237,7 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         """Take a state, and set the attributes that follow from it."""
         self.estimator_ = state.estimator
         self.n_dropped_, self.n_imputed_ = state.counts.n_dropped, state.counts.n_imputed
-        names = [column.name for column in state.design.schema.inputs]
+        names = [column.name for column in state.schema.inputs]
         self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
         return super().restore_state(state)
 
@@ -246,6 +278,13 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         tags = get_tags(self.estimator)
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
+
+    def _holding(self, state: FormulaState, formula: str) -> "Formula":
+        estimator = clone(state.estimator).set_params(terms=None)
+        return self.like(estimator=estimator, formula=formula).restore_state(state)
+
+    def _selected_formula(self) -> str:
+        return formula_of(self.fitted_state().compact.design, self.formula.rpartition("~")[0])
 
     def _training(self, frame: Any, y: Any, extras: dict[str, Any], **options: Any) -> Training:
         choices = {"subset": self.subset, "missing": self.missing, "unseen": self.unseen}

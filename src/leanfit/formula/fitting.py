@@ -8,6 +8,7 @@ from sklearn.utils import get_tags
 from leanfit._core.errors import InputTypeError
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit.formula.responses import fits_survival, suited_response
+from leanfit.formula.selection import pass_terms
 from leanfit.formula.training import Training
 
 
@@ -24,10 +25,9 @@ def inputs_of(estimator: Any) -> Inputs:
 
 def fit_clone(unfitted: Any, training: Training) -> Any:
     """Return a copy of an estimator, fitted to the training rows."""
-    inputs, design, X = inputs_of(unfitted), training.design, training.X
-    _check_suited(unfitted, inputs, training)
-    estimator = clone(unfitted) if design.has_intercept else _without_intercept(clone(unfitted))
-    y = suited_response(estimator, training.y, len(design.responses))
+    inputs, X = inputs_of(unfitted), training.X
+    _check_arguments(unfitted, inputs, training)
+    estimator, y = prepared(unfitted, training)
     if inputs.response == "items":
         estimator.fit(y, covariates=X if X.shape[1] else None, **training.extras)
     else:
@@ -35,14 +35,27 @@ def fit_clone(unfitted: Any, training: Training) -> Any:
     return estimator
 
 
-def _check_suited(estimator: Any, inputs: Inputs, training: Training) -> None:
-    name, is_supervised = type(estimator).__name__, inputs.response != "none"
+def prepared(unfitted: Any, training: Training) -> tuple[Any, Any]:
+    """Return a copy of an estimator with the formula's intercept and terms, and its response."""
+    design = training.design
+    _check_suited(unfitted, inputs_of(unfitted), training)
+    estimator = clone(unfitted) if design.has_intercept else _without_intercept(clone(unfitted))
+    pass_terms(estimator, design)
+    return estimator, suited_response(estimator, training.y, len(design.responses))
+
+
+def _check_arguments(estimator: Any, inputs: Inputs, training: Training) -> None:
+    name = type(estimator).__name__
     if unknown := set(training.extras) - set(inputs.extras):
         raise ValueError(
             f"{name} takes no {unknown.pop()}, only {' and '.join(inputs.extras) or 'X'}."
         )
     if "covariates" in training.extras:
         raise ValueError("The right side of the formula gives the covariates. Name them there.")
+
+
+def _check_suited(estimator: Any, inputs: Inputs, training: Training) -> None:
+    name, is_supervised = type(estimator).__name__, inputs.response != "none"
     if is_supervised and training.y is None:
         raise ValueError(f"{name} needs a response. Name it on the left of the ~.")
     if not is_supervised and training.design.responses:

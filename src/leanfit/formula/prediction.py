@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from leanfit._core.lazy import predict_lazily
+from leanfit._core.schema import Schema
 from leanfit._core.table import blank_row
 from leanfit.formula.arguments import Named, aligned, columns_named, named_arguments, read_arguments
 from leanfit.formula.design import Design
@@ -17,6 +18,7 @@ from leanfit.formula.frames import has_geometry, read_frame, select
 from leanfit.formula.parsing import column_of
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
+from leanfit.formula.selection import needed_schema, selected_design
 from leanfit.formula.strata import stratum_labels
 from leanfit.formula.training import RowCounts, with_offset
 
@@ -42,6 +44,21 @@ class FormulaState:
     counts: RowCounts
     named: Named
 
+    @cached_property
+    def compact(self) -> "FormulaState":
+        """The same model on the terms that its estimator selected, if it selects."""
+        if not hasattr(self.estimator, "compact"):
+            return self
+        design = selected_design(self.design, self.estimator.selected_)
+        return replace(self, estimator=self.estimator.compact(), design=design) if design else self
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The columns that the model reads."""
+        if self.compact is self:
+            return self.design.schema
+        return needed_schema(self.compact.design, columns_named(self.named.values()))
+
 
 def design_matrix(state: FormulaState, frame: Any) -> pd.DataFrame:
     """Return the predictors of new rows."""
@@ -52,14 +69,19 @@ def call_on_rows(
     state: FormulaState, method: str, arguments: tuple[Any, ...], frame: Any, **options: Any
 ) -> Any:
     """Call a method of the estimator on the predictors and offsets of new rows."""
-    design, table = state.design, read_frame(frame)
+    design, table = state.compact.design, read_frame(frame)
     typed = _read_inputs(design, table)
-    if method != "transform":
-        given = options.pop("offset", None)
-        # By position, the offset follows X, and the times or the response if there are any.
-        is_given = len(arguments) > (method in ("predict_survival", "score"))
-        offset = state.named.get("offset") if given is None and not is_given else given
-        options |= with_offset(design, typed, _per_row(frame, table, {"offset": offset}))
+    X = design.predictors(typed)
+    if method == "transform":
+        # Only the whole estimator knows the kind of table to return.
+        if design is not state.design:
+            X = X.reindex(columns=state.design.column_names, fill_value=0.0)
+        return state.estimator.transform(X, *arguments, **options)
+    given = options.pop("offset", None)
+    # By position, the offset follows X, and the times or the response if there are any.
+    is_given = len(arguments) > (method in ("predict_survival", "score"))
+    offset = state.named.get("offset") if given is None and not is_given else given
+    options |= with_offset(design, typed, _per_row(frame, table, {"offset": offset}))
     # By position, the strata follow the times and the offset.
     if (
         method == "score"
@@ -67,7 +89,7 @@ def call_on_rows(
         or "strata" in options
     ):
         options |= _strata(design, frame, table, typed, options.pop("strata", None))
-    return getattr(state.estimator, method)(design.predictors(typed), *arguments, **options)
+    return getattr(state.compact.estimator, method)(X, *arguments, **options)
 
 
 def call_on_chunks(
@@ -75,7 +97,7 @@ def call_on_chunks(
 ) -> Any:
     """Delay `call_on_rows` on each chunk of a Dask data frame."""
     design = state.design
-    select(read_frame(blank_row(frame)), design.inputs)
+    select(read_frame(blank_row(frame)), state.compact.design.inputs)
     if isinstance(options.get("offset"), str):
         state = replace(state, named=state.named | {"offset": options.pop("offset")})
     has_own = (design.offsets or "offset" in state.named) and options.get("offset") is None

@@ -18,6 +18,8 @@ _TOKEN = re.compile(
 )
 _SPELLINGS = {"**": "^", "not": "!", "and": "&", "&&": "&", "or": "|", "||": "|"}
 _BOOLEANS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+# A column of such a name needs backticks.
+RESERVED = {*_BOOLEANS, *_SPELLINGS, "in"}
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 # From the loosest to the tightest.
 _INFIX = {"~": 1, "|": 2, "&": 3, **dict.fromkeys(COMPARISONS, 5), "+": 6, "-": 6, "*": 7, "/": 7}
