@@ -1,6 +1,5 @@
-"""What the three estimators share: options, fitting, the linear predictor and the summary."""
+"""What the three estimators share: options, fitting and the linear predictor."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -11,23 +10,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.feature_selection import SelectorMixin
 
-from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
-from leanfit._core.errors import listed, quoted
+from leanfit._core.arrays import Bools, Floats, Ints, allow_overflow
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.labels import as_pandas
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import column_names, read_matching_table, remember_columns
+from leanfit._core.table import read_matching_table, remember_columns
 from leanfit.annealing.families.base import Family
 from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData, read_offset
+from leanfit.annealing.intervals import covariance_table
 from leanfit.annealing.standardising import build_problem
-from leanfit.annealing.state import SelectionState, Solution, Trace, overall
-
-_EFFECT = "An effect is a coefficient times its feature's standard deviation."
-_JOINT_EFFECT = "An effect is the norm of a feature's coefficients, times its standard deviation."
-_SELECTED = "These rows also chose the features, so effects and fit look better than they are."
+from leanfit.annealing.state import SelectionState, Solution, Trace
+from leanfit.annealing.summary import names_at, summarise, warn_of_aliasing
 
 
 # As a dataclass, it declares the options that all three constructors take.
@@ -78,7 +74,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         data = TrainingData.read(self, X, y, sample_weight, offset)
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
-        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes))
+        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes), data.weighting)
         remember_columns(self, data.table)
         warn_of_aliasing(self.restore_state(data.state_of(solution)))
         return self
@@ -96,29 +92,13 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         read_matching_table(self.predictor(), X, accept_sparse=True)
         return super().transform(as_pandas(X))
 
-    def summary(self) -> Summary:
-        """List the selected features by name, the strongest first."""
-        state, solution = self.fitted_state(), self._solution
-        is_joint, effects = len(solution.coefs) > 1, overall(solution.effects)
-        outputs = list(map(str, np.asarray(state.labels))) if is_joint else ["coefficient"]
-        features = pd.DataFrame(solution.coefs.T, names_at(self, solution.selected), outputs)
-        features.insert(0, "position", solution.selected, allow_duplicates=True)
-        features.insert(len(outputs) + 1, "effect", effects, allow_duplicates=True)
-        tables = {"features": features.iloc[np.argsort(-np.abs(effects), kind="stable")]}
-        if getattr(self, "fit_intercept", False):
-            tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], outputs)
-        fit = {"deviance": solution.deviance, "ridge": float(self.ridge), "eta": solution.eta}
-        tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
-        notes = list(shared_notes(self))
-        if len(effects):
-            notes += [_JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
-        if solution.prior_sd is not None:
-            notes.append(
-                "The loss has no minimum on these features, as when they separate the classes, so "
-                f"each effect has a weak normal prior of standard deviation {solution.prior_sd}."
-            )
-        title = f"{title_of(self)}: {len(effects)} of {self.n_features_in_:,} features"
-        return Summary(title, tables, tuple(notes))
+    def summary(self, level: float = 0.95) -> Summary:
+        """Report the features and the fit.
+
+        If nothing was selected and there is no ridge, the features keep their order, and have
+        standard errors, p-values and intervals at `level`. Otherwise the strongest come first.
+        """
+        return summarise(self, level)
 
     @property
     def selected_(self) -> Ints:
@@ -137,6 +117,12 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         """The intercept, or one for each row of `coef_`."""
         intercepts = self._solution.intercepts
         return float(intercepts[0]) if self._has_flat_coefs else intercepts
+
+    @property
+    def coef_covariance_(self) -> pd.DataFrame:
+        """The covariance of the intercept and the selected coefficients, if they have intervals."""
+        names, has_intercept = names_at(self, self.selected_), getattr(self, "fit_intercept", False)
+        return covariance_table(self.fitted_state(), names, has_intercept)
 
     @property
     def deviance_(self) -> float:
@@ -186,39 +172,3 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
             linpred += read_offset(offset, table, len(linpred), state.labels)
         table.check_scored(np.isfinite(np.abs(linpred).max(axis=0)))
         return linpred
-
-
-def title_of(model: FSAEstimator) -> str:
-    """Name a fitted estimator and its family."""
-    return f"{type(model).__name__} ({model.fitted_state().family.title})"
-
-
-def names_at(model: FSAEstimator, positions: Ints | list[int]) -> Array:
-    """Name some of the columns of X."""
-    return np.array(column_names(model), dtype=object)[positions]
-
-
-def shared_notes(model: FSAEstimator) -> tuple[str, ...]:
-    """Return the notes of a summary that also hold for a path whose largest model this is."""
-    state, notes = model.fitted_state(), []
-    if is_classifier(model) and state.labels is not None and len(state.labels) == 2:
-        (first, second), scale = map(quoted, state.labels), state.family.link.scale
-        notes.append(f"The model gives the {scale} of the class {second} against {first}.")
-    return (*notes, *state.weighting.notes, *_aliasing_notes(model))
-
-
-def warn_of_aliasing(model: FSAEstimator) -> None:
-    """Name the columns that the user asked for, but that are combinations of others."""
-    for note in _aliasing_notes(model):
-        warnings.warn(note, stacklevel=3)
-
-
-def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
-    if not len(aliased := model.fitted_state().solution.aliased):
-        return ()
-    names = listed(names_at(model, aliased))
-    subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
-    return (
-        f"The {subject} aliased: a linear combination of other columns, and so left out. "
-        "Exclude or drop such columns, or set ridge above 0 to keep them.",
-    )

@@ -28,8 +28,8 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
     k : int, default 10
         The number of features, included ones among them: 0 to 2000. With no ridge, a model
         has no more than the rank of X, and names the aliased columns that it left out.
-    family : {"gaussian", "poisson"}, default "gaussian"
-        Half the squared error, or the Poisson likelihood with a log link. A Gaussian y may have
+    family : {"gaussian", "poisson", "negative-binomial"}, default "gaussian"
+        Half the squared error, or a likelihood for counts with a log link. A Gaussian y may have
         several columns, which then share their features.
     ridge : float, default 0
         The weight of the penalty, which does not apply to the intercept.
@@ -68,7 +68,9 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
     selected_ : ndarray of shape (k,)
     coef_ : ndarray of shape (n_features,) or (n_responses, n_features)
     intercept_ : float or ndarray of shape (n_responses,)
-    deviance_, eta_, trace_
+    theta_ : float
+        Of the negative binomial, whose variance is ``mean + mean**2 / theta_``.
+    coef_covariance_, deviance_, eta_, trace_
 
     References
     ----------
@@ -89,6 +91,13 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
     def chosen_family(self) -> type[Family]:
         """Return the family that `family` names."""
         return family_named("family", self.family, "regression")
+
+    @property
+    def theta_(self) -> float:
+        """The negative binomial's estimated theta; infinite if the counts are Poisson's."""
+        if "theta" not in self._solution.parameters:
+            raise AttributeError("Only family='negative-binomial' has theta_.")
+        return float(self._solution.parameters["theta"])
 
     @lazy_on_chunks
     def predict(self, X: Any, offset: PerRow = None) -> Floats:
@@ -149,7 +158,7 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         For the second of two classes; with more, the rows sum to 0.
     intercept_ : ndarray of shape (1,) or (n_classes,)
-    deviance_, eta_, trace_
+    coef_covariance_, deviance_, eta_, trace_
 
     Examples
     --------

@@ -11,7 +11,9 @@ from scipy import sparse
 from leanfit._core.arrays import Ints, allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.threads import serial_blas
+from leanfit._core.weights import Weighting
 from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.inference import infer, selects_nothing
 from leanfit.annealing.inputs import SelectionOptions
 from leanfit.annealing.searching import select_unaliased
 from leanfit.annealing.solvers.final import final_fit
@@ -51,14 +53,19 @@ def feasible_sizes(problem: Problem, sizes: list[int]) -> list[int]:
     return sizes
 
 
-def solve(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[Solution]:
-    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest."""
-    return solve_grid(problem, options, {problem.ridge: ks})[problem.ridge]
+def solve(
+    problem: Problem, options: SelectionOptions, ks: list[int], weighting: Weighting | None = None
+) -> list[Solution]:
+    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest.
+
+    Given the rows' `weighting`, the largest model has its inference, if it selects nothing.
+    """
+    return solve_grid(problem, options, {problem.ridge: ks}, weighting)[problem.ridge]
 
 
 @allow_overflow
 def solve_grid(
-    problem: Problem, options: SelectionOptions, grid: Grid
+    problem: Problem, options: SelectionOptions, grid: Grid, weighting: Weighting | None = None
 ) -> dict[float, list[Solution]]:
     """Do the same for each ridge and its sizes. The strong ridges share a working set."""
     steps: list[Support] | None = [] if options.keep_trace else None
@@ -68,7 +75,7 @@ def solve_grid(
             scaled = ridge / problem.family.loss_scale
             own = replace(problem, ridge=scaled, progress=options.progress, steps=copy(steps))
             sizes = _capped_sizes(own, options, ks)
-            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths)
+            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths, weighting)
             if own.steps is not None:
                 trace = _trace(own, own.steps)
                 found = [replace(each, trace=trace) for each in found]
@@ -92,7 +99,11 @@ def _capped_sizes(problem: Problem, options: SelectionOptions, ks: list[int]) ->
 
 
 def _solutions(
-    problem: Problem, options: SelectionOptions, sizes: list[int], paths: RidgePaths
+    problem: Problem,
+    options: SelectionOptions,
+    sizes: list[int],
+    paths: RidgePaths,
+    weighting: Weighting | None,
 ) -> list[Solution]:
     """Search for the sizes that repay a search, and reach the larger ones by thresholding."""
     n_larger = _count_thresholded(problem, options, sizes)
@@ -107,7 +118,10 @@ def _solutions(
             solutions.append(_solution(objective, fit, has_minimum, aliased, chosen.eta))
     if larger:
         objective, fits = paths.descend(problem, larger, protected)
-        solutions += [_solution(objective, fit, True, protected[:0], None) for fit in fits]
+        solutions += [_solution(objective, fit, True, protected[:0], None) for fit in fits[::-1]]
+        fit = fits[0]
+    if weighting is not None and selects_nothing(problem, sizes[0], largest := solutions[-1]):
+        solutions[-1] = replace(largest, inference=infer(objective, fit, largest, weighting))
     return solutions
 
 

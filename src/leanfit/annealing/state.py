@@ -1,13 +1,13 @@
 """What a fitted selection model holds."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.weights import Weighting
-from leanfit.annealing.families.base import Family
+from leanfit.annealing.families.base import Family, Response
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,36 @@ class Trace:
     def counts(self) -> Ints:
         """The number of features in the model after each step."""
         return np.diff(self.effects.indptr)
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """What is known of the uncertainty of a model in which nothing was selected.
+
+    Attributes
+    ----------
+    method : str
+        "model" for the inverse information. For the sandwich, its reason: "relative weights",
+        "overdispersion" or "free scale". With no covariance, the reason for that: "no likelihood",
+        "ridge", "separation", "saturated", "singular" or "too many".
+    covariance : ndarray of shape (K * (1 + k), K * (1 + k)), optional
+        For each output in turn, of the intercept and the selected features, in the units of X and
+        y. An absent intercept has 0, and an aliased column NaN.
+    degrees_of_freedom : float
+        Of Student's t; infinite for the normal law.
+    dispersion, log_likelihood, aic : float
+        NaN where they do not apply. The dispersion is Pearson's.
+    separating : ndarray of int
+        Under separation, columns that cause it.
+    """
+
+    method: str
+    covariance: Floats | None = None
+    degrees_of_freedom: float = np.inf
+    dispersion: float = np.nan
+    log_likelihood: float = np.nan
+    aic: float = np.nan
+    separating: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +81,8 @@ class Solution:
     eta : float, optional
         The gradient solver's step.
     trace : Trace, optional
+    inference : Inference, optional
+        Only if nothing was selected.
     """
 
     selected: Ints
@@ -63,10 +95,32 @@ class Solution:
     parameters: dict[str, Any]
     eta: float | None
     trace: Trace | None
+    inference: Inference | None = None
 
     def linpred(self, columns: Any) -> Floats:
         """Return the (K, n) linear predictor, without offset, given the selected columns of X."""
         return (columns @ self.coefs.T).T + self.intercepts[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSample:
+    """The numbers of training rows, of events and in each class, and the `included` columns."""
+
+    n_rows: float
+    n_events: float | None
+    class_counts: Floats | None
+    included: Ints
+
+    @classmethod
+    def of(cls, response: Response, weighting: Weighting, included: Ints) -> Self:
+        """Count a row as often as it occurs, and so once if its weight is relative."""
+        family, class_counts = response.family, None
+        if weighting.kind == "relative":
+            family = replace(family, weights=1.0 * (family.weights > 0))
+        if response.labels is not None and response.strata is not None:
+            is_counted = family.weights > 0
+            class_counts = np.bincount(response.strata[is_counted], family.weights[is_counted])
+        return cls(float(family.weights.sum()), family.event_share, class_counts, included)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +132,8 @@ class SelectionState:
     needs_offset: bool
     weighting: Weighting
     solution: Solution
+    # Files of format 1 do not record it.
+    sample: TrainingSample | None = None
 
 
 def overall(coefs: Floats) -> Floats:

@@ -184,6 +184,13 @@ class Family(ABC):
     # For the gradient solver: the paper's step, and the most that a row's curvature can be.
     published_step: ClassVar[float] = 1.0
     curvature_bound: ClassVar[float | None] = None
+    # For inference. Only a likelihood has intervals, and only Poisson's is tested for its variance.
+    is_likelihood: ClassVar[bool] = True
+    may_be_overdispersed: ClassVar[bool] = False
+    has_independent_rows: ClassVar[bool] = True
+    # What a summary calls the exponential of a coefficient, and what separation divides.
+    ratio: ClassVar[str | None] = None
+    separated: ClassVar[str] = "some rows from the others"
 
     @classmethod
     @abstractmethod
@@ -197,6 +204,31 @@ class Family(ABC):
     def fitted_parameters(self, linpred: Floats) -> dict[str, Any]:
         """Return the numbers and arrays that a model keeps, and saves, beside its coefficients."""
         return {}
+
+    def log_likelihood(self, linpred: Floats, n_rows: float) -> float:
+        """Return that of all rows, if the weights stand for `n_rows`.
+
+        NaN says that y has no known law. Intervals then come from the sandwich variance.
+        """
+        return np.nan
+
+    @property
+    def n_nuisance_parameters(self) -> int:
+        """The number of parameters that AIC counts beside the coefficients."""
+        return 0
+
+    def expected_curvature(self, linpred: Floats) -> Floats:
+        """Return each row's Fisher information, which a canonical link makes its curvature."""
+        return self.evaluate(linpred).curvature
+
+    def row_gradients(self, linpred: Floats, columns: Floats) -> Floats:
+        """Return each row's (K * d, n) share of the gradient in the coefficients of d `columns`."""
+        return np.concatenate(self.evaluate(linpred).gradient[:, None] * columns)
+
+    @property
+    def event_share(self) -> float | None:
+        """The total weight of the events, if y has such a thing."""
+        return None
 
     def identified(self, coefs: Floats) -> Floats:
         """Return the coefficients to report, out of all that give the same loss as `coefs`."""

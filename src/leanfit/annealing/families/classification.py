@@ -34,6 +34,7 @@ _SVM_WIDTH, _SEARCH_WIDTH = 0.1, 0.5
 # Each narrower parabola starts from the minimum under the one before.
 _HINGE_WIDTHS = (0.1, 1e-2, 1e-3, 1e-4)
 _MOST_CLASSES = 1000
+_SEPARATED = "the classes, in all rows or in some"
 
 
 @register
@@ -46,6 +47,7 @@ class Multinomial(Family):
 
     name, title, task, link = "multinomial", "multinomial", None, LOGIT
     published_step, curvature_bound = 20.0, 0.5
+    ratio, separated = "odds ratio", _SEPARATED
 
     @classmethod
     def read(cls, y: Any, table: Table, weights: Floats) -> Response:
@@ -64,6 +66,10 @@ class Multinomial(Family):
         targets = (codes == np.arange(len(classes))[:, None]).astype(np.float64)
         needed = {code: f"the class {quoted(label)}" for code, label in enumerate(classes)}
         return Response(cls(targets, weights, np.zeros(targets.shape)), classes, codes, needed)
+
+    def log_likelihood(self, linpred: Floats, n_rows: float) -> float:
+        """Return that of all rows."""
+        return -n_rows * self.evaluate(linpred).value
 
     def identified(self, coefs: Floats) -> Floats:
         """Centre over the classes. The loss ignores their mean, so rounding can collect there."""
@@ -165,6 +171,7 @@ class MarginFamily(Family):
 
     task = "classification"
     link = IDENTITY._replace(scale="margin")
+    is_likelihood, separated = False, _SEPARATED
 
     @classmethod
     def read(cls, y: Any, table: Table, weights: Floats) -> Response:
@@ -203,6 +210,11 @@ class MarginFamily(Family):
             None if true is None else partial(np.multiply, true * self.weights),
         )
 
+    @property
+    def event_share(self) -> float:
+        """The total weight of the second class."""
+        return float((self._signs > 0) @ self.weights)
+
     @cached_property
     def _signs(self) -> Floats:
         return self.targets[0]
@@ -218,6 +230,7 @@ class Logistic(MarginFamily):
 
     name, title, link = "logistic", "logistic loss", LOGIT
     multi_output, published_step, curvature_bound = True, 20.0, 0.25
+    is_likelihood, ratio = True, "odds ratio"
 
     def terms(self, margins: Floats) -> MarginTerms:
         """Return the loss of each margin, with its derivatives."""
@@ -225,6 +238,10 @@ class Logistic(MarginFamily):
         terms = MarginTerms(np.log1p(odds), odds, np.empty(odds.shape))
         _logistic_terms(margins, *terms[:3])
         return terms
+
+    def log_likelihood(self, linpred: Floats, n_rows: float) -> float:
+        """Return that of all rows."""
+        return -n_rows * self.evaluate(linpred).value
 
     def initial_intercept(self) -> Floats:
         """Return the log odds of the second class, less the mean offset."""

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 from sklearn.utils.validation import column_or_1d
 
 from leanfit._core.arrays import Floats
@@ -41,6 +42,17 @@ class Gaussian(Family):
         gradient = residuals * self.weights
         return Loss(float(np.vdot(gradient, residuals)) / 2, gradient, self.weights)
 
+    def log_likelihood(self, linpred: Floats, n_rows: float) -> float:
+        """Return it at the best covariance of the residuals."""
+        residuals = linpred - self.targets
+        log_determinant = np.linalg.slogdet((residuals * self.weights) @ residuals.T)[1]
+        return float(-n_rows * (log_determinant + len(residuals) * np.log(2 * np.pi * np.e)) / 2)
+
+    @property
+    def n_nuisance_parameters(self) -> int:
+        """The variances and covariances of the responses."""
+        return len(self.targets) * (len(self.targets) + 1) // 2
+
     def standardised(self, centre: bool, separately: bool) -> tuple[Self, Floats, Floats]:
         """Take the offset off the targets, and give them mean 0 and variance 1.
 
@@ -65,7 +77,8 @@ class Poisson(Family):
     """Half the Poisson deviance, with a log link. The targets are y over `loss_scale`."""
 
     name, title, task, link = "poisson", "Poisson", "regression", LOG
-    positive_only = True
+    positive_only, may_be_overdispersed = True, True
+    ratio, separated = "rate ratio", "some counts of 0 from all other counts"
 
     @classmethod
     def read(cls, y: Any, table: Table, weights: Floats) -> Response:
@@ -106,6 +119,20 @@ class Poisson(Family):
         means, ratios = np.exp(capped[0]), np.expm1(capped - self._log_counts)
         value = _poisson_terms(self.targets[0], self.weights, linpred[0], gaps[0], means, ratios[0])
         return Loss(value, ratios, means)
+
+    def log_likelihood(self, linpred: Floats, n_rows: float) -> float:
+        """Return it for whole counts. Rates have none."""
+        counts = self.targets[0]
+        if self.loss_scale != 1 or (counts != counts.round()).any():
+            return np.nan
+        saturated = (xlogy(counts, counts) - counts - gammaln(counts + 1)) @ self.weights
+        return float(n_rows * (saturated - self.evaluate(linpred).value))
+
+    @property
+    def event_share(self) -> float | None:
+        """The weighted sum of whole counts."""
+        counts = self.targets[0]
+        return float(counts @ self.weights) if (counts == counts.round()).all() else None
 
     def initial_intercept(self) -> Floats:
         """Return the intercept at which the fitted counts add up to the observed."""

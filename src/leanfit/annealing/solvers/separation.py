@@ -6,6 +6,7 @@ weights make the contrasts of the cone orthogonal to all the columns. A fit near
 one of these two certificates, and a linear programme decides the rest.
 """
 
+from bisect import bisect_left
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,7 @@ from leanfit.annealing.solvers.newton import (
     minimise,
     newton_step,
 )
-from leanfit.annealing.solvers.objective import Fit, Objective, largest
+from leanfit.annealing.solvers.objective import Fit, Objective, largest, squared_norms, zero_padded
 
 # Most fits converge within the first of these numbers of Newton steps. Separated ones never do.
 _STEPS_BETWEEN_TESTS = (8, 8, EXACT.steps)
@@ -46,6 +47,8 @@ _MOST_PROJECTIONS = 8
 _FEASIBILITY = 1e-7
 # It starts with this many constraints for each unknown, and adds as many while any is violated.
 _CONSTRAINTS_PER_UNKNOWN = 10
+# Of more columns that separate together, it would take long to find which are needed.
+_MOST_PRUNED = 30
 
 
 def minimum_if_any(objective: Objective, active: Ints, coefs: Floats, cone: Cone) -> Fit | None:
@@ -66,6 +69,32 @@ def minimum_if_any(objective: Objective, active: Ints, coefs: Floats, cone: Cone
             break
     coefs = _largest_total_margin(objective, fit, cone)
     return None if _projects_to_recession(objective, fit, cone, coefs, 10 * _FEASIBILITY) else fit
+
+
+def separating_columns(objective: Objective, fit: Fit) -> Ints:
+    """Return the active columns that separate alone, and a few that do so together, if any do.
+
+    `fit` is that under the weak prior, whose largest coefficients are the first suspects.
+    """
+    problem, n_kept = objective.problem, int(objective.problem.has_intercept)
+    cone = objective.family.cone
+    assert cone is not None
+
+    def separate(columns: list[int]) -> bool:
+        active = np.array([*fit.active[:n_kept], *columns], dtype=np.intp)
+        start = zero_padded(problem.start.coefs[:, :n_kept], len(active))
+        return bool(columns) and minimum_if_any(objective, active, start, cone) is None
+
+    ranked = fit.active[n_kept:][np.argsort(-squared_norms(fit.coefs)[n_kept:])].tolist()
+    alone = [column for column in ranked if separate([column])]
+    others = [column for column in ranked if column not in alone]
+    if not separate(others):
+        return np.array(alone, dtype=np.intp)
+    together = others[: bisect_left(range(len(others)), True, key=lambda n: separate(others[:n]))]
+    for column in together[::-1] if len(together) <= _MOST_PRUNED else ():
+        if separate(fewer := [each for each in together if each != column]):
+            together = fewer
+    return np.array(alone + together, dtype=np.intp)
 
 
 def _separates_completely(objective: Objective, fit: Fit, cone: Cone) -> bool:

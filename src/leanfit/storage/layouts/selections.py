@@ -13,7 +13,7 @@ from leanfit.annealing.cv.results import Choice
 from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.families.base import FAMILIES
 from leanfit.annealing.path import FSAPath, PathState
-from leanfit.annealing.state import SelectionState, Solution, Trace
+from leanfit.annealing.state import Inference, SelectionState, Solution, Trace, TrainingSample
 from leanfit.storage.layouts import Migrations
 
 
@@ -42,6 +42,7 @@ def describe(model: Any) -> dict[str, Any]:
             "n_rows": weighting.n_rows,
             "effective_rows": weighting.effective_rows,
         },
+        "sample": first.sample and vars(first.sample),
         "models": [_describe_solution(each.solution) for each in models],
         "trace": None if trace is None else [trace.data, trace.indices, trace.indptr],
         "path_ridge": state.ridge if is_path else None,
@@ -57,7 +58,9 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     weighting = Weighting(weights["read_as"], weights["n_rows"], weights["effective_rows"])
     trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
     shared = family, state["labels"], state["needs_offset"], weighting
-    models = [SelectionState(*shared, _restore_solution(each, trace)) for each in state["models"]]
+    sample = state["sample"] and TrainingSample(**state["sample"])
+    solutions = (_restore_solution(each, trace) for each in state["models"])
+    models = [SelectionState(*shared, solution, sample) for solution in solutions]
     for model in models:
         if missing := set(family.required_parameters) - set(model.solution.parameters):
             raise KeyError(min(missing))
@@ -89,6 +92,7 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
         "aliased": solution.aliased,
         "parameters": solution.parameters,
         "eta": solution.eta,
+        "inference": solution.inference and vars(solution.inference),
     }
 
 
@@ -104,6 +108,7 @@ def _restore_solution(saved: dict[str, Any], trace: Trace | None) -> Solution:
         parameters=saved["parameters"],
         eta=saved["eta"],
         trace=trace,
+        inference=saved["inference"] and Inference(**saved["inference"]),
     )
 
 
@@ -114,7 +119,7 @@ def _restore_trace(parts: list[Any], n_features: int) -> Trace:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 recorded nothing of weights or aliased columns, and compared times exactly."""
+    """Format 1 recorded no weights, aliased columns or inference, and compared times exactly."""
     if "path" in state:
         path = _from_format_1(state["path"])
         ridge = path["path_ridge"]
@@ -135,10 +140,11 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             "prior_sd": None if model["has_minimum"] else 2.5,
             "aliased": np.empty(0, dtype=int),
             "parameters": dict(zip(keys, (*baseline, 0.0), strict=True)) if baseline else {},
+            "inference": None,
         }
         models.append(model | added)
     weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
-    return state | {"models": models, "weights": weights, "n_listed": len(models)}
+    return state | {"models": models, "weights": weights, "sample": None, "n_listed": len(models)}
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}

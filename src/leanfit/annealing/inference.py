@@ -1,0 +1,216 @@
+"""The covariance of the coefficients, for a model in which nothing was selected.
+
+All is computed for combinations of the working columns that are orthonormal under the curvature of
+the loss, so that nearly collinear columns lose no digits. One matrix leads to the units of X.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.special import chdtrc
+
+from leanfit._core.arrays import Floats, Ints
+from leanfit._core.weights import Weighting
+from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.solvers.factorisation import inverse_factor
+from leanfit.annealing.solvers.objective import Fit, Objective, Problem
+from leanfit.annealing.solvers.separation import separating_columns
+from leanfit.annealing.state import Inference, Solution
+
+# Their covariance takes 50 MB.
+MOST_COEFFICIENTS = 2500
+# Counts are taken as overdispersed if Pearson's statistic is significant at this level.
+_OVERDISPERSION_LEVEL = 0.05
+# An eigenvalue of the whitened Hessian, or 1 less a leverage, is 0 if it is below this.
+_NEGLIGIBLE = 1e-8
+# The rows' gradients are held this many numbers (128 MB) at a time.
+_VALUES_PER_BATCH = 2**24
+
+
+def selects_nothing(problem: Problem, size: int, solution: Solution) -> bool:
+    """Tell whether a model of `size` columns was bound to hold the features that it does."""
+    return size >= len(problem.usable) or set(solution.selected.tolist()) <= {*problem.fixed}
+
+
+def infer(objective: Objective, fit: Fit, solution: Solution, weighting: Weighting) -> Inference:
+    """Return the inference for `solution`, which is `fit` in the units of X and y."""
+    problem, family = objective.problem, objective.family
+    if not family.is_likelihood:
+        return Inference("no likelihood")
+    if problem.ridge:
+        return Inference("ridge")
+    if solution.prior_sd is not None:
+        separating = objective.columns[separating_columns(objective, fit)]
+        return Inference("separation", separating=np.sort(separating))
+    if fit.coefs.size > MOST_COEFFICIENTS:
+        return Inference("too many")
+    whitened = _WhitenedFit(objective, fit, weighting)
+    method, inference = whitened.method, whitened.fit_statistics()
+    if method in ("saturated", "singular"):
+        return inference
+    covariance = whitened.model_covariance() if method == "model" else whitened.sandwich()
+    outputs = family.identified(np.diag(problem.y_scales))
+    features = _to_units(problem, objective.columns[fit.active], solution.selected)
+    to_units = np.kron(outputs, features @ whitened.basis)
+    covariance = to_units @ covariance @ to_units.T
+    is_aliased = np.tile(
+        np.append(False, np.isin(solution.selected, solution.aliased)), len(outputs)
+    )
+    covariance[is_aliased] = covariance[:, is_aliased] = np.nan
+    return replace(inference, covariance=(covariance + covariance.T) / 2)
+
+
+def _to_units(problem: Problem, columns: Ints, selected: Ints) -> Floats:
+    """Return the matrix from coefficients of the working `columns` to those of 1 and of X."""
+    design = problem.design
+    slopes = (selected[:, None] == columns) * design.factors[columns]
+    intercept = (columns == INTERCEPT) - design.centres[selected] @ slopes
+    return np.vstack([intercept * problem.family.has_intercept, slopes])
+
+
+@dataclass(frozen=True, eq=False)
+class _WhitenedFit:
+    """A maximum of the likelihood. Its matrices run over the outputs, and within each the basis."""
+
+    objective: Objective
+    fit: Fit
+    weighting: Weighting
+
+    @cached_property
+    def basis(self) -> Floats:
+        """The combinations of the active columns, without an intercept that the loss ignores."""
+        factor = inverse_factor(self.objective.working_set, self.fit.active, self._curvature, 0.0)
+        return factor if self.objective.family.has_intercept else factor[:, 1:]
+
+    @cached_property
+    def method(self) -> str:
+        """The variance that is valid, or why none is; see `Inference`."""
+        family, degrees = self.objective.family, self._residual_degrees
+        if self._inverse_hessian is None:
+            return "singular"
+        if self.weighting.kind == "relative" or np.isnan(self._log_likelihood):
+            sandwich = "relative weights" if self.weighting.kind == "relative" else "free scale"
+            return sandwich if degrees > 0 else "saturated"
+        if degrees <= 0:
+            return "saturated" if family.is_quadratic else "model"
+        if family.may_be_overdispersed:
+            is_significant = (
+                chdtrc(degrees, degrees * self._dispersion.item()) < _OVERDISPERSION_LEVEL
+            )
+            return "overdispersion" if is_significant else "model"
+        return "model"
+
+    def fit_statistics(self) -> Inference:
+        """Return all of the inference but the covariance."""
+        problem, family, degrees = self.objective.problem, self.objective.family, np.inf
+        if family.is_quadratic or (self.method != "model" and family.has_independent_rows):
+            degrees = self._residual_degrees
+        inference = Inference(self.method, degrees_of_freedom=degrees)
+        if family.task == "regression" and len(self.fit.coefs) == 1 and self._residual_degrees > 0:
+            dispersion = self._dispersion.item() * problem.deviance_scale
+            inference = replace(inference, dispersion=dispersion)
+        if self.weighting.kind == "relative" or self.method == "saturated":
+            return inference
+        n_free = round(np.trace(self._identified)) * self.basis.shape[1]
+        aic = 2 * (n_free + family.n_nuisance_parameters - self._log_likelihood)
+        return replace(inference, log_likelihood=self._log_likelihood, aic=aic)
+
+    def model_covariance(self) -> Floats:
+        """Return the inverse information; for squared error, times the residual covariance."""
+        assert self._inverse_hessian is not None
+        if self.objective.family.is_quadratic:
+            return np.kron(self._dispersion, np.eye(self.basis.shape[1])) / self._n_rows
+        return self._inverse_hessian / self._n_rows
+
+    def sandwich(self) -> Floats:
+        """Return the covariance that assumes only that the mean is right.
+
+        Independent rows have their gradients divided by 1 less their leverage, which is HC3.
+        """
+        family, (n_outputs, n_rows) = self.objective.family, self.fit.linpred.shape
+        size = self.basis.shape[1]
+        n_batches = min(size, -(-n_outputs * size * n_rows // _VALUES_PER_BATCH))
+        batches = np.array_split(np.arange(size), n_batches) if size else []
+        copies = family.weights * self._n_rows if self._repeats_rows else np.ones(n_rows)
+        rests = np.ones(n_rows)
+        for batch in batches if family.has_independent_rows else ():
+            rests -= (self._columns(batch) ** 2).sum(axis=0) * self._curvature / copies
+        is_exact = rests < _NEGLIGIBLE
+        scales = 1 / (np.sqrt(copies) * np.where(is_exact, np.inf, rests))
+
+        def gradients(batch: Ints) -> Floats:
+            return family.row_gradients(self.fit.linpred, self._columns(batch)) * scales
+
+        meat = self._variance_of_exact_rows(is_exact.nonzero()[0], copies)
+        starts = size * np.arange(n_outputs)[:, None]
+        for first, second in combinations_with_replacement(batches, 2):
+            left = gradients(first)
+            products = np.zeros(meat.shape)
+            block = np.ix_((starts + first).ravel(), (starts + second).ravel())
+            products[block] = left @ (left if first is second else gradients(second)).T
+            meat += products if first is second else products + products.T
+        return self._inverse_hessian @ meat @ self._inverse_hessian
+
+    def _variance_of_exact_rows(self, rows: Ints, copies: Floats) -> Floats:
+        """Give a row that is fitted exactly, as the only one of its level, the others' variance."""
+        columns = self.basis.T @ self.objective.working_set.block(self.fit.active, rows)
+        variances = (self.objective.family.weights * self._curvature / copies)[rows]
+        return np.kron(self._dispersion, (columns * variances) @ columns.T)
+
+    def _columns(self, indices: Ints) -> Floats:
+        coefs = np.ascontiguousarray(self.basis.T[indices])
+        return self.objective.working_set.combine(self.fit.active, coefs)
+
+    @cached_property
+    def _curvature(self) -> Floats:
+        return self.objective.family.expected_curvature(self.fit.linpred)
+
+    @cached_property
+    def _identified(self) -> Floats:
+        """The projection on the combinations of outputs that affect the loss."""
+        return self.objective.family.identified(np.eye(len(self.fit.coefs)))
+
+    @cached_property
+    def _inverse_hessian(self) -> Floats | None:
+        """That of the mean loss, or None if it is singular."""
+        (n_outputs, n_rows), size = self.fit.linpred.shape, self.basis.shape[1]
+        if (hessian_times := self.fit.loss.hessian_times) is None or not size:
+            return np.eye(n_outputs * size)
+        # The directions that the loss ignores get a curvature of 1, and are projected out later.
+        hessian = np.kron(np.eye(n_outputs) - self._identified, np.eye(size))
+        for at, (output, column) in enumerate(np.ndindex(n_outputs, size)):
+            change = np.zeros((n_outputs, n_rows))
+            change[output] = self._columns(np.array([column]))[0]
+            products = self.objective.working_set.correlate(self.fit.active, hessian_times(change))
+            hessian[at] += (products @ self.basis).ravel()
+        values, vectors = np.linalg.eigh(hessian)
+        return (vectors / values) @ vectors.T if values[0] > _NEGLIGIBLE else None
+
+    @cached_property
+    def _dispersion(self) -> Floats:
+        """The (K, K) covariance of the Pearson residuals."""
+        gradient, curvature = self.fit.loss.gradient, self._curvature
+        ratios = np.divide(gradient, curvature, np.zeros(gradient.shape), where=curvature > 0)
+        return ratios @ gradient.T * (self._n_rows / self._residual_degrees)
+
+    @cached_property
+    def _log_likelihood(self) -> float:
+        """In the units of y."""
+        problem = self.objective.problem
+        standardised = self.objective.family.log_likelihood(self.fit.linpred, problem.n_rows)
+        return standardised - problem.n_rows * float(np.log(problem.y_scales).sum())
+
+    @property
+    def _repeats_rows(self) -> bool:
+        """Whether the weights count copies. Those of a rate are taken as its exposure."""
+        return self.weighting.kind == "counts" and not np.isnan(self._log_likelihood)
+
+    @property
+    def _n_rows(self) -> float:
+        return self.weighting.effective_rows if self._repeats_rows else self.weighting.n_rows
+
+    @property
+    def _residual_degrees(self) -> float:
+        return float(self._n_rows - self.basis.shape[1])

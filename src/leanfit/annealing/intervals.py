@@ -1,0 +1,74 @@
+"""Tables of coefficients with their ratios, Wald intervals and p-values."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.options import is_number
+from leanfit.annealing.state import SelectionState
+
+
+def has_intervals(state: SelectionState) -> bool:
+    """Tell whether a model knows the covariance of its coefficients."""
+    inference = state.solution.inference
+    return inference is not None and inference.covariance is not None
+
+
+@allow_overflow
+def wald_tables(state: SelectionState, names: Array, level: float) -> dict[str, pd.DataFrame]:
+    """Return a table for each response, or for each class against the first.
+
+    Its rows are the intercept, which is 0 if the model has none, and the selected features.
+    """
+    if not (is_number(level, 0, 1) and 0 < level < 1):
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does; got {level!r}.")
+    solution, inference, ratio = state.solution, state.solution.inference, state.family.ratio
+    coefs, tables = np.column_stack([solution.intercepts, solution.coefs]), {}
+    for output, contrast in _contrasts(state).items():
+        columns = {"coefficient": contrast @ coefs}
+        if inference is not None and inference.covariance is not None:
+            blocks = inference.covariance.reshape(coefs.shape * 2).diagonal(axis1=1, axis2=3)
+            errors = np.sqrt(np.maximum(contrast @ (contrast @ blocks), 0))
+            columns |= _wald(columns["coefficient"], errors, inference.degrees_of_freedom, level)
+        if ratio is not None:
+            columns[ratio.replace(" ", "_")] = np.exp(columns["coefficient"])
+            limits = (name for name in ("lower", "upper") if name in columns)
+            columns |= {f"ratio_{name}": np.exp(columns[name]) for name in limits}
+        tables[output] = pd.DataFrame(columns, pd.Index(["intercept", *names], tupleize_cols=False))
+    return tables
+
+
+def covariance_table(state: SelectionState, names: Array, has_intercept: bool) -> pd.DataFrame:
+    """Label the covariance of the intercept, if there is one, and the selected features."""
+    inference, n_outputs = state.solution.inference, len(state.solution.coefs)
+    if inference is None or inference.covariance is None:
+        raise AttributeError(
+            "This model has no covariance of its coefficients; summary() says why."
+        )
+    index = pd.Index(["intercept", *names], tupleize_cols=False)
+    is_kept = np.tile(np.arange(len(index)) >= (not has_intercept), n_outputs)
+    if n_outputs > 1:
+        index = pd.MultiIndex.from_product([pd.Index(np.asarray(state.labels)), index])
+    return pd.DataFrame(inference.covariance, index, index).loc[is_kept, is_kept]
+
+
+def _contrasts(state: SelectionState) -> dict[str, Floats]:
+    """Name the combinations of outputs to report. Only differences of classes have a meaning."""
+    identity = np.eye(len(state.solution.coefs))
+    if len(identity) == 1:
+        return {"": identity[0]}
+    labels = list(map(str, np.asarray(state.labels)))
+    if state.family.task == "regression":
+        return dict(zip(labels, identity, strict=True))
+    names = (f"{label} against {labels[0]}" for label in labels[1:])
+    return dict(zip(names, identity[1:] - identity[0], strict=True))
+
+
+def _wald(coefs: Floats, errors: Floats, degrees: float, level: float) -> dict[str, Floats]:
+    tail, statistics = (1 - level) / 2, -np.abs(coefs) / errors
+    is_normal = degrees == np.inf
+    margins = -errors * (ndtri(tail) if is_normal else stdtrit(degrees, tail))
+    p_values = 2 * (ndtr(statistics) if is_normal else stdtr(degrees, statistics))
+    limits = {"lower": coefs - margins, "upper": coefs + margins}
+    return {"std_error": errors, **limits, "p_value": p_values}
