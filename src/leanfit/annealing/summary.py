@@ -22,6 +22,11 @@ _SELECTED = (
     "These rows also chose the features, so effects and fit look better than they are, and no "
     "p-value would be valid. For intervals, call refit on other rows."
 )
+_THETA = (
+    "The variance is mean + mean² / theta. The deviance is measured from a saturated Poisson "
+    "model, so that it compares models of different theta."
+)
+_INFINITE_THETA = "Theta is infinite: these counts are not overdispersed, so the fit is Poisson's."
 _VARIANCES = {
     "model": "the model's own variance",
     "relative weights": "the sandwich variance, since the weights are relative",
@@ -32,13 +37,25 @@ _VARIANCES = {
     "free scale": "the sandwich variance, since y is not whole counts",
 }
 _OBSTACLES = {
-    "no likelihood": "the {family} is no likelihood. loss='logistic' has them",
-    "ridge": "a ridge biases the coefficients. ridge=0 has them",
-    "separation": "those of Wald need a maximum. Merge rare levels, or leave such columns out",
+    "no likelihood": "the {family} is no likelihood",
+    "ridge": "a ridge biases the coefficients",
+    "separation": "under separation the likelihood has no maximum",
     "saturated": "no row is left over to estimate the variance",
     "singular": "the rows do not determine every coefficient",
     "too many": f"the model has more than {MOST_COEFFICIENTS:,} coefficients",
 }
+_REMEDIES = {
+    "no likelihood": " loss='logistic' gives them.",
+    "ridge": " ridge=0 gives them.",
+    "separation": " Merge rare levels, or leave out what separates.",
+}
+
+
+def why_no_intervals(state: SelectionState) -> str:
+    """Return the reason, as a clause."""
+    if (inference := state.solution.inference) is None:
+        return "the same rows chose the features"
+    return _OBSTACLES[inference.method].format(family=state.family.title)
 
 
 def summarise(model: Any, level: float) -> Summary:
@@ -64,10 +81,13 @@ def summarise(model: Any, level: float) -> Summary:
         counts = _whole_if_possible(state.sample.class_counts)
         tables["classes"] = pd.DataFrame({"rows": counts}, state.labels)
     tables["fit"] = _fit_table(state, float(model.ridge))
+    title = f"{title_of(model)}: {len(names)} of {model.n_features_in_:,} features"
     notes = (*shared_notes(model), *_model_notes(model, level))
-    return Summary(
-        f"{title_of(model)}: {len(names)} of {model.n_features_in_:,} features", tables, notes
-    )
+    return Summary(title, tables, notes, ("position", "effect") * _has_wide_table(state))
+
+
+def _has_wide_table(state: SelectionState) -> bool:
+    return len(state.solution.coefs) == 1 and has_intervals(state)
 
 
 def _described_features(features: pd.DataFrame, state: SelectionState) -> pd.DataFrame:
@@ -105,17 +125,17 @@ def _whole_if_possible(counts: Any) -> Any:
 def _model_notes(model: Any, level: float) -> Iterator[str]:
     state: SelectionState = model.fitted_state()
     solution, inference = state.solution, state.solution.inference
-    if len(solution.selected):
+    if len(solution.selected) and not _has_wide_table(state):
         yield _JOINT_EFFECT if len(solution.coefs) > 1 else _EFFECT
-    if solution.parameters.get("theta") == np.inf:
-        yield "Theta is infinite: these counts are not overdispersed, so the fit is Poisson's."
+    if "theta" in solution.parameters:
+        yield _INFINITE_THETA if solution.parameters["theta"] == np.inf else _THETA
     if solution.prior_sd is not None:
         yield _separation_note(model)
     if inference is None:
         yield from [_SELECTED] * bool(len(solution.selected))
     elif inference.covariance is None:
-        obstacle = _OBSTACLES[inference.method].format(family=state.family.title)
-        yield f"There are no intervals or p-values, since {obstacle}."
+        remedy = _REMEDIES.get(inference.method, "")
+        yield f"There are no intervals or p-values, since {why_no_intervals(state)}.{remedy}"
     else:
         degrees = inference.degrees_of_freedom
         law = "" if degrees == np.inf else f" (t on {degrees:,.12g} degrees of freedom)"

@@ -1,0 +1,269 @@
+"""The forest plot: each coefficient or ratio with its interval, beside the same in numbers."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from leanfit._core.arrays import Array, Ints
+from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.estimator import predictor_of
+from leanfit._core.options import check_count, check_flag
+from leanfit.annealing.base import FSAEstimator
+from leanfit.annealing.intervals import has_intervals, wald_tables
+from leanfit.annealing.state import SelectionState, Solution, overall
+from leanfit.annealing.summary import names_at, why_no_intervals
+from leanfit.formula import Formula
+from leanfit.plot.labels import literal, literals
+from leanfit.plot.style import INK, MUTED, one_axes
+
+_POINTS, _INDENT, _GAP = 9, 10, 14
+_LONGEST_LABEL = 40
+# Inches for the figure's width, for each line, and for the axis and the headings.
+_WIDTH, _LINE_HEIGHT, _MARGINS = 8.0, 0.25, 1.1
+# A log axis needs finite limits, so it ends at these ratios.
+_DRAWN_RATIOS = 1e-50, 1e50
+_SMALLEST_P, _MOST_DECIMALS = 0.001, 8
+_ESTIMATES = ["coefficient", "lower", "upper"]
+_REFERENCE = "reference"
+
+
+class _Line(NamedTuple):
+    """A label, and the place of its column among the selected, or -1. A `word` replaces numbers."""
+
+    label: str
+    depth: int = 0
+    at: int = -1
+    word: str = ""
+    is_numeric: bool = False
+
+
+def forest(
+    model: Any,
+    *,
+    level: float = 0.95,
+    per_sd: bool = False,
+    labels: Mapping[Any, str] | None = None,
+    n_terms: int = 40,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot each feature's odds, rate or hazard ratio, or else its coefficient, with its interval.
+
+    A formula's columns stand under their term, and a factor shows its reference level. Where no
+    interval is valid, as after selection, the plot has none and says why.
+
+    Parameters
+    ----------
+    model : FSARegressor, FSAClassifier, FSACox or FSACV, fitted, or a Formula of one
+    level : float, default 0.95
+    per_sd : bool, default False
+        Give the effect of a column's standard deviation, and not of its unit. In a formula this
+        applies to the terms that are one numeric column.
+    labels : mapping, optional
+        Other text for some of the plot's labels, such as ``{"lwt": "Weight (lb)"}``.
+    n_terms : int, default 40
+        Of more terms, only those with the largest effects are drawn.
+    ax : Axes, optional
+    """
+    estimator = predictor_of(model)
+    if not isinstance(estimator, FSAEstimator):
+        raise InputTypeError(f"forest needs a fitted FSA model or FSACV; got {model!r}.")
+    state, names = estimator.fitted_state(), names_at(estimator, estimator.selected_)
+    if not len(names):
+        raise ValueError("This model has no features, so there is nothing to draw.")
+    terms = _terms(model, state.solution.selected, names)
+    shown = _strongest(terms, state.solution, check_count("n_terms", n_terms))
+    lines = pd.DataFrame([line for term in shown for line in term])
+    rows = _with_numbers(
+        lines, state, wald_tables(state, names, level), check_flag("per_sd", per_sd)
+    )
+    rows["label"] = _renamed(rows["label"].tolist(), labels or {})
+
+    ax = one_axes(ax, (_WIDTH, _MARGINS + _LINE_HEIGHT * len(rows)))
+    _draw_estimates(ax, rows, is_ratio=state.family.ratio is not None)
+    _write_labels(ax, rows)
+    _write_columns(ax, _columns(rows, state, level))
+    caption = _caption(state, per_sd)
+    if len(shown) < len(terms):
+        caption += f"\nThe {len(shown)} largest effects of {len(terms):,} terms."
+    ax.set_xlabel(caption, fontsize=_POINTS)
+    return ax
+
+
+def _terms(model: Any, selected: Ints, names: Array) -> list[list[_Line]]:
+    """Return the lines of each term that has a selected column."""
+    if not isinstance(model, Formula):
+        return [[_Line(str(name), at=at, is_numeric=True)] for at, name in enumerate(names)]
+    design = model.fitted_state().design
+    owners, references = design.column_terms[selected], design.reference_levels
+    factors = {each.name for each in design.variables.values() if each.levels}
+    terms = []
+    for term in np.unique(owners):
+        name, places = design.term_names[term], np.flatnonzero(owners == term).tolist()
+        if names[places[0]] == name:
+            terms.append([_Line(name, at=places[0], is_numeric=name not in factors)])
+            continue
+        lines = [_Line(name)]
+        if name in references and f"{name}[{references[name]}]" not in design.column_names:
+            lines.append(_Line(str(references[name]), 1, word=_REFERENCE))
+        level = slice(len(name) + 1, -1) if name in factors else slice(None)
+        terms.append(lines + [_Line(names[at][level], 1, at) for at in places])
+    return terms
+
+
+def _strongest(terms: list[list[_Line]], solution: Solution, count: int) -> list[list[_Line]]:
+    effects = np.abs(overall(solution.effects))
+    sizes = np.array([max(effects[line.at] for line in term if line.at >= 0) for term in terms])
+    return [terms[at] for at in np.sort(np.argsort(-sizes, kind="stable")[:count])]
+
+
+def _with_numbers(
+    lines: pd.DataFrame, state: SelectionState, tables: dict[str, pd.DataFrame], per_sd: bool
+) -> pd.DataFrame:
+    """Give each line its numbers, or NaN. Several outputs each get all lines, under a heading."""
+    solution, places = state.solution, lines["at"].to_numpy()
+    coefs, effects = overall(solution.coefs), overall(solution.effects)
+    deviations = np.divide(effects, coefs, np.ones(len(coefs)), where=coefs != 0)
+    units = np.where(lines["is_numeric"] & per_sd, deviations[places], 1)
+    is_aliased = np.isin(solution.selected, solution.aliased)[places] & (places >= 0)
+    lines, parts = lines.assign(word=lines["word"].mask(is_aliased, "aliased")), []
+    for output, table in tables.items():
+        numbers = table.iloc[1:].reset_index(drop=True).reindex(columns=[*_ESTIMATES, "p_value"])
+        numbers = numbers.reindex(np.where(is_aliased, -1, places)).set_axis(lines.index)
+        numbers[_ESTIMATES] = numbers[_ESTIMATES].mul(units, axis=0)
+        if len(tables) > 1:
+            parts.append(pd.DataFrame([_Line(output, depth=-1)]))
+        parts.append(lines.join(numbers))
+    rows = pd.concat(parts, ignore_index=True)
+    if state.family.ratio:
+        with np.errstate(over="ignore"):
+            rows[_ESTIMATES] = np.exp(rows[_ESTIMATES])
+    return rows.assign(depth=rows["depth"] - rows["depth"].min())
+
+
+def _renamed(labels: list[str], given: Mapping[Any, str]) -> list[str]:
+    """Return the labels as they are written: renamed, shortened and literal."""
+    others, distinct = {str(key): given[key] for key in given}, list(dict.fromkeys(labels))
+    if unknown := [label for label in others if label not in distinct]:
+        raise ValueError(f"labels has {listed(unknown)}, but the plot's are {listed(distinct)}.")
+    labels = [others.get(label, label) for label in labels]
+    distinct = list(dict.fromkeys(labels))
+    shortened = dict(zip(distinct, literals(distinct, _LONGEST_LABEL), strict=True))
+    return [shortened[label] for label in labels]
+
+
+def _measure(state: SelectionState) -> str:
+    return (state.family.ratio or "coefficient").capitalize()
+
+
+def _caption(state: SelectionState, per_sd: bool) -> str:
+    caption = _measure(state)
+    if state.family.task != "regression" and state.labels is not None and len(state.labels) == 2:
+        first, second = literals(state.labels)
+        caption += f" of {second} against {first}"
+    caption += ", per standard deviation" * per_sd + " (log scale)" * bool(state.family.ratio)
+    if has_intervals(state):
+        return caption
+    return f"{caption}\nNo intervals, since {why_no_intervals(state)}."
+
+
+def _columns(rows: pd.DataFrame, state: SelectionState, level: float) -> dict[str, list[str]]:
+    """Return the text of the table, by heading."""
+    is_ratio = state.family.ratio is not None
+    estimates, lower, upper = ([_number(x, is_ratio) for x in rows[name]] for name in _ESTIMATES)
+    columns = {_measure(state): [a or b for a, b in zip(rows["word"], estimates, strict=True)]}
+    if has_intervals(state):
+        limits = [low and f"{low} to {high}" for low, high in zip(lower, upper, strict=True)]
+        columns |= {f"{100 * level:g}% CI": limits, "p": list(map(_p_value, rows["p_value"]))}
+    return columns
+
+
+def _number(value: float, is_ratio: bool) -> str:
+    """Give three significant digits, or more if a ratio would otherwise read as 1."""
+    if np.isnan(value):
+        return ""
+    if is_ratio and 10**-_MOST_DECIMALS < abs(value - 1) < 0.01:
+        return f"{value:.{-int(np.floor(np.log10(abs(value - 1))))}f}"
+    text = f"{value:,.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def _p_value(value: float) -> str:
+    if np.isnan(value):
+        return ""
+    return f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.{2 if value >= 0.1 else 3}f}"
+
+
+def _draw_estimates(ax: Axes, rows: pd.DataFrame, is_ratio: bool) -> None:
+    estimates, null = rows[_ESTIMATES], float(is_ratio)
+    if is_ratio:
+        estimates = estimates.clip(*_DRAWN_RATIOS)
+        ax.set_xscale("log")
+    ax.axvline(null, color=MUTED, linewidth=1, zorder=1)
+    bounded, references = estimates.dropna(), np.flatnonzero(rows["word"] == _REFERENCE)
+    ax.hlines(bounded.index, bounded["lower"], bounded["upper"], color=INK, linewidth=1.2)
+    look: dict[str, Any] = {"marker": "s", "markersize": 5, "linestyle": "", "color": INK}
+    ax.plot(estimates["coefficient"], rows.index, **look)
+    ax.plot(np.full(len(references), null), references, markerfacecolor="white", **look)
+    ax.set(ylim=(len(rows) - 0.4, -0.6), yticks=[])
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=_POINTS)
+    if is_ratio:
+        _tick_ratios(ax)
+
+
+def _tick_ratios(ax: Axes) -> None:
+    """Mark round ratios in plain numbers, unless they span many powers of 10."""
+    decades = np.ptp(np.log10(ax.get_xlim()))
+    if decades < 5:
+        logarithmic = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=12)
+        linear = MaxNLocator(5, steps=[1, 2, 5, 10])
+        ax.xaxis.set_major_locator(linear if decades < 0.8 else logarithmic)
+        ax.xaxis.set_major_formatter("{x:.9g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _write_labels(ax: Axes, rows: pd.DataFrame) -> None:
+    """Write the labels to the left of the axes. If some are indented, the others are bold."""
+    indents = (_INDENT * rows["depth"]).tolist()
+    texts = [
+        _write(ax, label, 0, at, is_bold=any(indents) and not indents[at])
+        for at, label in enumerate(rows["label"])
+    ]
+    width = max(_width(text) + indent for text, indent in zip(texts, indents, strict=True))
+    for text, indent in zip(texts, indents, strict=True):
+        text.set_position((indent - width - _GAP, 0))
+
+
+def _write_columns(ax: Axes, columns: dict[str, list[str]]) -> None:
+    """Write a table to the right of the axes, with its headings above the first line."""
+    edge = 0.0
+    for heading, cells in columns.items():
+        texts = [_write(ax, literal(heading), 1, -1.1, is_bold=True)]
+        texts += [_write(ax, cell, 1, at) for at, cell in enumerate(cells) if cell]
+        edge += _GAP + max(map(_width, texts))
+        for text in texts:
+            text.set(horizontalalignment="right", position=(edge, 0))
+
+
+def _write(ax: Axes, text: str, side: int, height: float, is_bold: bool = False) -> Any:
+    return ax.annotate(
+        text,
+        (side, height),
+        (0, 0),
+        xycoords=("axes fraction", "data"),
+        textcoords="offset points",
+        annotation_clip=False,
+        color=INK,
+        fontsize=_POINTS,
+        fontweight="bold" if is_bold else "normal",
+        verticalalignment="center",
+    )
+
+
+def _width(text: Any) -> float:
+    """Return the width in points."""
+    return float(text.get_window_extent().width * 72 / text.figure.dpi)
