@@ -217,7 +217,8 @@ def test_the_summary_says_why_a_full_model_has_no_intervals(monkeypatch):
     path = fsa_path(case.model(ridge=10), X, case.y, [3, 2, 1])
     assert_no_intervals(path.model(3), "a ridge biases")
     assert_no_intervals(case.model(loss="hinge").fit(X, case.y), "hinge loss is no likelihood")
-    assert_no_intervals(FSARegressor(2).fit([[0, 1], [1, 0], [2, 2]], [1, 5, 2]), "no row is left")
+    assert_no_intervals(FSARegressor(2).fit([[0, 1], [1, 0], [2, 2]], [1, 5, 2]), "fit is exact")
+    assert_no_intervals(FSARegressor(3).fit(X, 2 * X[:, 0]), "fit is exact")
     monkeypatch.setattr(inference, "MOST_COEFFICIENTS", 3)
     assert_no_intervals(case.model().fit(X, case.y), "coefficients.")
 

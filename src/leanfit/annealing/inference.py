@@ -14,6 +14,7 @@ from scipy.special import chdtrc
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.weights import Weighting
 from leanfit.annealing.designs.base import INTERCEPT
+from leanfit.annealing.families.base import Loss
 from leanfit.annealing.solvers.factorisation import inverse_factor
 from leanfit.annealing.solvers.objective import Fit, Objective, Problem
 from leanfit.annealing.solvers.separation import separating_columns
@@ -25,6 +26,8 @@ MOST_COEFFICIENTS = 2500
 _OVERDISPERSION_LEVEL = 0.05
 # An eigenvalue of the whitened Hessian, or 1 less a leverage, is 0 if it is below this.
 _NEGLIGIBLE = 1e-8
+# A residual variance of this share of the response's is rounding.
+_ROUNDING = 1e-26
 # The rows' gradients are held this many numbers (128 MB) at a time.
 _VALUES_PER_BATCH = 2**24
 
@@ -81,7 +84,9 @@ class _WhitenedFit:
     @cached_property
     def basis(self) -> Floats:
         """The combinations of the active columns, without an intercept that the loss ignores."""
-        factor = inverse_factor(self.objective.working_set, self.fit.active, self._curvature, 0.0)
+        factor = inverse_factor(
+            self.objective.working_set, self.fit.active, self._loss.curvature, 0.0
+        )
         return factor if self.objective.family.has_intercept else factor[:, 1:]
 
     @cached_property
@@ -90,16 +95,14 @@ class _WhitenedFit:
         family, degrees = self.objective.family, self._residual_degrees
         if self._inverse_hessian is None:
             return "singular"
+        if family.is_quadratic and (degrees <= 0 or self._loss.value < _ROUNDING):
+            return "saturated"
         if self.weighting.kind == "relative" or np.isnan(self._log_likelihood):
-            sandwich = "relative weights" if self.weighting.kind == "relative" else "free scale"
-            return sandwich if degrees > 0 else "saturated"
-        if degrees <= 0:
-            return "saturated" if family.is_quadratic else "model"
-        if family.may_be_overdispersed:
-            is_significant = (
-                chdtrc(degrees, degrees * self._dispersion.item()) < _OVERDISPERSION_LEVEL
-            )
-            return "overdispersion" if is_significant else "model"
+            reason = "relative weights" if self.weighting.kind == "relative" else "free scale"
+            return reason if degrees > 0 else "saturated"
+        if family.may_be_overdispersed and degrees > 0:
+            p_value = chdtrc(degrees, degrees * self._dispersion.item())
+            return "overdispersion" if p_value < _OVERDISPERSION_LEVEL else "model"
         return "model"
 
     def fit_statistics(self) -> Inference:
@@ -136,7 +139,7 @@ class _WhitenedFit:
         copies = family.weights * self._n_rows if self._repeats_rows else np.ones(n_rows)
         rests = np.ones(n_rows)
         for batch in batches if family.has_independent_rows else ():
-            rests -= (self._columns(batch) ** 2).sum(axis=0) * self._curvature / copies
+            rests -= (self._columns(batch) ** 2).sum(axis=0) * self._loss.curvature / copies
         is_exact = rests < _NEGLIGIBLE
         scales = 1 / (np.sqrt(copies) * np.where(is_exact, np.inf, rests))
 
@@ -156,7 +159,7 @@ class _WhitenedFit:
     def _variance_of_exact_rows(self, rows: Ints, copies: Floats) -> Floats:
         """Give a row that is fitted exactly, as the only one of its level, the others' variance."""
         columns = self.basis.T @ self.objective.working_set.block(self.fit.active, rows)
-        variances = (self.objective.family.weights * self._curvature / copies)[rows]
+        variances = (self.objective.family.weights * self._loss.curvature / copies)[rows]
         return np.kron(self._dispersion, (columns * variances) @ columns.T)
 
     def _columns(self, indices: Ints) -> Floats:
@@ -164,8 +167,8 @@ class _WhitenedFit:
         return self.objective.working_set.combine(self.fit.active, coefs)
 
     @cached_property
-    def _curvature(self) -> Floats:
-        return self.objective.family.expected_curvature(self.fit.linpred)
+    def _loss(self) -> Loss:
+        return self.objective.family.with_expected_hessian(self.fit.linpred)
 
     @cached_property
     def _identified(self) -> Floats:
@@ -176,7 +179,7 @@ class _WhitenedFit:
     def _inverse_hessian(self) -> Floats | None:
         """That of the mean loss, or None if it is singular."""
         (n_outputs, n_rows), size = self.fit.linpred.shape, self.basis.shape[1]
-        if (hessian_times := self.fit.loss.hessian_times) is None or not size:
+        if (hessian_times := self._loss.hessian_times) is None or not size:
             return np.eye(n_outputs * size)
         # The directions that the loss ignores get a curvature of 1, and are projected out later.
         hessian = np.kron(np.eye(n_outputs) - self._identified, np.eye(size))
@@ -191,7 +194,7 @@ class _WhitenedFit:
     @cached_property
     def _dispersion(self) -> Floats:
         """The (K, K) covariance of the Pearson residuals."""
-        gradient, curvature = self.fit.loss.gradient, self._curvature
+        gradient, curvature = self._loss.gradient, self._loss.curvature
         ratios = np.divide(gradient, curvature, np.zeros(gradient.shape), where=curvature > 0)
         return ratios @ gradient.T * (self._n_rows / self._residual_degrees)
 

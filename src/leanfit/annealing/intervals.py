@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from leanfit._core.arrays import Array, Floats, allow_overflow
+from leanfit._core.arrays import Array, Floats
 from leanfit._core.options import is_number
 from leanfit.annealing.state import SelectionState
 
@@ -15,7 +15,7 @@ def has_intervals(state: SelectionState) -> bool:
     return inference is not None and inference.covariance is not None
 
 
-@allow_overflow
+@np.errstate(all="ignore")
 def wald_tables(state: SelectionState, names: Array, level: float) -> dict[str, pd.DataFrame]:
     """Return a table for each response, or for each class against the first.
 

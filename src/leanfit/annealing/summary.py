@@ -40,7 +40,7 @@ _OBSTACLES = {
     "no likelihood": "the {family} is no likelihood",
     "ridge": "a ridge biases the coefficients",
     "separation": "under separation the likelihood has no maximum",
-    "saturated": "no row is left over to estimate the variance",
+    "saturated": "the fit is exact, and leaves no residuals to give a variance",
     "singular": "the rows do not determine every coefficient",
     "too many": f"the model has more than {MOST_COEFFICIENTS:,} coefficients",
 }

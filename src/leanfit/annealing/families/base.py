@@ -217,9 +217,9 @@ class Family(ABC):
         """The number of parameters that AIC counts beside the coefficients."""
         return 0
 
-    def expected_curvature(self, linpred: Floats) -> Floats:
-        """Return each row's Fisher information, which a canonical link makes its curvature."""
-        return self.evaluate(linpred).curvature
+    def with_expected_hessian(self, linpred: Floats) -> Loss:
+        """Return the loss with Fisher's information, which under a canonical link is its Hessian."""
+        return self.evaluate(linpred)
 
     def row_gradients(self, linpred: Floats, columns: Floats) -> Floats:
         """Return each row's (K * d, n) share of the gradient in the coefficients of d `columns`."""

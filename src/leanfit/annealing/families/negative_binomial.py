@@ -7,8 +7,9 @@ features under its own dispersion. The gradient is that at a fixed theta, since 
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,18 +24,21 @@ _LARGEST_LOG_MEAN = 100.0
 # A theta of this many times the largest count leaves the variance that of the Poisson.
 _POISSON_LIKE = 1e7
 # Newton's steps in log theta. After one as short as the last, the error is about its square.
-_MOST_STEPS, _LONGEST_STEP, _LAST_STEP = 60, 3.0, 1e-5
+_MOST_STEPS, _LONGEST_STEP, _LAST_STEP = 60, 3.0, 1e-6
 # From here up, five terms of Stirling's series give 15 digits.
 _ASYMPTOTIC = 15.0
 
 
 @register
+@dataclass(frozen=True)
 class NegativeBinomial(Poisson):
     """The negative log-likelihood, less that of a saturated Poisson model, with a log link.
 
     Unlike the deviance at a given theta, it can be compared between models of different theta.
     Where theta is infinite, it is the Poisson family's loss.
     """
+
+    searching: bool = False
 
     name, title = "negative-binomial", "negative binomial"
     required_parameters = ("theta",)
@@ -56,7 +60,21 @@ class NegativeBinomial(Poisson):
 
     def evaluate(self, linpred: Floats) -> Loss:
         """Return the loss and its derivatives at `linpred`, under the best theta."""
-        return self._profile(linpred)[1]
+        theta, theta_curvature, loss = self._profile(linpred)
+        if self.searching or theta == math.inf:
+            return loss
+        # Theta follows the linear predictor, which takes a matrix of rank one off the Hessian.
+        means = _means(linpred)
+        mixed = loss.gradient[0] * means / (theta * (means + theta))
+
+        def hessian_times(change: Floats) -> Floats:
+            return loss.curvature * change - mixed * (change[0] @ mixed / theta_curvature)
+
+        return loss._replace(hessian_times=hessian_times)
+
+    def for_search(self) -> Self:
+        """Return the loss with the Hessian at a fixed theta, which is quicker to solve with."""
+        return replace(self, searching=True)
 
     def fitted_parameters(self, linpred: Floats) -> dict[str, Any]:
         """Return theta, which is infinite if the counts vary no more than Poisson's."""
@@ -67,28 +85,35 @@ class NegativeBinomial(Poisson):
         """Theta."""
         return 1
 
-    def expected_curvature(self, linpred: Floats) -> Floats:
-        """Return the Fisher information of each row."""
-        means = _means(linpred)
-        return self.weights * means / (1 + means / self._profile(linpred)[0])
+    def with_expected_hessian(self, linpred: Floats) -> Loss:
+        """Return the loss with Fisher's information, in which theta is orthogonal to the means."""
+        (theta, _, loss), means = self._profile(linpred), _means(linpred)
+        return loss._replace(curvature=self.weights * means / (1 + means / theta))
 
     def held_out(self, train: Ints, test: Ints) -> Callable[[Floats], float]:
         """Return the mean loss of the `test` rows, under the theta of the `train` rows."""
         fitted, tested = self.on(train), self.on(test)
-        return lambda linpred: (
-            tested._loss(linpred[:, test], fitted._profile(linpred[:, train])[0]).value
-        )
+
+        def loss(linpred: Floats) -> float:
+            theta = fitted._profile(linpred.take(train, axis=1))[0]
+            return tested._loss(linpred.take(test, axis=1), theta).value
+
+        return loss
 
     @cached_property
     def cone(self) -> Cone | None:
         """That of the Poisson family: only the mean of a count of 0 can fall for ever."""
         return Poisson(self.targets, self.weights, self.offset).cone
 
-    def _profile(self, linpred: Floats) -> tuple[float, Loss]:
-        """Return the best theta and its loss. Infinity can be a second local minimum."""
-        theta = _best_theta(self.targets[0], self.weights, _means(linpred), *self._frequencies)
-        losses = {each: self._loss(linpred, each) for each in (math.inf, theta)}
-        return min(losses.items(), key=lambda item: item[1].value)
+    def _profile(self, linpred: Floats) -> tuple[float, float, Loss]:
+        """Return the best theta, the second derivative in it, and the loss there."""
+        rows = self.targets[0], self.weights, _means(linpred)
+        theta, curvature = _best_theta(*rows, *self._frequencies)
+        # An infinite theta can be a second local minimum.
+        limit = super().evaluate(linpred)
+        if theta == math.inf or limit.value <= (loss := self._loss(linpred, theta)).value:
+            return math.inf, 0.0, limit
+        return theta, curvature, loss
 
     def _loss(self, linpred: Floats, theta: float) -> Loss:
         if theta == math.inf:
@@ -144,10 +169,11 @@ def _saturated_loss(distinct: Floats, shares: Floats, theta: float) -> float:
 @kernel
 def _best_theta(
     counts: Floats, weights: Floats, means: Floats, distinct: Floats, shares: Floats
-) -> float:
+) -> tuple[float, float]:
     """Find where the deviance rises with theta as fast as the saturated loss falls.
 
     The log of the ratio of these slopes is nearly linear in log theta, so Newton's method is quick.
+    Also return the second derivative of the loss in theta.
     """
     log_theta, low, high = 0.0, -math.inf, math.inf
     for _ in range(_MOST_STEPS):
@@ -155,14 +181,14 @@ def _best_theta(
         rise, rise_slope = _deviance_slopes(counts, weights, means, theta)
         fall, fall_slope = _saturated_slopes(distinct, shares, theta)
         if theta > _POISSON_LIKE * distinct[-1] or not (rise > 0 and fall < 0):
-            return math.inf
+            return math.inf, 0.0
         gap, slope = math.log(-rise / fall), theta * (rise_slope / rise - fall_slope / fall)
         low, high = (log_theta, high) if gap < 0 else (low, log_theta)
         change = -gap / max(slope, abs(gap) / _LONGEST_STEP) if gap else 0.0
         if abs(change) < _LAST_STEP:
-            return math.exp(log_theta + change)
+            break
         log_theta = log_theta + change if low < log_theta + change < high else (low + high) / 2
-    return math.exp(log_theta)
+    return theta * math.exp(change), rise_slope + fall_slope
 
 
 @step
