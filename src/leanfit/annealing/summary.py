@@ -34,7 +34,7 @@ _VARIANCES = {
         "the sandwich variance, since the counts are overdispersed. "
         "family='negative-binomial' may give narrower ones"
     ),
-    "free scale": "the sandwich variance, since y is not whole counts",
+    "free scale": "the sandwich variance, since the family does not fix the variance of this y",
 }
 _OBSTACLES = {
     "no likelihood": "the {family} is no likelihood",
@@ -136,7 +136,7 @@ def _model_notes(model: Any, level: float) -> Iterator[str]:
     elif inference.covariance is None:
         remedy = _REMEDIES.get(inference.method, "")
         yield f"There are no intervals or p-values, since {why_no_intervals(state)}.{remedy}"
-    else:
+    elif len(solution.selected) or getattr(model, "fit_intercept", False):
         degrees = inference.degrees_of_freedom
         law = "" if degrees == np.inf else f" (t on {degrees:,.12g} degrees of freedom)"
         yield f"The {100 * level:g}% Wald intervals{law} use {_VARIANCES[inference.method]}."

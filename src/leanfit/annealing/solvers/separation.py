@@ -49,6 +49,8 @@ _FEASIBILITY = 1e-7
 _CONSTRAINTS_PER_UNKNOWN = 10
 # Of more columns that separate together, it would take long to find which are needed.
 _MOST_PRUNED = 30
+# With several classes and more coefficients, testing each column takes seconds, so none is named.
+_MOST_TESTED = 300
 
 
 def minimum_if_any(objective: Objective, active: Ints, coefs: Floats, cone: Cone) -> Fit | None:
@@ -76,6 +78,8 @@ def separating_columns(objective: Objective, fit: Fit) -> Ints:
 
     `fit` is that under the weak prior, whose largest coefficients are the first suspects.
     """
+    if len(fit.coefs) > 1 and fit.coefs.size > _MOST_TESTED:
+        return fit.active[:0]
     problem, n_kept = objective.problem, int(objective.problem.has_intercept)
     cone = objective.family.cone
     assert cone is not None
