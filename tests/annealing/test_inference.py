@@ -46,7 +46,8 @@ FITS = {
     ),
     "negative_binomial_weighted": (counts(6, "negative-binomial"), DAYS, "quine", "share"),
     "cox": (FSACox(5), DEATHS, "veteran"),
-    # COX
+    "cox_breslow": (FSACox(5, ties="breslow"), DEATHS, "veteran"),
+    "cox_strata": (FSACox(2), "Surv(time, status) ~ trt + karno + strata(celltype)", "veteran"),
     "cox_weighted": (FSACox(5), DEATHS, "veteran", "share"),
 }
 

@@ -6,7 +6,7 @@ the loss, so that nearly collinear columns lose no digits. One matrix leads to t
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import chain
 
 import numpy as np
 from scipy.special import chdtrc
@@ -50,14 +50,13 @@ def infer(objective: Objective, fit: Fit, solution: Solution, weighting: Weighti
     if fit.coefs.size > MOST_COEFFICIENTS:
         return Inference("too many")
     whitened = _WhitenedFit(objective, fit, weighting)
-    method, inference = whitened.method, whitened.fit_statistics()
-    if method in ("saturated", "singular"):
+    inference = whitened.fit_statistics()
+    if inference.method in ("saturated", "singular"):
         return inference
-    covariance = whitened.model_covariance() if method == "model" else whitened.sandwich()
     outputs = family.identified(np.diag(problem.y_scales))
     features = _to_units(problem, objective.columns[fit.active], solution.selected)
     to_units = np.kron(outputs, features @ whitened.basis)
-    covariance = to_units @ covariance @ to_units.T
+    covariance = to_units @ whitened.covariance() @ to_units.T
     is_aliased = np.tile(
         np.append(False, np.isin(solution.selected, solution.aliased)), len(outputs)
     )
@@ -120,50 +119,59 @@ class _WhitenedFit:
         aic = 2 * (n_free + family.n_nuisance_parameters - self._log_likelihood)
         return replace(inference, log_likelihood=self._log_likelihood, aic=aic)
 
-    def model_covariance(self) -> Floats:
-        """Return the inverse information; for squared error, times the residual covariance."""
-        assert self._inverse_hessian is not None
+    def covariance(self) -> Floats:
+        """Return the inverse information, or the sandwich if the `method` asks for that."""
+        inverse = self._inverse_hessian
+        assert inverse is not None
+        if self.method != "model":
+            return inverse @ self._gradient_variance() @ inverse
         if self.objective.family.is_quadratic:
             return np.kron(self._dispersion, np.eye(self.basis.shape[1])) / self._n_rows
-        return self._inverse_hessian / self._n_rows
+        return inverse / self._n_rows
 
-    def sandwich(self) -> Floats:
-        """Return the covariance that assumes only that the mean is right.
+    def _gradient_variance(self) -> Floats:
+        """Estimate it from the rows' gradients, each over 1 less its leverage, which is HC3."""
+        weights = self.objective.family.weights
+        copies = weights * self._n_rows if self._repeats_rows else np.ones(len(weights))
+        rests = 1 - self._leverages() / copies
+        scales = 1 / (np.sqrt(copies) * np.where(rests < _NEGLIGIBLE, np.inf, rests))
+        # A row that is fitted exactly, as the only one of its level, gets the others' dispersion.
+        exact = np.flatnonzero(rests < _NEGLIGIBLE)
+        columns = self.basis.T @ self.objective.working_set.block(self.fit.active, exact)
+        products = (columns * (weights * self._loss.curvature / copies)[exact]) @ columns.T
+        return self._gradient_products(scales) + np.kron(self._dispersion, products)
 
-        Independent rows have their gradients divided by 1 less their leverage, which is HC3.
-        """
-        family, (n_outputs, n_rows) = self.objective.family, self.fit.linpred.shape
-        size = self.basis.shape[1]
-        n_batches = min(size, -(-n_outputs * size * n_rows // _VALUES_PER_BATCH))
-        batches = np.array_split(np.arange(size), n_batches) if size else []
-        copies = family.weights * self._n_rows if self._repeats_rows else np.ones(n_rows)
-        rests = np.ones(n_rows)
-        for batch in batches if family.has_independent_rows else ():
-            rests -= (self._columns(batch) ** 2).sum(axis=0) * self._loss.curvature / copies
-        is_exact = rests < _NEGLIGIBLE
-        scales = 1 / (np.sqrt(copies) * np.where(is_exact, np.inf, rests))
+    def _leverages(self) -> Floats:
+        """Return each row's, or 0 if the loss couples the rows."""
+        batches = self._batches if self.objective.family.has_independent_rows else []
+        squares = sum((self._columns(batch) ** 2).sum(axis=0) for batch in batches)
+        return squares * self._loss.curvature
 
-        def gradients(batch: Ints) -> Floats:
-            return family.row_gradients(self.fit.linpred, self._columns(batch)) * scales
+    def _gradient_products(self, scales: Floats) -> Floats:
+        """Return the sum of the outer products of the rows' gradients, each times its scale."""
+        family, linpred, size = self.objective.family, self.fit.linpred, self.basis.shape[1]
+        places = np.arange(len(linpred) * size).reshape(len(linpred), size)
+        products = np.empty((places.size, places.size))
 
-        meat = self._variance_of_exact_rows(is_exact.nonzero()[0], copies)
-        starts = size * np.arange(n_outputs)[:, None]
-        for first, second in combinations_with_replacement(batches, 2):
-            left = gradients(first)
-            products = np.zeros(meat.shape)
-            block = np.ix_((starts + first).ravel(), (starts + second).ravel())
-            products[block] = left @ (left if first is second else gradients(second)).T
-            meat += products if first is second else products + products.T
-        return self._inverse_hessian @ meat @ self._inverse_hessian
+        def gradients(batch: slice) -> tuple[Ints, Floats]:
+            values = family.row_gradients(linpred, self._columns(batch))
+            return places[:, batch].ravel(), values * scales
 
-    def _variance_of_exact_rows(self, rows: Ints, copies: Floats) -> Floats:
-        """Give a row that is fitted exactly, as the only one of its level, the others' variance."""
-        columns = self.basis.T @ self.objective.working_set.block(self.fit.active, rows)
-        variances = (self.objective.family.weights * self._loss.curvature / copies)[rows]
-        return np.kron(self._dispersion, (columns * variances) @ columns.T)
+        for number, batch in enumerate(self._batches):
+            rows, left = own = gradients(batch)
+            for columns, right in chain([own], map(gradients, self._batches[:number])):
+                products[np.ix_(rows, columns)] = block = left @ right.T
+                products[np.ix_(columns, rows)] = block.T
+        return products
 
-    def _columns(self, indices: Ints) -> Floats:
-        coefs = np.ascontiguousarray(self.basis.T[indices])
+    @cached_property
+    def _batches(self) -> list[slice]:
+        """Runs of the basis whose gradients are small enough to hold."""
+        length = max(1, _VALUES_PER_BATCH // self.fit.linpred.size)
+        return [slice(start, start + length) for start in range(0, self.basis.shape[1], length)]
+
+    def _columns(self, batch: slice) -> Floats:
+        coefs = np.ascontiguousarray(self.basis.T[batch])
         return self.objective.working_set.combine(self.fit.active, coefs)
 
     @cached_property
@@ -185,7 +193,7 @@ class _WhitenedFit:
         hessian = np.kron(np.eye(n_outputs) - self._identified, np.eye(size))
         for at, (output, column) in enumerate(np.ndindex(n_outputs, size)):
             change = np.zeros((n_outputs, n_rows))
-            change[output] = self._columns(np.array([column]))[0]
+            change[output] = self._columns(slice(column, column + 1))[0]
             products = self.objective.working_set.correlate(self.fit.active, hessian_times(change))
             hessian[at] += (products @ self.basis).ravel()
         values, vectors = np.linalg.eigh(hessian)

@@ -108,7 +108,7 @@ class TrainingSample:
 
     n_rows: float
     n_events: float | None
-    class_counts: Floats | None
+    class_counts: Array | None
     included: Ints
 
     @classmethod

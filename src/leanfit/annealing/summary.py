@@ -83,7 +83,8 @@ def summarise(model: Any, level: float) -> Summary:
     tables["fit"] = _fit_table(state, float(model.ridge))
     title = f"{title_of(model)}: {len(names)} of {model.n_features_in_:,} features"
     notes = (*shared_notes(model), *_model_notes(model, level))
-    return Summary(title, tables, notes, ("position", "effect") * _has_wide_table(state))
+    undisplayed = ("position", "effect") * _has_wide_table(state)
+    return Summary(title, tables, notes, undisplayed=undisplayed)
 
 
 def _has_wide_table(state: SelectionState) -> bool:
@@ -176,10 +177,10 @@ def shared_notes(model: Any) -> tuple[str, ...]:
     return (*notes, *state.weighting.notes, *_aliasing_notes(model))
 
 
-def warn_of_aliasing(model: Any) -> None:
+def warn_of_aliasing(model: Any, stacklevel: int = 3) -> None:
     """Name the columns that the user asked for, but that are combinations of others."""
     for note in _aliasing_notes(model):
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=stacklevel)
 
 
 def _aliasing_notes(model: Any) -> tuple[str, ...]:
@@ -187,7 +188,8 @@ def _aliasing_notes(model: Any) -> tuple[str, ...]:
         return ()
     names = listed(names_at(model, aliased))
     subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
+    strata = " or the strata" * (getattr(model, "strata_", None) is not None)
     return (
-        f"The {subject} aliased: a linear combination of other columns, and so left out. "
+        f"The {subject} aliased: a linear combination of other columns{strata}, and so left out. "
         "Exclude or drop such columns, or set ridge above 0 to keep them.",
     )

@@ -218,7 +218,7 @@ class Family(ABC):
         return 0
 
     def with_expected_hessian(self, linpred: Floats) -> Loss:
-        """Return the loss with Fisher's information, which under a canonical link is its Hessian."""
+        """Return the loss with Fisher's information, which a canonical link makes its Hessian."""
         return self.evaluate(linpred)
 
     def row_gradients(self, linpred: Floats, columns: Floats) -> Floats:
