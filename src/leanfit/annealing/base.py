@@ -69,14 +69,18 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         offset : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
             A known term of the linear predictor, such as a log exposure. Predicting needs one too.
         """
+        return self._fit(X, y, sample_weight, offset)
+
+    def _fit(self, X: Any, y: ArrayLike, *per_row: PerRow) -> Self:
         if np.ndim(self.k):
             raise ValueError(f"k must be one number; got {self.k!r}. fsa_path fits several sizes.")
-        data = TrainingData.read(self, X, y, sample_weight, offset)
+        data = TrainingData.read(self, X, y, *per_row)
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
-        [solution] = solve(problem, data.options, feasible_sizes(problem, sizes), data.weighting)
+        sizes = feasible_sizes(problem, sizes, stacklevel=4)
+        [solution] = solve(problem, data.options, sizes, data.weighting)
         remember_columns(self, data.table)
-        warn_of_aliasing(self.restore_state(data.state_of(solution)))
+        warn_of_aliasing(self.restore_state(data.state_of(solution)), stacklevel=4)
         return self
 
     @lazy_on_chunks
