@@ -46,6 +46,15 @@ deaths <- Surv(time, status) ~ trt + celltype + karno
 cox <- function(fit) {
   report(fit, log_likelihood = fit$loglik[2], AIC = AIC(fit), rows = fit$n, events = fit$nevent)
 }
+# The robust variance, with each row's influence over 1 less its leverage among the expected events.
+robust_cox <- function(fit) {
+  expected <- fit$weights * (fit$y[, "status"] - residuals(fit, "martingale"))
+  leverages <- hat(sqrt(expected) * cbind(1, model.matrix(fit)), intercept = FALSE) -
+    expected / sum(expected)
+  influence <- residuals(fit, "dfbeta", weighted = TRUE)
+  stopifnot(all.equal(crossprod(influence), fit$var, check.attributes = FALSE))
+  report(fit, crossprod(influence / (1 - leverages)), fit$n - length(coef(fit)))
+}
 exact <- coxph.control(eps = 1e-12, toler.chol = 1e-13)
 
 fits <- list(
@@ -78,7 +87,7 @@ fits <- list(
   cox_breslow = cox(coxph(deaths, data$veteran, ties = "breslow", control = exact)),
   cox_strata = cox(coxph(Surv(time, status) ~ trt + karno + strata(celltype), data$veteran,
     control = exact)),
-  cox_weighted = report(coxph(deaths, data$veteran, share, robust = TRUE, control = exact))
+  cox_weighted = robust_cox(coxph(deaths, data$veteran, share, robust = TRUE, control = exact))
 )
 write_json(list(data = data, fits = fits), commandArgs(trailingOnly = TRUE)[1],
   dataframe = "columns", digits = I(12), auto_unbox = TRUE)

@@ -107,7 +107,7 @@ class _WhitenedFit:
     def fit_statistics(self) -> Inference:
         """Return all of the inference but the covariance."""
         problem, family, degrees = self.objective.problem, self.objective.family, np.inf
-        if family.is_quadratic or (self.method != "model" and family.has_independent_rows):
+        if family.is_quadratic or self.method != "model":
             degrees = self._residual_degrees
         inference = Inference(self.method, degrees_of_freedom=degrees)
         if family.task == "regression" and len(self.fit.coefs) == 1 and self._residual_degrees > 0:
@@ -142,9 +142,8 @@ class _WhitenedFit:
         return self._gradient_products(scales) + np.kron(self._dispersion, products)
 
     def _leverages(self) -> Floats:
-        """Return each row's, or 0 if the loss couples the rows."""
-        batches = self._batches if self.objective.family.has_independent_rows else []
-        squares = sum((self._columns(batch) ** 2).sum(axis=0) for batch in batches)
+        """Return each row's under the working curvature, which for Cox is its expected events."""
+        squares = sum((self._columns(batch) ** 2).sum(axis=0) for batch in self._batches)
         return squares * self._loss.curvature
 
     def _gradient_products(self, scales: Floats) -> Floats:

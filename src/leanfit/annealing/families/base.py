@@ -188,7 +188,6 @@ class Family(ABC):
     # For inference. Only a likelihood has intervals, and only Poisson's is tested for its variance.
     is_likelihood: ClassVar[bool] = True
     may_be_overdispersed: ClassVar[bool] = False
-    has_independent_rows: ClassVar[bool] = True
     # What a summary calls the exponential of a coefficient, and what separation divides.
     ratio: ClassVar[str | None] = None
     separated: ClassVar[str] = "some rows from the others"
