@@ -7,6 +7,7 @@ from importlib.metadata import version
 from benchmarks import (
     accuracy,
     calibration,
+    coverage,
     interfaces,
     recovery,
     scale,
@@ -27,6 +28,7 @@ SUITES = {
     "recovery": recovery.TABLES,
     "selection": selection_real.TABLES + selection_speed.TABLES,
     "survival": survival.TABLES,
+    "coverage": coverage.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,

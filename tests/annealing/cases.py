@@ -12,6 +12,7 @@ ESTIMATORS = {
     "gaussian": FSARegressor(3),
     "responses": FSARegressor(3),
     "poisson": FSARegressor(3, family="poisson"),
+    "negative-binomial": FSARegressor(3, family="negative-binomial"),
     "logistic": FSAClassifier(3),
     "lorenz": FSAClassifier(3, loss="lorenz"),
     "svm": FSAClassifier(3, loss="svm"),
@@ -21,6 +22,7 @@ ESTIMATORS = {
 }
 SMOOTH_AND_CONVEX = ["gaussian", "responses", "poisson", "logistic", "multinomial", "cox"]
 _RESPONSES = {"responses": "gaussian", "lorenz": "logistic", "svm": "logistic", "hinge": "logistic"}
+_RESPONSES["negative-binomial"] = "poisson"
 
 
 class Case(NamedTuple):
@@ -47,12 +49,14 @@ def make_case(family, n_rows=300, n_columns=150, seed=0):
         response=_RESPONSES.get(family, family),
         correlation=0.3,
         scattered=True,
-        signal={"poisson": 0.6, "cox": 1}.get(family, 2),
+        signal={"poisson": 0.6, "negative-binomial": 0.6, "cox": 1}.get(family, 2),
         random_state=rng,
     )
     X, y = data.X * (np.abs(data.X) > 0.7) * rng.uniform(0.2, 5, n_columns), data.y
     if family == "responses":
         y = np.column_stack([y, 30 * (data.X[:, data.support[0]] + rng.normal(size=n_rows)) + 7])
+    if family == "negative-binomial":
+        y = rng.poisson(y * rng.gamma(4, 1 / 4, n_rows))
     if family == "cox":
         y[:, 0] = y[:, 0].round(1)
     return Case(family, X, y, data.support)
@@ -68,6 +72,8 @@ def draw_response(family, link, rng):
         return link + rng.normal(size=len(link))
     if family == "poisson":
         return rng.poisson(np.exp(-link / 2))
+    if family == "negative-binomial":
+        return rng.poisson(rng.gamma(2, np.exp(-link / 2) / 2))
     if family == "multinomial":
         return (np.outer(link, [-1, 0, 1]) + rng.gumbel(size=(len(link), 3))).argmax(axis=1)
     if family == "cox":
@@ -84,6 +90,6 @@ def with_harmless_outlier(family, cell, n_columns=120):
     if family == "cox":
         y[0] = 0, 1
     else:
-        y[0] = 0 if family == "poisson" else y.max()
+        y[0] = 0 if family in ("poisson", "negative-binomial") else y.max()
     X[0, 0] = cell
     return X, y, np.arange(2000) > 0

@@ -11,6 +11,7 @@ rng = np.random.default_rng(0)
 TARGETS = {
     "gaussian": rng.normal(size=(2, 50)),
     "poisson": rng.poisson(2, (1, 50)),
+    "negative-binomial": np.random.default_rng(0).negative_binomial(1, 0.3, (1, 50)),
     "multinomial": np.eye(3)[:, rng.integers(3, size=50)],
     # Stops, events, starts, strata and counts.
     "cox": rng.integers([3, 0, 0, 0, 1], [9, 2, 3, 2, 4], (50, 5)).T,

@@ -1,6 +1,7 @@
 """An estimator's options and training data, checked and as the solvers take them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -30,7 +31,7 @@ from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.families.base import Response
 from leanfit.annealing.families.cox import Cox
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
-from leanfit.annealing.state import SelectionState, Solution
+from leanfit.annealing.state import SelectionState, Solution, TrainingSample
 
 # An optional argument with a value for each row.
 PerRow: TypeAlias = ArrayLike | None
@@ -170,7 +171,13 @@ class TrainingData:
     def state_of(self, solution: Solution) -> SelectionState:
         """Return the state of the model that `solution` gives on these data."""
         family, labels = type(self.response.family), self.response.labels
-        return SelectionState(family, labels, self.has_offset, self.weighting, solution)
+        return SelectionState(
+            family, labels, self.has_offset, self.weighting, solution, self._sample
+        )
+
+    @cached_property
+    def _sample(self) -> TrainingSample:
+        return TrainingSample.of(self.response, self.weighting, self.options.include)
 
 
 def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:

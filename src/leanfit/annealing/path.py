@@ -14,11 +14,12 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
-from leanfit.annealing.base import FSAEstimator, names_at, shared_notes, title_of, warn_of_aliasing
+from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData
 from leanfit.annealing.standardising import build_problem
 from leanfit.annealing.state import SelectionState, Solution, overall
+from leanfit.annealing.summary import names_at, shared_notes, title_of, warn_of_aliasing
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +161,7 @@ def fsa_path(
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
     sizes = feasible_sizes(problem, sizes)
-    solutions = solve(problem, data.options, data.options.with_baseline(sizes))
+    solutions = solve(problem, data.options, data.options.with_baseline(sizes), data.weighting)
     path = path_of(estimator, data, solutions, problem.ridge, len(sizes))
     warn_of_aliasing(path.model(path.k[0]))
     return path

@@ -54,7 +54,7 @@ class FSACox(FSAEstimator):
     event_times_ : ndarray of shape (n_times,)
     strata_ : ndarray of shape (n_strata,) or None
     last_times_ : ndarray of shape (n_strata,)
-    deviance_, eta_, trace_
+    coef_covariance_, deviance_, eta_, trace_
 
     Examples
     --------
@@ -184,9 +184,9 @@ class FSACox(FSAEstimator):
             )
         return share
 
-    def summary(self) -> Summary:
-        """List the selected features by name, the strongest first."""
-        summary = super().summary()
+    def summary(self, level: float = 0.95) -> Summary:
+        """Report the features and the fit; with nothing selected, also intervals at `level`."""
+        summary = super().summary(level)
         if self.strata_ is None:
             return summary
         note = f"Each stratum has its own baseline hazard: {listed(self.strata_)}."

@@ -2,6 +2,7 @@
 
 import copy
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -171,8 +172,9 @@ def _of_regression(
         "RMSE": metrics.root_mean_squared_error,
         "MAE": metrics.mean_absolute_error,
     }
-    if model.predictor().family == "poisson":
-        functions["mean deviance"] = metrics.mean_poisson_deviance
+    if model.predictor().family in ("poisson", "negative-binomial"):
+        theta = getattr(model.predictor(), "theta_", np.inf)
+        functions["mean deviance"] = partial(_count_deviance, theta=theta)
         check_not_negative(y.iloc[:, 0], "counts")
     tables = {}
     for (name, column), own in zip(y.items(), model.predict(X).reshape(y.shape).T, strict=True):
@@ -186,6 +188,16 @@ def _of_regression(
         title = "Metrics" if y.shape[1] == 1 else f"Metrics of {name}"
         tables[title] = pd.DataFrame(scores, ["model", "mean"]).T
     return tables
+
+
+def _count_deviance(
+    counts: Floats, means: Floats, sample_weight: Floats | None, theta: float
+) -> float:
+    """Return the mean negative binomial deviance, which is Poisson's at an infinite `theta`."""
+    deviance = partial(metrics.mean_poisson_deviance, sample_weight=sample_weight)
+    return deviance(counts, means) - (
+        deviance(counts + theta, means + theta) if theta < np.inf else 0
+    )
 
 
 def _r_squared(values: Floats, predictions: Floats, sample_weight: Floats | None) -> float:

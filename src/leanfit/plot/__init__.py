@@ -4,6 +4,7 @@ from leanfit.plot.biplots import biplot
 from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
+from leanfit.plot.forest import forest
 from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
@@ -20,6 +21,7 @@ __all__ = [
     "density",
     "discriminants",
     "factor_map",
+    "forest",
     "interval",
     "losses",
     "overview",

@@ -25,7 +25,7 @@ from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import read_matching_table, remember_columns
 from leanfit._core.threads import check_n_jobs
-from leanfit.annealing.base import FSAEstimator, warn_of_aliasing
+from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.cv.folds import make_folds
 from leanfit.annealing.cv.grid import default_sizes, ridges_to_try
 from leanfit.annealing.cv.results import choose, tabulate
@@ -37,6 +37,7 @@ from leanfit.annealing.inputs import PerRow, SelectionOptions, TrainingData
 from leanfit.annealing.path import checked_estimator, path_of
 from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.standardising import build_problem
+from leanfit.annealing.summary import warn_of_aliasing
 
 _RULES = ("min", "1se")
 

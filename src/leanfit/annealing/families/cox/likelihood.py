@@ -35,6 +35,7 @@ class Cox(Family):
 
     name, title, task, link = "cox", "Breslow ties", "survival", IDENTITY
     has_intercept = False
+    ratio, separated = "hazard ratio", "some events from the rows then at risk"
     required_parameters = Baseline._fields
     divides_ties: ClassVar[bool] = False
 
