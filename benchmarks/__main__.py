@@ -7,6 +7,7 @@ from importlib.metadata import version
 from benchmarks import (
     accuracy,
     calibration,
+    coverage,
     interfaces,
     recovery,
     scale,
@@ -29,6 +30,7 @@ SUITES = {
     "selection": selection_real.TABLES + selection_speed.TABLES,
     "terms": terms.TABLES,
     "survival": survival.TABLES,
+    "coverage": coverage.TABLES,
     "spatial": spatial.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,

@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,6 @@ import pandas as pd
 _MOST_ROWS = 20
 _MOST_COLUMNS = 12
 _WIDTH = 110
-_format_number = "{:.4g}".format
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,11 +23,14 @@ class Summary:
     title : str
     tables : dict of str to pandas.DataFrame
     notes : tuple of str
+    undisplayed : tuple of str
+        Columns that the tables have, but that are left out of the display to keep it narrow.
     """
 
     title: str
     tables: dict[str, pd.DataFrame]
     notes: tuple[str, ...] = ()
+    undisplayed: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return self.tables[name]
@@ -36,13 +38,13 @@ class Summary:
     def __repr__(self) -> str:
         sections = [
             f"{name.capitalize()}\n{_as_text(table)}{_hint(name, table)}"
-            for name, table in self.tables.items()
+            for name, table in self._displayed.items()
         ]
         return "\n\n".join([self.title, *sections, *self.notes])
 
     def _repr_html_(self) -> str:
         parts = [f"<h3>{html.escape(self.title)}</h3>"]
-        for name, table in self.tables.items():
+        for name, table in self._displayed.items():
             parts.append(f"<h4>{html.escape(name.capitalize())}</h4>")
             parts.append(
                 table.to_html(
@@ -50,6 +52,16 @@ class Summary:
                 )
             )
         return "\n".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
+
+    @property
+    def _displayed(self) -> dict[str, pd.DataFrame]:
+        tables = self.tables.items()
+        return {name: each.loc[:, ~each.columns.isin(self.undisplayed)] for name, each in tables}
+
+
+def _format_number(value: float) -> str:
+    """Give four digits, but a decimal too to a large number, since AICs are read as differences."""
+    return f"{value:.1f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def _hint(name: str, table: pd.DataFrame) -> str:

@@ -118,6 +118,8 @@ def set_columns(estimator: Any, count: int, names: Array | None) -> None:
 
 def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) -> Table:
     """Read `X`, and refuse it unless it has the columns that `estimator` was fitted on."""
+    if not estimator.n_features_in_ and np.shape(X)[1:] == (0,):
+        return Table(np.empty(np.shape(X)), index=row_labels(X))
     table = read_table(X, accept_sparse=accept_sparse)
     fitted, given = estimator.columns_, table.columns
     if fitted is None or given is None:
@@ -139,9 +141,12 @@ def read_matching_table(estimator: Any, X: Any, *, accept_sparse: bool = False) 
 
 def column_names(estimator: Any) -> list[str]:
     """Name the columns that `estimator` was fitted on; unnamed ones are x0, x1 and so on."""
-    if estimator.columns_ is None:
-        return [f"x{position}" for position in range(estimator.n_features_in_)]
-    return [str(name) for name in estimator.columns_]
+    return name_columns(estimator.n_features_in_, estimator.columns_)
+
+
+def name_columns(count: int, labels: Array | None) -> list[str]:
+    """Do the same for a table's columns."""
+    return [f"x{at}" for at in range(count)] if labels is None else list(map(str, labels))
 
 
 @allow_overflow

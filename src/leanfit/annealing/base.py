@@ -1,6 +1,6 @@
-"""What the three estimators share: options, fitting, the linear predictor and the summary."""
+"""What the three estimators share: options, fitting and the linear predictor."""
 
-import warnings
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
@@ -8,26 +8,25 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.feature_selection import SelectorMixin
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints, allow_overflow
-from leanfit._core.errors import listed, quoted
+from leanfit._core.chunks import is_chunked
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.labels import as_pandas
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.progress import Progress
 from leanfit._core.summary import Summary
-from leanfit._core.table import column_names, read_matching_table, remember_columns
+from leanfit._core.table import blank_row, read_matching_table, remember_columns, set_columns
+from leanfit.annealing.compacting import check_refit, compact_options, compact_state, refit_options
 from leanfit.annealing.families.base import Family
 from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData, read_offset
+from leanfit.annealing.intervals import covariance_table
 from leanfit.annealing.standardising import build_problem
-from leanfit.annealing.state import SelectionState, Solution, Trace, overall
-
-_EFFECT = "An effect is a coefficient times its feature's standard deviation."
-_JOINT_EFFECT = "An effect is the norm of a feature's coefficients, times its standard deviation."
-_SELECTED = "These rows also chose the features, so effects and fit look better than they are."
+from leanfit.annealing.state import SelectionState, Solution, Trace
+from leanfit.annealing.summary import names_at, summarise, term_names, warn_of_aliasing
 
 
 # As a dataclass, it declares the options that all three constructors take.
@@ -82,7 +81,8 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         data = TrainingData.read(self, X, y, *per_row)
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
-        [solution] = solve(problem, data.options, feasible_sizes(problem, data.options, sizes, 4))
+        sizes = feasible_sizes(problem, data.options, sizes, stacklevel=4)
+        [solution] = solve(problem, data.options, sizes, data.weighting)
         remember_columns(self, data.table)
         warn_of_aliasing(self.restore_state(data.state_of(solution)), stacklevel=4)
         return self
@@ -100,29 +100,34 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         read_matching_table(self.predictor(), X, accept_sparse=True)
         return super().transform(as_pandas(X))
 
-    def summary(self) -> Summary:
-        """List the selected features by name, the strongest first."""
-        state, solution = self.fitted_state(), self._solution
-        is_joint, effects = len(solution.coefs) > 1, overall(solution.effects)
-        outputs = list(map(str, np.asarray(state.labels))) if is_joint else ["coefficient"]
-        features = pd.DataFrame(solution.coefs.T, names_at(self, solution.selected), outputs)
-        features.insert(0, "position", solution.selected, allow_duplicates=True)
-        features.insert(len(outputs) + 1, "effect", effects, allow_duplicates=True)
-        tables = {"features": features.iloc[np.argsort(-np.abs(effects), kind="stable")]}
-        if getattr(self, "fit_intercept", False):
-            tables["intercept"] = pd.DataFrame([solution.intercepts], ["intercept"], outputs)
-        fit = {"deviance": solution.deviance, "ridge": float(self.ridge), "eta": solution.eta}
-        tables["fit"] = pd.DataFrame([fit], ["training rows"]).dropna(axis=1)
-        notes = list(shared_notes(self))
-        if len(effects):
-            notes += [_JOINT_EFFECT if is_joint else _EFFECT, _SELECTED]
-        if solution.prior_sd is not None:
-            notes.append(
-                "The loss has no minimum on these features, as when they separate the classes, so "
-                f"each effect has a weak normal prior of standard deviation {solution.prior_sd}."
-            )
-        title = f"{title_of(self)}: {len(effects)} of {self.n_features_in_:,} features"
-        return Summary(title, tables, tuple(notes))
+    def summary(self, level: float = 0.95) -> Summary:
+        """Report the features and the fit.
+
+        If nothing was selected and there is no ridge, the features keep their order, and have
+        standard errors, p-values and intervals at `level`. Otherwise the strongest come first.
+        """
+        return summarise(self, level)
+
+    def compact(self) -> Self:
+        """Return the same model on the selected columns alone, which `transform` gives."""
+        state, names = compact_state(self.fitted_state()), self.columns_
+        model = copy.copy(self)
+        for name, value in compact_options(state).items():
+            setattr(model, name, value)
+        set_columns(model, len(self.selected_), None if names is None else names[self.selected_])
+        return model.restore_state(state)
+
+    def refit(self, X: Any, y: ArrayLike, **per_row: PerRow) -> Self:
+        """Return the ordinary fit of the selected terms to other rows, with intervals and p-values.
+
+        They are valid only if these rows had no part in the selection. The arguments are those of
+        `fit`, and X has the same columns as it had there.
+        """
+        read_matching_table(self, blank_row(X) if is_chunked(X) else X, accept_sparse=True)
+        state = self.fitted_state()
+        model = clone(self).set_params(**refit_options(state, self.n_features_in_))
+        check_refit(state, model.fit(X, y, **per_row).fitted_state())
+        return model
 
     @property
     def selected_(self) -> Ints:
@@ -146,6 +151,12 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         """The intercept, or one for each row of `coef_`."""
         intercepts = self._solution.intercepts
         return float(intercepts[0]) if self._has_flat_coefs else intercepts
+
+    @property
+    def coef_covariance_(self) -> pd.DataFrame:
+        """The covariance of the intercept and the selected coefficients, if they have intervals."""
+        names, has_intercept = names_at(self, self.selected_), getattr(self, "fit_intercept", False)
+        return covariance_table(self.fitted_state(), names, has_intercept)
 
     @property
     def deviance_(self) -> float:
@@ -195,47 +206,3 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
             linpred += read_offset(offset, table, len(linpred), state.labels)
         table.check_scored(np.isfinite(np.abs(linpred).max(axis=0)))
         return linpred
-
-
-def title_of(model: FSAEstimator) -> str:
-    """Name a fitted estimator and its family."""
-    return f"{type(model).__name__} ({model.fitted_state().family.title})"
-
-
-def names_at(model: FSAEstimator, positions: Ints | list[int]) -> Array:
-    """Name some of the columns of X."""
-    return np.array(column_names(model), dtype=object)[positions]
-
-
-def term_names(model: FSAEstimator, state: SelectionState | None = None) -> Array:
-    """Name all the terms of a model, or of a `state` on the same columns."""
-    terms = (state or model.fitted_state()).terms
-    return terms.names if terms else np.array(column_names(model), dtype=object)
-
-
-def shared_notes(model: FSAEstimator) -> tuple[str, ...]:
-    """Return the notes of a summary that also hold for a path whose largest model this is."""
-    state, notes = model.fitted_state(), []
-    if is_classifier(model) and state.labels is not None and len(state.labels) == 2:
-        (first, second), scale = map(quoted, state.labels), state.family.link.scale
-        notes.append(f"The model gives the {scale} of the class {second} against {first}.")
-    return (*notes, *state.weighting.notes, *_aliasing_notes(model))
-
-
-def warn_of_aliasing(model: FSAEstimator, stacklevel: int = 3) -> None:
-    """Name the columns that the user asked for, but that are combinations of others."""
-    for note in _aliasing_notes(model):
-        warnings.warn(note, stacklevel=stacklevel)
-
-
-def _aliasing_notes(model: FSAEstimator) -> tuple[str, ...]:
-    solution = model.fitted_state().solution
-    if not len(aliased := np.setdiff1d(solution.aliased, solution.selected)):
-        return ()
-    names = listed(names_at(model, aliased))
-    subject = f"column {names} is" if len(aliased) == 1 else f"columns {names} are each"
-    strata = " or the strata" * (getattr(model, "strata_", None) is not None)
-    return (
-        f"The {subject} aliased: a linear combination of other columns{strata}, and so left out. "
-        "Exclude or drop such columns, or set ridge above 0 to keep them.",
-    )

@@ -25,15 +25,20 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    k : int, default 10
-        The number of features, included ones among them: 0 to 2000. With no ridge, a model
-        has no more than the rank of X, and names the aliased columns that it left out.
-    family : {"gaussian", "poisson"}, default "gaussian"
-        Half the squared error, or the Poisson likelihood with a log link. A Gaussian y may have
+    k : int or "all", default 10
+        The number of features or terms, included ones among them: 0 to 2000. With no ridge, a
+        model has no more than the rank of X, and names the aliased columns that it left out.
+        "all" selects nothing, so that `summary` has intervals and p-values.
+    family : {"gaussian", "poisson", "negative-binomial"}, default "gaussian"
+        Half the squared error, or a likelihood for counts with a log link. A Gaussian y may have
         several columns, which then share their features.
     ridge : float, default 0
         The weight of the penalty, which does not apply to the intercept.
-    include, exclude : column positions or names, or a mask, optional
+    terms : array-like of shape (n_features,), optional
+        A label for each column. Columns with one label, such as a factor's indicators, enter or
+        leave together, and count once towards k. A tuple of labels, such as ``("age", "sex")``, is
+        an interaction, which enters only with them. A `Formula` sets this itself.
+    include, exclude : column positions, names of columns or terms, or a mask, optional
         Features that are always, or never, in the model.
     shrink_included : bool, optional
         Whether the ridge applies to the included features. By default a ridge that you give does,
@@ -65,10 +70,13 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    selected_ : ndarray of shape (k,)
+    selected_ : ndarray of int
+    selected_terms_ : ndarray of shape (k,)
     coef_ : ndarray of shape (n_features,) or (n_responses, n_features)
     intercept_ : float or ndarray of shape (n_responses,)
-    deviance_, eta_, trace_
+    theta_ : float
+        Of the negative binomial, whose variance is ``mean + mean**2 / theta_``.
+    coef_covariance_, deviance_, eta_, trace_
 
     References
     ----------
@@ -89,6 +97,13 @@ class FSARegressor(RegressorMixin, FSAEstimator):  # type: ignore[misc]
     def chosen_family(self) -> type[Family]:
         """Return the family that `family` names."""
         return family_named("family", self.family, "regression")
+
+    @property
+    def theta_(self) -> float:
+        """The negative binomial's estimated theta; infinite if the counts are Poisson's."""
+        if "theta" not in self._solution.parameters:
+            raise AttributeError("Only family='negative-binomial' has theta_.")
+        return float(self._solution.parameters["theta"])
 
     @lazy_on_chunks
     def predict(self, X: Any, offset: PerRow = None) -> Floats:
@@ -132,12 +147,12 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    k : int, default 10
-        The number of features. With more than two classes, all share the same k.
+    k : int or "all", default 10
+        The number of features or terms. With more than two classes, all share the same k.
     loss : {"logistic", "lorenz", "svm", "hinge"}, default "logistic"
         Only "logistic" gives probabilities and takes more than two classes. "lorenz" grows so
         slowly that wrong labels do little harm. "svm" is the hinge with a rounded corner.
-    ridge, include, exclude, shrink_included, standardize, fit_intercept, weighting
+    ridge, terms, include, exclude, shrink_included, standardize, fit_intercept, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.
@@ -145,11 +160,12 @@ class FSAClassifier(ClassifierMixin, FSAEstimator):  # type: ignore[misc]
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    selected_ : ndarray of shape (k,)
+    selected_ : ndarray of int
+    selected_terms_ : ndarray of shape (k,)
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         For the second of two classes; with more, the rows sum to 0.
     intercept_ : ndarray of shape (1,) or (n_classes,)
-    deviance_, eta_, trace_
+    coef_covariance_, deviance_, eta_, trace_
 
     Examples
     --------

@@ -11,6 +11,8 @@ from leanfit._core.arrays import allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError
 from leanfit._core.threads import serial_blas
+from leanfit._core.weights import Weighting
+from leanfit.annealing.inference import infer, selects_nothing
 from leanfit.annealing.inputs import ALL_TERMS, SelectionOptions
 from leanfit.annealing.rescaling import Outcome, solution_of, trace_of
 from leanfit.annealing.searching import select_unaliased
@@ -56,14 +58,19 @@ def feasible_sizes(
     return sizes
 
 
-def solve(problem: Problem, options: SelectionOptions, ks: list[int]) -> list[Solution]:
-    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest."""
-    return solve_grid(problem, options, {problem.ridge: ks})[problem.ridge]
+def solve(
+    problem: Problem, options: SelectionOptions, ks: list[int], weighting: Weighting | None = None
+) -> list[Solution]:
+    """Return nested models of the decreasing sizes `ks`; too large a size gets the largest.
+
+    Given the rows' `weighting`, the largest model has its inference, if it selects nothing.
+    """
+    return solve_grid(problem, options, {problem.ridge: ks}, weighting)[problem.ridge]
 
 
 @allow_overflow
 def solve_grid(
-    problem: Problem, options: SelectionOptions, grid: Grid
+    problem: Problem, options: SelectionOptions, grid: Grid, weighting: Weighting | None = None
 ) -> dict[float, list[Solution]]:
     """Do the same for each ridge and its sizes. The strong ridges share a working set."""
     steps: list[Support] | None = [] if options.keep_trace else None
@@ -73,7 +80,7 @@ def solve_grid(
             scaled = ridge / problem.family.loss_scale
             own = replace(problem, ridge=scaled, progress=options.progress, steps=copy(steps))
             sizes = _capped_sizes(own, options, ks)
-            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths)
+            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths, weighting)
             if own.steps is not None:
                 trace = trace_of(own, own.steps)
                 found = [replace(each, trace=trace) for each in found]
@@ -107,7 +114,11 @@ def _capped_sizes(problem: Problem, options: SelectionOptions, ks: list[int]) ->
 
 
 def _solutions(
-    problem: Problem, options: SelectionOptions, sizes: list[int], paths: RidgePaths
+    problem: Problem,
+    options: SelectionOptions,
+    sizes: list[int],
+    paths: RidgePaths,
+    weighting: Weighting | None,
 ) -> list[Solution]:
     """Search for the sizes that repay a search, and reach the larger ones by thresholding."""
     n_larger = _count_thresholded(problem, options, sizes)
@@ -119,13 +130,16 @@ def _solutions(
         for support in reversed(chosen.supports):
             active, coefs = chosen.start(support)
             fit, has_minimum = final_fit(objective, active, coefs, chosen.spreads, not has_minimum)
-            outcome = Outcome(support.columns, aliased, has_minimum, chosen.eta)
+            outcome = Outcome(support.columns, aliased, problem.screening, has_minimum, chosen.eta)
             solutions.append(solution_of(objective, fit, outcome))
     if larger:
         objective, fits = paths.descend(problem, larger, protected)
-        for fit in fits:
-            outcome = Outcome(objective.columns[fit.active], protected[:0])
+        for fit in reversed(fits):
+            outcome = Outcome(objective.columns[fit.active], protected[:0], problem.screening)
             solutions.append(solution_of(objective, fit, outcome))
+    if weighting is not None and selects_nothing(problem, sizes[0], outcome.columns):
+        inference = infer(objective, fit, solutions[-1], weighting)
+        solutions[-1] = replace(solutions[-1], inference=inference)
     return solutions
 
 

@@ -2,12 +2,13 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.chunked_table import read_chunked
 from leanfit._core.chunks import compute_per_row, is_chunked
 from leanfit._core.columns import column_positions
@@ -21,7 +22,7 @@ from leanfit._core.options import (
     is_number,
 )
 from leanfit._core.progress import Progress, check_progress
-from leanfit._core.table import Table, read_table
+from leanfit._core.table import Table, name_columns, read_table
 from leanfit._core.targets import check_given, read_numbers
 from leanfit._core.threads import check_n_jobs
 from leanfit._core.weights import Weighting, WeightTotals, check_weighting, read_weights
@@ -31,7 +32,7 @@ from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.families.base import Response
 from leanfit.annealing.families.cox import Cox
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
-from leanfit.annealing.state import SelectionState, Solution
+from leanfit.annealing.state import SelectionState, Solution, TrainingSample
 from leanfit.annealing.terms import Terms
 
 # An optional argument with a value for each row.
@@ -207,11 +208,30 @@ class TrainingData:
         """The rows whose weight is not 0."""
         return self.weights.nonzero()[0]
 
+    @property
+    def term_names(self) -> Array:
+        """The name of each term, or else of each column."""
+        if self.options.terms:
+            return self.options.terms.names
+        names = self.table.columns
+        return np.array(name_columns(self.table.values.shape[1], names), dtype=object)
+
     def state_of(self, solution: Solution) -> SelectionState:
         """Return the state of the model that `solution` gives on these data."""
         family, labels = type(self.response.family), self.response.labels
-        terms = self.options.terms
-        return SelectionState(family, labels, self.has_offset, self.weighting, terms, solution)
+        return SelectionState(
+            family,
+            labels,
+            self.has_offset,
+            self.weighting,
+            self.options.terms,
+            solution,
+            self._sample,
+        )
+
+    @cached_property
+    def _sample(self) -> TrainingSample:
+        return TrainingSample.of(self.response, self.weighting, self.options.include)
 
 
 def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:

@@ -14,11 +14,12 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.errors import InputTypeError, quoted
 from leanfit._core.summary import Summary
 from leanfit._core.table import remember_columns
-from leanfit.annealing.base import FSAEstimator, names_at, shared_notes, title_of, warn_of_aliasing
+from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import PerRow, TrainingData
 from leanfit.annealing.standardising import build_problem
-from leanfit.annealing.state import SelectionState, Solution, overall
+from leanfit.annealing.state import SelectionState, Solution
+from leanfit.annealing.summary import shared_notes, term_names, title_of, warn_of_aliasing
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +80,13 @@ class FSAPath:
     def effects(self) -> pd.DataFrame:
         """Each size's coefficients times their features' standard deviations.
 
-        The features come in order of entry. Of several outputs, an effect is their norm.
+        The features come in order of entry. Of several outputs, or of a term with several columns,
+        an effect is their norm.
         """
-        features = self._features()
+        features, numbers = self._features()
         effects = np.zeros((len(self._solutions), len(features)))
-        columns = pd.Index(features["position"])
         for row, solution in zip(effects, self._solutions, strict=True):
-            row[columns.get_indexer(pd.Index(solution.selected))] = overall(solution.effects)
+            row[numbers.get_indexer(pd.Index(solution.terms))] = solution.term_effects
         return pd.DataFrame(effects, pd.Index(self.k, name="k"), features.index)
 
     def model(self, k: int) -> Any:
@@ -101,7 +102,7 @@ class FSAPath:
         solutions = [each.solution for each in reversed(self._state.models)]
         index = pd.Index([each.size for each in solutions], name="k")
         sizes = pd.DataFrame({"deviance": [each.deviance for each in solutions]}, index)
-        tables = {"sizes": sizes, "features": self._features()}
+        tables = {"sizes": sizes, "features": self._features()[0]}
         largest = self._fitted(self._state.models[0])
         return Summary(f"Path of {title_of(largest)}", tables, shared_notes(largest))
 
@@ -110,15 +111,20 @@ class FSAPath:
         model.k, model.ridge = state.solution.size, self.ridge
         return model.restore_state(state)
 
-    def _features(self) -> pd.DataFrame:
-        entries: dict[int, tuple[int, int, float]] = {}
+    def _features(self) -> tuple[pd.DataFrame, "pd.Index[int]"]:
+        """List the terms in order of entry, and also return their numbers."""
+        entries: dict[int, tuple[int, float]] = {}
         for solution in reversed(self._solutions):
-            effects = overall(solution.effects)
-            for at in np.argsort(-np.abs(effects), kind="stable"):
-                position = solution.selected[at]
-                entries.setdefault(position, (position, len(effects), effects[at]))
-        titles = ["position", "enters at k", "effect there"]
-        return pd.DataFrame(list(entries.values()), names_at(self.estimator, list(entries)), titles)
+            for at in np.argsort(-np.abs(solution.term_effects), kind="stable"):
+                entries.setdefault(solution.terms[at], (solution.size, solution.term_effects[at]))
+        numbers, largest = np.fromiter(entries, np.intp), self._state.models[0]
+        names = term_names(self._fitted(largest))[numbers]
+        table = pd.DataFrame(list(entries.values()), names, ["enters at k", "effect there"])
+        if largest.terms:
+            table.insert(0, "columns", largest.terms.widths[numbers])
+        else:
+            table.insert(0, "position", numbers)
+        return table, pd.Index(numbers)
 
     def __repr__(self) -> str:
         return f"FSAPath({title_of(self.models[0])}, k={self.k.tolist()})"
@@ -130,6 +136,7 @@ def fsa_path(
     y: ArrayLike,
     k: int | Sequence[int] = (50, 20, 5),
     *,
+    terms: Any = None,
     sample_weight: PerRow = None,
     offset: PerRow = None,
     strata: PerRow = None,
@@ -147,6 +154,8 @@ def fsa_path(
         As in the estimator's `fit`.
     k : int or sequence of int, default (50, 20, 5)
         The sizes, in any order.
+    terms : array-like of shape (n_features,), optional
+        The estimator's option, if it has none of its own. Sizes then count terms.
 
     Examples
     --------
@@ -156,11 +165,12 @@ def fsa_path(
     >>> path.k, path.model(1).selected_
     (array([5, 2, 1]), array([7]))
     """
-    data = TrainingData.read(checked_estimator(estimator), X, y, sample_weight, offset, strata)
+    estimator = checked_estimator(estimator, terms)
+    data = TrainingData.read(estimator, X, y, sample_weight, offset, strata)
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
     sizes = feasible_sizes(problem, data.options, sizes)
-    solutions = solve(problem, data.options, data.options.with_baseline(sizes))
+    solutions = solve(problem, data.options, data.options.with_baseline(sizes), data.weighting)
     path = path_of(estimator, data, solutions, problem.ridge, len(sizes))
     warn_of_aliasing(path.model(path.k[0]))
     return path
@@ -181,11 +191,13 @@ def path_of(
     return FSAPath(unfitted, PathState(list(by_size.values()), ridge, len(listed_sizes)))
 
 
-def checked_estimator(estimator: object) -> FSAEstimator:
-    """Refuse anything but an annealing estimator."""
+def checked_estimator(estimator: object, terms: Any = None) -> FSAEstimator:
+    """Refuse anything but an annealing estimator. Given `terms`, return a copy that has them."""
     if not isinstance(estimator, FSAEstimator):
         raise InputTypeError(
             f"estimator must be FSARegressor(), FSAClassifier() or FSACox(); got {estimator!r}."
             + " Put the formula outside: Formula(FSACV(...), ...)." * hasattr(estimator, "formula")
         )
-    return estimator
+    if terms is not None and estimator.terms is not None:
+        raise ValueError("The estimator already has terms. Give them in one place.")
+    return estimator if terms is None else clone(estimator).set_params(terms=terms)

@@ -28,12 +28,15 @@ class Outcome(NamedTuple):
         Those of the chosen terms, with any that the fit lacks because they are aliased.
     aliased : ndarray of int
         The columns of the terms that were asked for and left out.
+    screening : ndarray of float
+        That of the problem, before any solver adjusted it.
     has_minimum : bool
     eta : float, optional
     """
 
     columns: Ints
     aliased: Ints
+    screening: Floats
     has_minimum: bool = True
     eta: float | None = None
 
@@ -67,6 +70,7 @@ def solution_of(objective: Objective, fit: Fit, outcome: Outcome) -> Solution:
         prior_sd=None if outcome.has_minimum else PRIOR_SD,
         aliased=aliased,
         parameters=family.fitted_parameters(linpred),
+        checksum=float(outcome.screening[selected].sum()),
         eta=outcome.eta,
         trace=None,
     )

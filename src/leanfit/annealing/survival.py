@@ -41,20 +41,21 @@ class FSACox(FSAEstimator):
     ----------
     ties : {"efron", "breslow"}, default "efron"
         The approximation for events at the same time, in the fit and in the baseline hazard.
-    k, ridge, include, exclude, shrink_included, standardize, weighting
+    k, ridge, terms, include, exclude, shrink_included, standardize, weighting
         As in `FSARegressor`.
     solver, n_iter, mu, eta, cap_eta, keep_trace, n_jobs, progress
         As in `FSARegressor`.
 
     Attributes
     ----------
-    selected_ : ndarray of shape (k,)
+    selected_ : ndarray of int
+    selected_terms_ : ndarray of shape (k,)
     coef_ : ndarray of shape (n_features,)
         Log hazard ratios.
     event_times_ : ndarray of shape (n_times,)
     strata_ : ndarray of shape (n_strata,) or None
     last_times_ : ndarray of shape (n_strata,)
-    deviance_, eta_, trace_
+    coef_covariance_, deviance_, eta_, trace_
 
     Examples
     --------
@@ -184,9 +185,9 @@ class FSACox(FSAEstimator):
             )
         return share
 
-    def summary(self) -> Summary:
-        """List the selected features by name, the strongest first."""
-        summary = super().summary()
+    def summary(self, level: float = 0.95) -> Summary:
+        """Report the features and the fit; with nothing selected, also intervals at `level`."""
+        summary = super().summary(level)
         if self.strata_ is None:
             return summary
         note = f"Each stratum has its own baseline hazard: {listed(self.strata_)}."

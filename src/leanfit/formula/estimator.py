@@ -16,6 +16,7 @@ from leanfit._core.chunks import is_chunked
 from leanfit._core.estimator import Estimator, Inputs, predictor_of
 from leanfit._core.schema import Schema
 from leanfit._core.summary import Summary
+from leanfit.annealing.compacting import check_refit, refit_options
 from leanfit.formula.arguments import named_arguments
 from leanfit.formula.fitting import fit_clone, inputs_of, prepared
 from leanfit.formula.frames import has_geometry
@@ -202,11 +203,12 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         Levels, knots and fills are learnt again. The arguments are those of `fit`, and `subset`
         replaces the formula's own.
         """
-        state, old = self.fitted_state(), self.predictor()
-        subset = self.subset if subset is None else subset
-        estimator = clone(old.for_refit()).set_params(terms=None, exclude=None)
+        old, subset = self.predictor(), self.subset if subset is None else subset
+        options = refit_options(old.fitted_state(), old.n_features_in_)
+        estimator = clone(old).set_params(**options | {"terms": None, "exclude": None})
         new = self.like(estimator=estimator, formula=self._selected_formula(), subset=subset)
-        old.check_refit(new.fit(frame, y, **state.named | extras).predictor())
+        new.fit(frame, y, **self.fitted_state().named | extras)
+        check_refit(old.fitted_state(), new.predictor().fitted_state())
         return new
 
     def like(self, **changes: Any) -> "Formula":

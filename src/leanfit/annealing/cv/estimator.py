@@ -25,7 +25,7 @@ from leanfit._core.progress import Progress, check_progress
 from leanfit._core.summary import Summary
 from leanfit._core.table import read_matching_table, remember_columns
 from leanfit._core.threads import check_n_jobs
-from leanfit.annealing.base import FSAEstimator, warn_of_aliasing
+from leanfit.annealing.base import FSAEstimator
 from leanfit.annealing.cv.folds import make_folds
 from leanfit.annealing.cv.grid import default_sizes, ridges_to_try
 from leanfit.annealing.cv.results import choose, tabulate
@@ -37,6 +37,7 @@ from leanfit.annealing.inputs import PerRow, SelectionOptions, TrainingData
 from leanfit.annealing.path import checked_estimator, path_of
 from leanfit.annealing.solvers.objective import Problem
 from leanfit.annealing.standardising import build_problem
+from leanfit.annealing.summary import term_names, warn_of_aliasing
 
 _RULES = ("min", "1se")
 
@@ -83,6 +84,8 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     ridge : float or sequence of float, optional
         The ridges to try; 0 gives unshrunk coefficients. The default is the estimator's own if that
         is not 0, and otherwise 0 and three that suit the scale of the loss.
+    terms : array-like of shape (n_features,), optional
+        The estimator's option, if it has none of its own. Sizes then count terms.
     cv : int, splitter or list of (train, test) positions, default 5
         A number gives shuffled folds, stratified by class, by event, or by zero counts.
         With `groups`, each group stays in one fold.
@@ -109,7 +112,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     path_ : FSAPath
         All sizes at the ridge of `best_estimator_`, fitted to all rows.
     best_estimator_ : estimator
-    selected_, coef_, intercept_, classes_, event_times_, strata_
+    selected_, selected_terms_, coef_, intercept_, classes_, event_times_, strata_
         Those of `best_estimator_`.
 
     Examples
@@ -125,6 +128,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     _: KW_ONLY
     k: int | Sequence[int] | None = None
     ridge: float | Sequence[float] | None = None
+    terms: Any = None
     cv: Any = 5
     scoring: str | Callable[..., float] | None = None
     select: str = "min"
@@ -181,7 +185,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
 
     def fold_estimator(self) -> FSAEstimator:
         """Return the estimator as it is fitted: the default ridges spare its included features."""
-        estimator = checked_estimator(self.estimator)
+        estimator = checked_estimator(self.estimator, self.terms)
         has_default_ridges = self.ridge is None and np.array_equal(estimator.ridge, 0)
         if (
             has_default_ridges
@@ -222,7 +226,7 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         """Report the score of each size, and the chosen model."""
         chosen, scores = self.model().summary(), self.score_curves()[self.path_.ridge]
         tables = {"cross-validation": scores.assign(ridge=self.path_.ridge), **chosen.tables}
-        notes = (*self.fitted_state().notes(self.n_features_in_), *chosen.notes)
+        notes = (*self.fitted_state().notes(len(term_names(self.model()))), *chosen.notes)
         return Summary(f"Cross-validated {chosen.title}", tables, notes)
 
     predict = _method_of_best("predict")
@@ -231,12 +235,15 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
     predict_log_proba = _method_of_best("predict_log_proba")
     predict_survival = _method_of_best("predict_survival")
     decision_function = _method_of_best("decision_function")
+    compact = _method_of_best("compact")
+    refit = _method_of_best("refit")
     path_ = _part_of_state("path")
     cv_results_ = _part_of_state("results")
     k_min_, k_1se_ = (_part_of_choice(rule, "k") for rule in _RULES)
     ridge_min_, ridge_1se_ = (_part_of_choice(rule, "ridge") for rule in _RULES)
     best_estimator_ = _part_of_state("best_estimator")
     selected_ = _part_of_state("best_estimator.selected_")
+    selected_terms_ = _part_of_state("best_estimator.selected_terms_")
     coef_ = _part_of_state("best_estimator.coef_")
     intercept_ = _part_of_state("best_estimator.intercept_")
     classes_ = _part_of_state("best_estimator.classes_")

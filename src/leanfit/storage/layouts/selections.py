@@ -13,7 +13,14 @@ from leanfit.annealing.cv.results import Choice
 from leanfit.annealing.cv.state import CVState
 from leanfit.annealing.families.base import FAMILIES
 from leanfit.annealing.path import FSAPath, PathState
-from leanfit.annealing.state import SelectionState, Solution, Trace, overall
+from leanfit.annealing.state import (
+    Inference,
+    SelectionState,
+    Solution,
+    Trace,
+    TrainingSample,
+    overall,
+)
 from leanfit.annealing.terms import Terms
 from leanfit.storage.layouts import Migrations, format_1
 
@@ -44,6 +51,7 @@ def describe(model: Any) -> dict[str, Any]:
             "effective_rows": weighting.effective_rows,
         },
         "terms": first.terms and {"labels": first.terms.labels, "of_column": first.terms.of_column},
+        "sample": first.sample and vars(first.sample),
         "models": [_describe_solution(each.solution) for each in models],
         "trace": None if trace is None else [trace.data, trace.indices, trace.indptr],
         "path_ridge": state.ridge if is_path else None,
@@ -60,7 +68,9 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     trace = state["trace"] and _restore_trace(state["trace"], estimator.n_features_in_)
     terms = state["terms"] and Terms(state["terms"]["labels"], state["terms"]["of_column"])
     shared = family, state["labels"], state["needs_offset"], weighting, terms
-    models = [SelectionState(*shared, _restore_solution(each, trace)) for each in state["models"]]
+    sample = state["sample"] and TrainingSample(**state["sample"])
+    solutions = (_restore_solution(each, trace) for each in state["models"])
+    models = [SelectionState(*shared, solution, sample) for solution in solutions]
     for model in models:
         if missing := set(family.required_parameters) - set(model.solution.parameters):
             raise KeyError(min(missing))
@@ -93,7 +103,9 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
         "prior_sd": solution.prior_sd,
         "aliased": solution.aliased,
         "parameters": solution.parameters,
+        "checksum": solution.checksum,
         "eta": solution.eta,
+        "inference": solution.inference and vars(solution.inference),
     }
 
 
@@ -109,8 +121,10 @@ def _restore_solution(saved: dict[str, Any], trace: Trace | None) -> Solution:
         prior_sd=saved["prior_sd"],
         aliased=saved["aliased"],
         parameters=saved["parameters"],
+        checksum=saved["checksum"],
         eta=saved["eta"],
         trace=trace,
+        inference=saved["inference"] and Inference(**saved["inference"]),
     )
 
 
@@ -121,7 +135,7 @@ def _restore_trace(parts: list[Any], n_features: int) -> Trace:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 recorded nothing of weights or aliased columns, and compared times exactly."""
+    """Format 1 recorded no weights, aliased columns or inference, and compared times exactly."""
     if "path" in state:
         path = _from_format_1(state["path"])
         ridge = path["path_ridge"]
@@ -136,14 +150,22 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     for model in state["models"]:
         added = {
             "terms": model["selected"],
+            "checksum": np.nan,
             "term_effects": overall(model["effects"]),
             "prior_sd": None if model["has_minimum"] else 2.5,
             "aliased": np.empty(0, dtype=int),
             "parameters": format_1.cox_baseline(*model["baseline"]) if model["baseline"] else {},
+            "inference": None,
         }
         models.append(model | added)
     weights = {"read_as": "none", "n_rows": 0, "effective_rows": 0.0}
-    return state | {"models": models, "weights": weights, "terms": None, "n_listed": len(models)}
+    return state | {
+        "models": models,
+        "weights": weights,
+        "terms": None,
+        "sample": None,
+        "n_listed": len(models),
+    }
 
 
 MIGRATIONS: Migrations = {2: _from_format_1}
