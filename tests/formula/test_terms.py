@@ -88,11 +88,11 @@ def test_a_smaller_model_of_a_search_reads_fewer_columns():
 
 def test_offsets_and_strata_are_read_though_no_term_needs_them():
     frame = patients().assign(time=lambda f: np.exp(-f["y"]), event=1)
-    formula = "Surv(time, event) ~ site + a + b + `my lab` + offset(a) + strata(sex)"
+    formula = "Surv(time, event) ~ site + a + b + `my lab` + offset(a / 100) + strata(sex)"
     model = Formula(FSACox(2), formula).fit(frame)
     assert set(model.feature_names_in_) == {"site", "my lab", "a", "sex"}
     refitted = model.refit(patients(seed=1).assign(time=lambda f: np.exp(-f["y"]), event=1))
-    assert refitted.formula == "Surv(time, event) ~ site + `my lab` + offset(a) + strata(sex)"
+    assert refitted.formula == "Surv(time, event) ~ site + `my lab` + offset(a / 100) + strata(sex)"
 
 
 def test_a_refit_is_the_ordinary_fit_of_the_selected_terms():
