@@ -29,12 +29,12 @@ def counts(k, family="poisson"):
 
 
 FITS = {
-    "linear": (FSARegressor(6), f"bwt ~ {RISKS}", "birthwt"),
-    "linear_origin": (FSARegressor(2), "bwt ~ 0 + age + lwt", "birthwt"),
-    "linear_weighted": (FSARegressor(6), f"bwt ~ {RISKS}", "birthwt", "share"),
-    "responses": (FSARegressor(2), "cbind(bwt, lwt) ~ age + smoke", "birthwt"),
-    "logistic": (FSAClassifier(6), f"low ~ {RISKS}", "birthwt"),
-    "logistic_weighted": (FSAClassifier(6), f"low ~ {RISKS}", "birthwt", "share"),
+    "linear": (FSARegressor("all"), f"bwt ~ {RISKS}", "birthwt"),
+    "linear_origin": (FSARegressor("all"), "bwt ~ 0 + age + lwt", "birthwt"),
+    "linear_weighted": (FSARegressor("all"), f"bwt ~ {RISKS}", "birthwt", "share"),
+    "responses": (FSARegressor("all"), "cbind(bwt, lwt) ~ age + smoke", "birthwt"),
+    "logistic": (FSAClassifier("all"), f"low ~ {RISKS}", "birthwt"),
+    "logistic_weighted": (FSAClassifier("all"), f"low ~ {RISKS}", "birthwt", "share"),
     "poisson": (counts(9), "Claims ~ District + Group + Age + offset(log(Holders))", "insurance"),
     "rates": (counts(9), "I(Claims / Holders) ~ District + Group + Age", "insurance", "Holders"),
     "overdispersed": (counts(3), "breaks ~ wool + tension", "warpbreaks"),
@@ -45,10 +45,10 @@ FITS = {
         "warpbreaks",
     ),
     "negative_binomial_weighted": (counts(6, "negative-binomial"), DAYS, "quine", "share"),
-    "cox": (FSACox(5), DEATHS, "veteran"),
-    "cox_breslow": (FSACox(5, ties="breslow"), DEATHS, "veteran"),
-    "cox_strata": (FSACox(2), "Surv(time, status) ~ trt + karno + strata(celltype)", "veteran"),
-    "cox_weighted": (FSACox(5), DEATHS, "veteran", "share"),
+    "cox": (FSACox("all"), DEATHS, "veteran"),
+    "cox_breslow": (FSACox("all", ties="breslow"), DEATHS, "veteran"),
+    "cox_strata": (FSACox("all"), "Surv(time, status) ~ trt + karno + strata(celltype)", "veteran"),
+    "cox_weighted": (FSACox("all"), DEATHS, "veteran", "share"),
 }
 
 

@@ -100,7 +100,9 @@ def test_a_prediction_never_depends_on_the_other_rows(right, has_gaps, rows):
 
 def test_the_schema_gives_each_kind_and_role():
     table = TABLE.assign(w=1.0)
-    model = Formula(FSARegressor(3), "y ~ flag + C(code) + grade + C(start) + k + offset(log(x))")
+    model = Formula(
+        FSARegressor("all"), "y ~ flag + C(code) + grade + C(start) + k + offset(log(x))"
+    )
     schema = model.fit(table, sample_weight="w").schema()
     assert [(each.name, each.kind, each.role, each.levels) for each in schema] == [
         ("flag", "boolean", "predictor", None),

@@ -39,7 +39,7 @@ def feasible_sizes(
     if usable < sizes[0] != ALL_TERMS:
         warnings.warn(
             f"k={sizes[0]} is more than the {usable} {options.unit} of X that are neither constant "
-            "nor excluded, so all of those are kept. To fit them all, pass k='all'.",
+            "nor excluded, so all of those are kept. k='all' asks for that.",
             stacklevel=stacklevel,
         )
     if sizes[0] == ALL_TERMS and len(problem.usable) > n_rows and not problem.ridge:

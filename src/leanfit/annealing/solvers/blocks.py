@@ -1,6 +1,6 @@
 """Algebra on the diagonal blocks of a matrix, one for each term.
 
-Blocks are stored in an array with a row for each column, whose first entries are those within its
+TermBlocks are stored in an array with a row for each column, whose first entries are those within its
 term. For terms of one column, that is the diagonal.
 """
 
@@ -11,10 +11,10 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.base import WorkingSet
 from leanfit.annealing.designs.gram_schmidt import subtract
-from leanfit.annealing.solvers.grouping import Blocks
+from leanfit.annealing.solvers.grouping import TermBlocks
 
 
-def block_products(left: Floats, right: Floats, blocks: Blocks) -> Floats:
+def block_products(left: Floats, right: Floats, blocks: TermBlocks) -> Floats:
     """Return the blocks of ``left @ right.T``, which must be symmetric."""
     if blocks.width == 1:
         return np.einsum("ij,ij->i", left, right)[:, None]
@@ -24,7 +24,9 @@ def block_products(left: Floats, right: Floats, blocks: Blocks) -> Floats:
     return products
 
 
-def block_grams(working_set: WorkingSet, indices: Ints, weights: Floats, blocks: Blocks) -> Floats:
+def block_grams(
+    working_set: WorkingSet, indices: Ints, weights: Floats, blocks: TermBlocks
+) -> Floats:
     """Return the blocks of some columns' weighted Gram matrix."""
     if blocks.width == 1:
         return working_set.power_sums(weights, 2)[indices, None]
@@ -33,7 +35,7 @@ def block_grams(working_set: WorkingSet, indices: Ints, weights: Floats, blocks:
     return block_products(columns, columns, blocks)
 
 
-def kurtoses(working_set: WorkingSet, weights: Floats, blocks: Blocks) -> Floats:
+def kurtoses(working_set: WorkingSet, weights: Floats, blocks: TermBlocks) -> Floats:
     """Return the kurtosis of each column's term: Mardia's, shifted to be 3 for a normal one."""
     if blocks.width == 1:
         return working_set.power_sums(weights, 4)
@@ -42,7 +44,7 @@ def kurtoses(working_set: WorkingSet, weights: Floats, blocks: Blocks) -> Floats
     return np.repeat(moments / widths - widths + 1, widths)
 
 
-def whitened(covariance: Floats, blocks: Blocks, rows: Floats) -> Floats:
+def whitened(covariance: Floats, blocks: TermBlocks, rows: Floats) -> Floats:
     """Divide each term's `rows` by the Cholesky factor of its block of `covariance`."""
     if blocks.width == 1:
         return rows / np.sqrt(covariance.diagonal())[:, None]

@@ -18,7 +18,7 @@ from leanfit.annealing.terms import Terms
 _LEVEL = 0.01
 
 
-class Blocks(NamedTuple):
+class TermBlocks(NamedTuple):
     """The terms in a list of columns.
 
     Attributes
@@ -67,7 +67,7 @@ class Grouping:
         """Sort any columns by term, with the intercept first."""
         return np.sort(columns)
 
-    def blocks(self, columns: Ints) -> Blocks:
+    def blocks(self, columns: Ints) -> TermBlocks:
         """Describe the terms."""
         return _single_columns(len(columns))
 
@@ -115,7 +115,7 @@ class _TermGrouping(Grouping):
     def in_order(self, columns: Ints) -> Ints:
         return columns[np.lexsort((columns, self._of_column[columns]))]
 
-    def blocks(self, columns: Ints) -> Blocks:
+    def blocks(self, columns: Ints) -> TermBlocks:
         starts = self._starts(columns)
         terms, widths = self._of_column[columns[starts[:-1]]], starts[1:] - starts[:-1]
         margins = self._margins[terms]
@@ -123,7 +123,7 @@ class _TermGrouping(Grouping):
             order = terms.argsort()
             found = order.take(terms.searchsorted(margins, sorter=order), mode="clip")
             margins = np.where(terms[found] == margins, found, -1)
-        return Blocks(starts, self._thresholds[widths], margins, int(widths.max(initial=1)))
+        return TermBlocks(starts, self._thresholds[widths], margins, int(widths.max(initial=1)))
 
     def worth(self, columns: Ints, scores: Floats) -> Floats:
         return _worth(self.blocks(columns), scores)
@@ -171,11 +171,11 @@ def grouping_of(terms: Terms | None, n_outputs: int) -> Grouping:
 
 
 @lru_cache(maxsize=16)
-def _single_columns(count: int) -> Blocks:
-    return Blocks(np.arange(count + 1), np.ones(count), np.empty((count, 0), np.intp), 1)
+def _single_columns(count: int) -> TermBlocks:
+    return TermBlocks(np.arange(count + 1), np.ones(count), np.empty((count, 0), np.intp), 1)
 
 
-def _worth(blocks: Blocks, scores: Floats) -> Floats:
+def _worth(blocks: TermBlocks, scores: Floats) -> Floats:
     worth = blocks.sums(scores) / blocks.thresholds
     if blocks.margins.size:
         interactions, which = (blocks.margins >= 0).nonzero()
@@ -183,7 +183,7 @@ def _worth(blocks: Blocks, scores: Floats) -> Floats:
     return worth
 
 
-def _ranking(blocks: Blocks, scores: Floats) -> Ints:
+def _ranking(blocks: TermBlocks, scores: Floats) -> Ints:
     """Order the terms by worth, with margins before their interactions."""
     return np.lexsort(((blocks.margins >= 0).sum(axis=1), -_worth(blocks, scores)))
 

@@ -18,7 +18,7 @@ from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.families.base import Family, Loss
-from leanfit.annealing.solvers.grouping import Blocks, Grouping
+from leanfit.annealing.solvers.grouping import TermBlocks, Grouping
 
 # A line search multiplies its step by this until the objective does not rise.
 _SHRINK = 0.4
@@ -252,7 +252,7 @@ class Objective:
         """Count the terms in some of the working set."""
         return self.problem.grouping.count(self.columns[indices])
 
-    def blocks(self, indices: Ints) -> Blocks:
+    def blocks(self, indices: Ints) -> TermBlocks:
         """Describe the terms in some of the working set."""
         return self.problem.grouping.blocks(self.columns[indices])
 

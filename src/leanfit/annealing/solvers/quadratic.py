@@ -19,7 +19,7 @@ class QuadraticModel:
     Attributes
     ----------
     inactive : ndarray of int
-    leaving, entering : Blocks
+    leaving, entering : TermBlocks
         The active terms and the inactive ones.
     changes : ndarray of shape (active terms, inactive terms)
         The change of the objective and the price under each exchange; infinite if it is barred.
