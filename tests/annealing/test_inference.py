@@ -24,8 +24,8 @@ RISKS, DAYS = "age + lwt + race + smoke + ht", "Days ~ Eth + Sex + Age + Lrn"
 DEATHS = "Surv(time, status) ~ trt + celltype + karno"
 
 
-def counts(k, family="poisson"):
-    return FSARegressor(k, family=family)
+def counts(family="poisson"):
+    return FSARegressor("all", family=family)
 
 
 FITS = {
@@ -35,16 +35,16 @@ FITS = {
     "responses": (FSARegressor("all"), "cbind(bwt, lwt) ~ age + smoke", "birthwt"),
     "logistic": (FSAClassifier("all"), f"low ~ {RISKS}", "birthwt"),
     "logistic_weighted": (FSAClassifier("all"), f"low ~ {RISKS}", "birthwt", "share"),
-    "poisson": (counts(9), "Claims ~ District + Group + Age + offset(log(Holders))", "insurance"),
-    "rates": (counts(9), "I(Claims / Holders) ~ District + Group + Age", "insurance", "Holders"),
-    "overdispersed": (counts(3), "breaks ~ wool + tension", "warpbreaks"),
-    "negative_binomial": (counts(6, "negative-binomial"), DAYS, "quine"),
+    "poisson": (counts(), "Claims ~ District + Group + Age + offset(log(Holders))", "insurance"),
+    "rates": (counts(), "I(Claims / Holders) ~ District + Group + Age", "insurance", "Holders"),
+    "overdispersed": (counts(), "breaks ~ wool + tension", "warpbreaks"),
+    "negative_binomial": (counts("negative-binomial"), DAYS, "quine"),
     "negative_binomial_offset": (
-        counts(3, "negative-binomial"),
+        counts("negative-binomial"),
         "breaks ~ wool + tension + offset(log(share))",
         "warpbreaks",
     ),
-    "negative_binomial_weighted": (counts(6, "negative-binomial"), DAYS, "quine", "share"),
+    "negative_binomial_weighted": (counts("negative-binomial"), DAYS, "quine", "share"),
     "cox": (FSACox("all"), DEATHS, "veteran"),
     "cox_breslow": (FSACox("all", ties="breslow"), DEATHS, "veteran"),
     "cox_strata": (FSACox("all"), "Surv(time, status) ~ trt + karno + strata(celltype)", "veteran"),

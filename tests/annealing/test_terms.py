@@ -197,6 +197,14 @@ def test_a_copy_of_a_term_wastes_no_place():
     assert names - {"f0", "copy"} == {"a", "b", "a:b", "x0"}
 
 
+def test_an_aliased_main_effect_stays_beside_its_interaction():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 100))
+    X, y = np.column_stack([a, a, b, a * b, noise]), 3 * a + a * b
+    model = FSARegressor(4, terms=["copy", "a", "b", ("a", "b"), "noise"], include="copy").fit(X, y)
+    assert chosen(model) == {"copy", "a", "b", "a:b"}
+    np.testing.assert_allclose(model.predict(X), y)
+
+
 def test_raw_powers_of_a_year_are_one_term():
     rng = np.random.default_rng(0)
     year, noise = rng.uniform(1990, 2020, 200), rng.normal(size=(200, 30))

@@ -66,11 +66,14 @@ def select_unaliased(
         if problem.ridge:
             return chosen, problem.fixed[:0]
         columns, independent = _independent(narrowed, chosen)
-        if len(needed := grouping.whole(independent, columns)) == len(columns):
+        remaining = usable = narrowed.usable
+        if len(independent) < len(columns):
+            # A term stays if part of it is not aliased, or if an interaction needs it.
+            aliased = np.setdiff1d(columns, independent)
+            remaining = grouping.whole(usable[~np.isin(usable, aliased)], usable)
+        if len(remaining) == len(usable):
             left_out = np.setdiff1d(problem.fixed, narrowed.fixed) if restart else columns[:0]
             return _restricted(chosen, independent), left_out
-        usable = narrowed.usable
-        remaining = usable[~np.isin(usable, np.setdiff1d(columns, needed))]
         if grouping.count(remaining) < sizes[0]:
             break
         narrowed = narrowed.restricted_to(remaining)
