@@ -145,7 +145,7 @@ def test_a_total_that_varies_only_by_rounding_is_constant(form, ridge, solver):
 def test_a_formula_that_widens_the_total_still_finds_it_constant():
     X, y = shares_and_total()
     table = pd.DataFrame(X, columns=["a", "b", "total"]).assign(y=y, g=["p", "q"] * 150)
-    with pytest.warns(UserWarning, match="k=4 is more than the 3 columns"):
+    with pytest.warns(UserWarning, match="k=4 is more than the 3 terms"):
         model = Formula(FSAClassifier(4), "y ~ .").fit(table)
     assert_array_equal(model.predict(table.assign(total=99.99)), model.predict(table))
 
