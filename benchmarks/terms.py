@@ -1,13 +1,16 @@
-"""Selecting whole terms, beside the group lasso and best subsets of groups."""
+"""Selecting whole terms, and counting how often each is selected, beside their peers."""
 
 import numpy as np
 from scipy.interpolate import BSpline
 from scipy.special import ndtr
+from sklearn.linear_model import Lars
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import duration, median_seconds
+from benchmarks.measure import duration, median_seconds, timed
 from benchmarks.peers import external, in_process
 from benchmarks.selection_speed import ESTIMATORS
+from leanfit import FSARegressor, stability
+from leanfit._core.folds import random_halves
 from leanfit.datasets import make_sparse
 from tests.annealing.cases import draw_response
 
@@ -20,6 +23,11 @@ DESIGNS = [
     ("poisson", 500, 500, 8, 0.5),
     ("cox", 500, 500, 8, 0.5),
 ]
+STABILITY_DESIGNS = {
+    "neighbours 0.9": {"scattered": True},
+    "all 0.5": {"scattered": True, "correlation": 0, "shared_factor": 1},
+    "independent, weak signal": {"scattered": True, "correlation": 0, "signal": 0.5},
+}
 SEEDS = range(9000, 9008)
 _KNOTS = np.r_[[0] * 4, 1 / 3, 2 / 3, [1] * 4]
 
@@ -36,6 +44,39 @@ def terms_recovery():
             row[name] = f"{100 * found:.0f}%, {duration(seconds[name])}"
         ours = seconds.pop("leanfit")
         yield row | {"speed": f"{min(seconds.values()) / ours:.1f}x"}
+
+
+def terms_stability():
+    """Ten true columns of 200 x 1000, in 100 halves: the time, and true / false columns at 0.6."""
+    for name, design in STABILITY_DESIGNS.items():
+        runs = [
+            _stability_race(make_sparse(200, 1000, 10, random_state=s, **design)) for s in SEEDS
+        ]
+        means = np.mean(runs, axis=0)
+        cells = [f"{duration(seconds)}, {true:.1f} / {false:.1f}" for seconds, true, false in means]
+        speed = f"{means[1, 0] / means[0, 0]:.1f}x"
+        yield {"columns": name, "leanfit, k = 15": cells[0], "LARS": cells[1], "speed": speed}
+
+
+def _stability_race(data):
+    X, y = data.X, data.y
+    halves = random_halves(50, np.arange(len(y)), None, None, np.random.default_rng(0))
+
+    def ours():
+        return stability(FSARegressor(15, n_jobs=1), X, y, n_jobs=1).frequency.to_numpy()
+
+    def lars():
+        model = Lars(n_nonzero_coefs=30, precompute=False, fit_path=False)
+        return np.mean([model.fit(X[rows], y[rows]).coef_ != 0 for rows in halves], axis=0).ravel()
+
+    with threadpool_limits(1):
+        FSARegressor(15).fit(X, y)
+        results = [timed(work) for work in (ours, lars)]
+    counts = [(np.sum(each[data.support] >= 0.6), np.sum(each >= 0.6)) for each, _ in results]
+    return [
+        (seconds, true, stable - true)
+        for (_, seconds), (true, stable) in zip(results, counts, strict=True)
+    ]
 
 
 def planted(family, n_rows, n_terms, k, signal, seed):
@@ -81,4 +122,4 @@ def _race(family, k, X, y, terms, truth, adelie):
     return results
 
 
-TABLES = [terms_recovery]
+TABLES = [terms_recovery, terms_stability]
