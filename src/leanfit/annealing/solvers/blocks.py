@@ -1,6 +1,6 @@
 """Algebra on the diagonal blocks of a matrix, one for each term.
 
-TermBlocks are stored in an array with a row for each column, whose first entries are those within its
+Blocks are stored in an array with a row for each column, whose first entries are those within its
 term. For terms of one column, that is the diagonal.
 """
 

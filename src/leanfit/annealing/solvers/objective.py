@@ -18,7 +18,7 @@ from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.families.base import Family, Loss
-from leanfit.annealing.solvers.grouping import TermBlocks, Grouping
+from leanfit.annealing.solvers.grouping import Grouping, TermBlocks
 
 # A line search multiplies its step by this until the objective does not rise.
 _SHRINK = 0.4
