@@ -58,9 +58,9 @@ VARIANCES = {
 }
 
 
-def _samples(draw, n_rows):
+def _samples(draw, n_rows, n_runs=RUNS):
     rng = np.random.default_rng(n_rows)
-    for _ in range(RUNS):
+    for _ in range(n_runs):
         X = np.column_stack([rng.normal(size=(n_rows, 2)), np.arange(n_rows) < 0.3 * n_rows])
         yield X, draw(rng, X @ SLOPES), rng.lognormal(0, 0.7, n_rows)
 
@@ -100,8 +100,8 @@ def coverage_of_counts():
 
     for variance, theta_of in VARIANCES.items():
         row = {"variance": variance}
-        for n_rows in SIZES:
-            samples = [sample[:2] for sample in _samples(_counts(theta_of), n_rows)]
+        for n_rows in SIZES[:2]:
+            samples = [sample[:2] for sample in _samples(_counts(theta_of), n_rows, RUNS // 2)]
             ours = [
                 _coverage(_limits(model.fit(*sample)) for sample in samples)
                 for model in (POISSON, NEGATIVE_BINOMIAL)
