@@ -160,6 +160,16 @@ def test_the_form_of_x_changes_nothing(family, form):
     np.testing.assert_allclose(model.predict_link(X), again.predict_link(other), atol=1e-6)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "logistic", "multinomial"])
+def test_a_large_sparse_table_stays_sparse_and_gives_the_same_search(family, monkeypatch):
+    monkeypatch.setattr("leanfit.annealing.designs.mixed._MOST_CELLS_FILLED", 0)
+    X, labels, y = clinical(family, rare=True)
+    X, labels = np.column_stack([X, 1 - X[:, :3].sum(axis=1)]), [*labels, "a"]
+    search = FSACV(make_model(family, terms=labels), k=[2, 5], ridge=[0, 0.1], cv=3)
+    dense, thin = (search.fit(each, y).cv_results_ for each in (X, sparse.csc_array(X)))
+    pd.testing.assert_frame_equal(dense, thin, rtol=1e-5)
+
+
 def test_one_column_to_a_term_changes_nothing(case):
     labels = [f"term {at}" for at in range(case.X.shape[1])]
     model = case.model(terms=labels).fit(case.X, case.y)

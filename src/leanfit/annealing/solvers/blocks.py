@@ -4,12 +4,15 @@ Blocks are stored in an array with a row for each column, whose first entries ar
 term. For terms of one column, that is the diagonal.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.linalg import lapack
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit.annealing.designs.base import WorkingSet
+from leanfit.annealing.designs.dense import DenseWorkingSet
 from leanfit.annealing.designs.gram_schmidt import subtract
 from leanfit.annealing.solvers.grouping import TermBlocks
 
@@ -30,6 +33,11 @@ def block_grams(
     """Return the blocks of some columns' weighted Gram matrix."""
     if blocks.width == 1:
         return working_set.power_sums(weights, 2)[indices, None]
+    if not isinstance(working_set, DenseWorkingSet):
+        grams = np.zeros((len(indices), blocks.width))
+        for first, last in pairwise(blocks.starts):
+            grams[first:last, : last - first] = working_set.gram(indices[first:last], weights)
+        return grams
     columns = working_set.block(indices)
     columns *= np.sqrt(weights, dtype=columns.dtype)
     return block_products(columns, columns, blocks)
@@ -40,7 +48,13 @@ def kurtoses(working_set: WorkingSet, weights: Floats, blocks: TermBlocks) -> Fl
     if blocks.width == 1:
         return working_set.power_sums(weights, 4)
     widths, moments = np.diff(blocks.starts), np.empty(len(blocks.thresholds))
-    _fourth_moments(working_set.block(), weights, blocks.starts, np.empty(len(weights)), moments)
+    if isinstance(working_set, DenseWorkingSet):
+        _fourth_moments(
+            working_set.block(), weights, blocks.starts, np.empty(len(weights)), moments
+        )
+    else:
+        terms = (working_set.block(np.arange(*each)) for each in pairwise(blocks.starts))
+        moments[:] = [np.einsum("ij,ij->j", each, each) ** 2 @ weights for each in terms]
     return np.repeat(moments / widths - widths + 1, widths)
 
 
