@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
-from scipy.stats import median_abs_deviation
 
 from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
-from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import AXES
+from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.results.identification import principal_axis
 from leanfit.spatial.results.posterior import Posterior
 
@@ -26,8 +24,6 @@ _MOST_DIVERGENT = 0.005
 _MOST_REFLECTED = 0.01
 # In one cluster about 0, absolute values have a mean of 1.3 sds. At 3, draws near 0 are rare.
 _APART = 3
-_FEWEST_DRAWS = 8
-_SCALARS_PER_BATCH = 256
 _ROTATED = "The factors are free to rotate, so each draw is rotated to one varimax solution."
 _SHARED = (
     "Factors that share a process rise and fall together where their loadings have the same sign."
@@ -169,13 +165,6 @@ def describe_blocks(posterior: Posterior, blocks: list[str]) -> dict[str, pd.Dat
     }
 
 
-def describe(names: list[str], values: Floats) -> pd.DataFrame:
-    """Tabulate (scalar, chain, draw) values."""
-    batches = row_slices(len(values), _SCALARS_PER_BATCH)
-    table = pd.concat([_statistics(values[batch].astype(np.float64)) for batch in batches])
-    return table.set_axis(names)
-
-
 def failed_checks(table: pd.DataFrame, divergent: Bools) -> list[str]:
     """Describe each convergence check that the draws fail."""
     if table["rhat"].isna().all():
@@ -206,31 +195,3 @@ def _switches_sign(discrimination: Floats) -> bool:
     along = rows @ principal_axis(rows)
     share, sizes = (along < 0).mean(), np.abs(along)
     return bool(min(share, 1 - share) > _MOST_REFLECTED and sizes.mean() > _APART * sizes.std())
-
-
-def _statistics(values: Floats) -> pd.DataFrame:
-    pooled = values.reshape(len(values), -1)
-    low, median, high = np.quantile(pooled, [0.025, 0.5, 0.975], axis=1)
-    columns = {
-        "mean": pooled.mean(axis=1),
-        "median": median,
-        "sd": pooled.std(axis=1, ddof=min(1, pooled.shape[1] - 1)),
-        "mad": median_abs_deviation(pooled, axis=1, scale="normal"),
-        "q2.5": low,
-        "q97.5": high,
-    }
-    checks = dict.fromkeys(("mcse_mean", "ess_bulk", "ess_tail", "rhat"), np.nan)
-    return pd.DataFrame(columns | (_checks(values) if values.shape[2] >= _FEWEST_DRAWS else checks))
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def _checks(values: Floats) -> dict[str, Floats]:
-    half = values.shape[2] // 2
-    # ArviZ gives no R-hat for one chain, whose halves can still disagree.
-    chains = values if values.shape[1] > 1 else values[..., : 2 * half].reshape(-1, 2, half)
-    return {
-        "mcse_mean": array_stats.mcse(values, method="mean"),
-        "ess_bulk": array_stats.ess(values, method="bulk"),
-        "ess_tail": array_stats.ess(values, method="tail", prob=(0.05, 0.95)),
-        "rhat": array_stats.rhat(chains),
-    }

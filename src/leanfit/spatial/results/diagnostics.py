@@ -1,0 +1,158 @@
+"""The statistics of many parameters' draws at once, with their R-hat and effective sample sizes.
+
+The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), as in ArviZ.
+Arrays have the shape (scalar, chain, draw).
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from scipy import fft
+from scipy.special import ndtri
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.compile import kernel
+from leanfit._core.threads import row_slices
+
+_FEWEST_DRAWS = 8
+_VALUES_PER_BATCH = 2**17
+# Most autocorrelations have died out by this lag, and a transform that stops there is half as long.
+_SHORT_LAGS = 40
+_CHECKS = ("mcse_mean", "ess_bulk", "ess_tail", "rhat")
+
+
+def describe(names: list[str], values: Floats) -> pd.DataFrame:
+    """Tabulate the draws of each scalar."""
+    batches = row_slices(len(values), 1 + _VALUES_PER_BATCH // values[0].size)
+    parts = [_statistics(np.ascontiguousarray(values[batch], np.float64)) for batch in batches]
+    return pd.DataFrame(
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, names
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _statistics(values: Floats) -> dict[str, Floats]:
+    pooled = values.reshape(len(values), -1)
+    ordered = np.sort(pooled)
+    mean, median = pooled.mean(axis=1), _quantile(ordered, 0.5)
+    centred = values - mean[:, None, None]
+    sd = np.linalg.norm(centred, axis=(1, 2)) / math.sqrt(max(pooled.shape[1] - 1, 1))
+    columns = {
+        "mean": mean,
+        "median": median,
+        "sd": sd,
+        "mad": _quantile(np.sort(np.abs(pooled - median[:, None])), 0.5) / ndtri(0.75),
+        "q2.5": _quantile(ordered, 0.025),
+        "q97.5": _quantile(ordered, 0.975),
+    }
+    if values.shape[2] < _FEWEST_DRAWS:
+        return columns | dict.fromkeys(_CHECKS, np.full(len(values), np.nan))
+    halves = _split(values)
+    scores, folded_scores = _normal_scores(halves)
+    tails = (halves <= _quantile(ordered, share)[:, None, None] for share in (0.05, 0.95))
+    return columns | {
+        "mcse_mean": sd / np.sqrt(_effective_size(_split(centred) / sd[:, None, None])),
+        "ess_bulk": _effective_size(scores),
+        "ess_tail": np.minimum(*map(_effective_size, tails)),
+        "rhat": np.fmax(_rhat(scores), _rhat(folded_scores)),
+    }
+
+
+def _quantile(ordered: Floats, share: float) -> Floats:
+    """Interpolate in sorted rows, as `numpy.quantile` does."""
+    place = share * (ordered.shape[1] - 1)
+    below, above = ordered[:, math.floor(place)], ordered[:, math.ceil(place)]
+    return below + (above - below) * (place % 1)
+
+
+def _split(values: Floats) -> Floats:
+    """Make each half of a chain a chain. A middle draw is left out."""
+    half, is_odd = divmod(values.shape[2], 2)
+    return (np.delete(values, half, axis=2) if is_odd else values).reshape(len(values), -1, half)
+
+
+def _normal_scores(values: Floats) -> tuple[Floats, Floats]:
+    """Return the normal scores of the values, and of their distances from the median."""
+    pooled, quantiles = values.reshape(len(values), -1), _rank_quantiles(values[0].size)
+    order, scores = pooled.argsort(), np.empty((2, *pooled.shape), np.float32)
+    _score_ranks(pooled, order, quantiles, scores[0])
+    distances = np.empty_like(pooled)
+    _fold(pooled, order, distances, folded_order := np.empty_like(order))
+    _score_ranks(distances, folded_order, quantiles, scores[1])
+    return scores[0].reshape(values.shape), scores[1].reshape(values.shape)
+
+
+@lru_cache(maxsize=1)
+def _rank_quantiles(count: int) -> Floats:
+    """Return Blom's normal scores of the ranks 1, 1.5, 2 and so on."""
+    return np.asarray(ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4)))
+
+
+@kernel
+def _score_ranks(values: Floats, order: Ints, quantiles: Floats, scores: Floats) -> None:
+    """Give each value the quantile of its rank in its row. Ties share their mean rank."""
+    for row in range(len(values)):
+        own, places, first = values[row], order[row], 0
+        for last in range(len(own)):
+            if last + 1 == len(own) or own[places[last + 1]] != own[places[last]]:
+                for tied in range(first, last + 1):
+                    scores[row, places[tied]] = quantiles[first + last]
+                first = last + 1
+
+
+@kernel
+def _fold(values: Floats, order: Ints, distances: Floats, folded_order: Ints) -> None:
+    """Find the distances from the median of an even count, and their order, with no second sort."""
+    for row in range(len(values)):
+        own, places, far = values[row], order[row], distances[row]
+        low, high = 0, len(own) - 1
+        median = (own[places[high // 2]] + own[places[high // 2 + 1]]) / 2
+        for at in range(len(own)):
+            far[at] = abs(own[at] - median)
+        for rank in range(len(own) - 1, -1, -1):
+            is_low = far[places[low]] > far[places[high]]
+            folded_order[row, rank] = places[low] if is_low else places[high]
+            low, high = low + is_low, high - (not is_low)
+
+
+def _rhat(scores: Floats) -> Floats:
+    n_draws, means = scores.shape[2], scores.mean(axis=2).astype(np.float64)
+    within = (np.vecdot(scores, scores) - n_draws * means**2).mean(axis=1) / (n_draws - 1)
+    return np.sqrt(means.var(axis=1, ddof=1) / np.maximum(within, 0) + 1 - 1 / n_draws)
+
+
+def _effective_size(values: Array, n_lags: int = _SHORT_LAGS) -> Floats:
+    """Divide the count by the autocorrelation time, from Geyer's initial monotone sequence."""
+    n_draws, count = values.shape[2], values[0].size
+    n_pairs = min(n_lags, n_draws - 1) // 2
+    correlations = _autocorrelations(values, 2 * n_pairs)
+    pairs = correlations[:, ::2] + correlations[:, 1::2]
+    is_positive = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)
+    total = (np.minimum.accumulate(pairs[:, :-1], axis=1) * is_positive).sum(axis=1)
+    rows, ends = np.arange(len(values)), is_positive.sum(axis=1)
+    last = correlations[rows, 2 * ends]
+    time = 2 * total - 1 + np.where(pairs[rows, ends] < 0, np.maximum(last, 0), last)
+    # A constant has no autocorrelation, and every draw of it counts.
+    sizes = count / np.maximum(np.nan_to_num(time, nan=1), 1 / math.log10(count))
+    if n_lags < n_draws and (is_long := is_positive[:, -1]).any():
+        sizes[is_long] = _effective_size(values[is_long], n_draws)
+    return np.asarray(sizes)
+
+
+def _autocorrelations(values: Array, n_lags: int) -> Floats:
+    """Return those of all chains together, which stay high if the chains' means differ."""
+    n_draws = values.shape[2]
+    padded = np.zeros((*values.shape[:2], fft.next_fast_len(n_draws + n_lags, True)), np.float32)
+    series = padded[..., :n_draws]
+    series[:] = values
+    series -= (means := series.mean(axis=2, keepdims=True))
+    spectra = fft.rfft(padded).view(np.float32)
+    squares = np.einsum("sck,sck->sk", spectra, spectra)
+    sums = fft.irfft(squares[:, ::2] + squares[:, 1::2], padded.shape[2])[:, :n_lags]
+    covariances = sums.astype(np.float64) / values[0].size
+    within = covariances[:, :1] * n_draws / (n_draws - 1)
+    correlations = 1 - (within - covariances) / (covariances[:, :1] + means.var(axis=1, ddof=1))
+    correlations[:, 0] = 1
+    return np.asarray(correlations)
