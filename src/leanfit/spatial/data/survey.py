@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Array, Floats, allow_overflow
-from leanfit._core.errors import listed, quoted
+from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
+from leanfit._core.errors import listed
 from leanfit._core.labels import (
     are_positions,
     as_pandas,
     check_same_rows,
     have_same_labels,
-    label_index,
     row_labels,
 )
 from leanfit._core.table import Table
+from leanfit.spatial.data.answers import Levels, as_one_row, code_new_answers, code_training_answers
 from leanfit.spatial.data.geometry import Places, Plane, read_places
 from leanfit.spatial.data.locations import Locations
 from leanfit.spatial.data.strays import check_origin
-from leanfit.spatial.data.tables import read_complete, read_numbers
+from leanfit.spatial.data.tables import read_complete, read_frame, unique_labels
 
 # A covariate whose sd is below this share of its mean is constant up to rounding.
 _CONSTANT = 1e-12
@@ -43,7 +43,8 @@ class Covariates:
     def of(cls, table: Table, center: bool | None) -> Self:
         """Describe the training values; a `center` of None leaves them as given if that is safe."""
         values = table.values.astype(np.float64)
-        names, means, scales = _column_labels(table), values.mean(axis=0), values.std(axis=0)
+        names = unique_labels(table.name, table.column_labels)
+        means, scales = values.mean(axis=0), values.std(axis=0)
         if (faulty := ~np.isfinite(scales)).any():
             raise ValueError(f"The covariates {listed(names[faulty])} are too large. Rescale them.")
         if (constant := scales <= _CONSTANT * np.abs(means)).any():
@@ -109,11 +110,13 @@ class Rows:
 class Survey:
     """The answers, who gave them, and how to read further covariates and coordinates.
 
-    `answers` has shape (items, respondents): 1 for a yes, -1 for a no, and 0 for no answer.
+    `answers` has shape (items, respondents), and counts each item's `levels` from 0. It is -1
+    where there is no answer.
     """
 
     answers: Array
     items: "pd.Index[Any]"
+    levels: tuple[Levels, ...]
     rows: Rows
     covariates: Covariates
     plane: Plane | None
@@ -121,9 +124,9 @@ class Survey:
     @classmethod
     def read(cls, items: Any, coords: Any, covariates: Any, center: bool | None) -> Self:
         """Check the arguments of `fit`."""
-        table = read_numbers("items", items)
-        answers, names = _coded_answers(table), _column_labels(table)
-        n, index = _counted("items", table.n_rows), table.index
+        frame, index = read_frame("items", items)
+        n = _counted("items", len(frame))
+        answers, levels = code_training_answers(frame)
         labels = pd.RangeIndex(n) if index is None else index.to_flat_index()
         described, values = Covariates(pd.RangeIndex(0), np.empty(0), np.empty(0)), np.empty((n, 0))
         if covariates is not None:
@@ -143,7 +146,23 @@ class Survey:
             locations = Locations.of(plane.points(places))
             if len(locations.points) == 1:
                 raise ValueError("All respondents are at one location. Leave coords out.")
-        return cls(answers, names, Rows(labels, values, places, locations), described, plane)
+        rows = Rows(labels, values, places, locations)
+        return cls(answers, frame.columns, levels, rows, described, plane)
+
+    @property
+    def n_levels(self) -> Ints:
+        """The number of each item's levels, which is at least 2."""
+        return np.array([len(each.labels) for each in self.levels])
+
+    def read_answers(self, items: Any) -> Array:
+        """Code new respondents' answers as `answers` are. One row may come as a mapping or a list.
+
+        An item that has no column is unanswered. A level that nobody chose in training counts as
+        the nearest one that somebody did.
+        """
+        frame, _ = read_frame("items", as_one_row(items, self.items))
+        _counted("items", len(frame))
+        return code_new_answers(frame, self.items, self.levels)
 
     def rows_to_predict(self, coords: Any, covariates: Any) -> Rows:
         """Check the arguments of `predict`. What is not given stays as in the survey."""
@@ -183,19 +202,6 @@ class Survey:
         return np.empty((1, 0)) if covariates is None else self.covariates.read(covariates)
 
 
-def _coded_answers(table: Table) -> Array:
-    values = table.values.astype(np.float64)
-    is_valid = (values == 0) | (values == 1) | np.isnan(values)
-    if not is_valid.all():
-        row, column = np.argwhere(~is_valid)[0]
-        raise ValueError(
-            f"items has {values[row, column]:g} in row {table.row_label(row)}, column "
-            f"{quoted(table.column_labels[column])}. Write 1 for yes, 0 for no, and NaN for no "
-            "answer."
-        )
-    return np.nan_to_num(2 * values.T - 1).astype(np.int8, order="C")
-
-
 def _counted(name: str, n_rows: int) -> int:
     if n_rows > _MOST_ROWS:
         raise ValueError(f"{name} has {n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
@@ -205,14 +211,6 @@ def _counted(name: str, n_rows: int) -> int:
 def _row_labels(given: Any, count: int) -> "pd.Index[Any]":
     index = row_labels(given)
     return pd.RangeIndex(count) if index is None or len(index) != count else index.to_flat_index()
-
-
-def _column_labels(table: Table) -> "pd.Index[Any]":
-    labels = label_index(table.column_labels)
-    if labels.has_duplicates:
-        repeated = labels[labels.duplicated()]
-        raise ValueError(f"{table.name} repeats the columns {listed(repeated)}. Rename them.")
-    return labels
 
 
 def _check_count(name: str, n_rows: int, needed: int, owner: str) -> None:

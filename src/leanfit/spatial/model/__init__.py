@@ -5,4 +5,6 @@ respondents along the last axis::
 
     factors = effects @ covariates + loadings @ processes[:, location] + residuals
     linear predictors = easiness + discrimination @ factors
+
+An answer is above a level if its linear predictor, plus noise, exceeds that level's offset.
 """

@@ -77,7 +77,9 @@ class SpatialOptions:
         """Refuse more draws than memory holds."""
         (q, n), (m, G) = survey.answers.shape, structure.loadings.shape
         n_locations = 0 if survey.rows.locations is None else len(survey.rows.locations.points)
-        n_parameters = q * (1 + m) + m * (len(survey.covariates.names) + G + m)
+        n_parameters = q * (int(survey.n_levels.max()) - 1 + m) + m * (
+            len(survey.covariates.names) + G + m
+        )
         # Identifying and describing the parameters takes a few copies of them.
         n_bytes = 4 * (m * n + G * n_locations) + 3 * 8 * n_parameters
         n_chains, n_draws = self.n_chains, self.n_draws
@@ -110,6 +112,7 @@ class FactorStructure:
         labels = {
             "respondent": survey.rows.labels,
             "item": survey.items,
+            "threshold": pd.RangeIndex(survey.n_levels.max() - 1),
             "factor": factors,
             "other_factor": factors,
             "covariate": survey.covariates.names,

@@ -39,6 +39,7 @@ class Parameters(NamedTuple):
     processes: Annotated[Floats, "process", "location"]
     residuals: Annotated[Floats, "factor", "respondent"]
     items: Annotated[Floats, "item", "coefficient"]
+    log_gaps: Annotated[Floats, "item", "gap"]
     effects: Annotated[Floats, "factor", "covariate"]
     loadings: Annotated[Floats, "factor", "process"]
     log_ranges: Annotated[Floats, "process"]
@@ -57,6 +58,11 @@ class Parameters(NamedTuple):
         blocks = zip(pairwise(ends), shapes, strict=True)
         return cls(flat, *(flat[..., i:j].reshape(lead + shape) for (i, j), shape in blocks))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled one by one, the blocks would no longer be views of `flat`.
+        lead = self.flat.ndim - 1
+        return _with_values, ([block.shape[lead:] for block in self[1:]], self.flat)
+
     def full(self, values: Floats | float) -> Self:
         """Return a new vector with this layout, filled with `values`."""
         new = self._allocate([block.shape for block in self[1:]])
@@ -73,8 +79,9 @@ class Parameters(NamedTuple):
         return self._allocate(shapes, (n_chains, n_draws))
 
     def block(self, name: str) -> Floats:
-        """Return the view that holds one of the blocks in `AXES`."""
-        return getattr(self, {"range": "log_ranges", "correlation": "cholesky"}.get(name, name))
+        """Return the view that holds a block, by the name that users know."""
+        fields = {"gaps": "log_gaps", "range": "log_ranges", "correlation": "cholesky"}
+        return getattr(self, fields.get(name, name))
 
     @property
     def easiness(self) -> Floats:
@@ -102,9 +109,16 @@ class Parameters(NamedTuple):
         return sum(block.size for block in self[1 : 1 + _N_LATENT_BLOCKS])
 
 
+def _with_values(shapes: Sequence[tuple[int, ...]], flat: Floats) -> Parameters:
+    parameters = Parameters._allocate(shapes, flat.shape[:-1])
+    parameters.flat[:] = flat
+    return parameters
+
+
 # The blocks that users can name, in the order of the summary.
 AXES = {
     "easiness": ("item",),
+    "thresholds": ("item", "threshold"),
     "discrimination": ("item", "factor"),
     "effects": ("factor", "covariate"),
     "loadings": ("factor", "process"),
@@ -112,7 +126,14 @@ AXES = {
     "correlation": ("factor", "other_factor"),
     "theta": ("respondent", "factor"),
 }
-_LETTERS = dict(zip(("c", "A", "B", "T", "phi", "Corr"), AXES, strict=False))
+_LETTERS = {
+    "c": "easiness",
+    "A": "discrimination",
+    "B": "effects",
+    "T": "loadings",
+    "phi": "range",
+    "Corr": "correlation",
+}
 
 
 def block_named(option: str, name: object) -> str:

@@ -74,7 +74,10 @@ class Priors:
     Parameters
     ----------
     easiness : Normal, for (n_items,)
-        The default is ``Normal(0, 1.5)``.
+        The default is ``Normal(0, 1.5)``. An ordinal item's easiness is minus its median threshold.
+    gaps : LogNormal, for (n_items,)
+        Of each distance between an ordinal item's neighbouring thresholds. The default has sd 1,
+        and a median of 4/K for an item with K levels.
     discrimination : Normal, for (n_items, n_factors)
         The default is ``Normal(0, 1)``. A mean other than 0 chooses the sign of its factor.
         A factor's only mean does no more than that, if it is within 2 sds of 0 and the sd is above
@@ -98,6 +101,7 @@ class Priors:
     """
 
     easiness: Normal | None = None
+    gaps: LogNormal | None = None
     discrimination: Normal | None = None
     effects: Normal | None = None
     loadings: LogNormal | None = None
@@ -105,7 +109,7 @@ class Priors:
     correlation: LKJ | None = None
 
     def __post_init__(self) -> None:
-        kinds = {"loadings": LogNormal, "range": LogNormal, "correlation": LKJ}
+        kinds = {"gaps": LogNormal, "loadings": LogNormal, "range": LogNormal, "correlation": LKJ}
         for name, prior in vars(self).items():
             kind = kinds.get(name, Normal)
             if not (prior is None or isinstance(prior, kind)):

@@ -1,65 +1,158 @@
-"""The item likelihood: P(yes) = Φ(linear predictor).
+"""The graded probit likelihood: P(answer is above level l) = Φ(predictor - thresholds[l]).
 
-Answers are coded 1 for yes, -1 for no and 0 for missing. A margin is a code times a linear
-predictor, and the probability of the answer is Φ(margin).
+Answers are coded from 0 for the lowest level, and are -1 if missing. An answer says that a standard
+normal error lies between two bounds: the thresholds around its level, less the predictor.
+
+The NumPy functions take (item, respondent) answers and predictors, and (item, threshold) thresholds
+padded with NaN. The compiled ones take one item, and work in single precision.
 """
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import log_ndtr
 
-from leanfit._core.arrays import Array, Bools, Floats
-from leanfit._core.compile import step
+from leanfit._core.arrays import Array, Floats
+from leanfit._core.compile import kernel, step
+from leanfit.spatial.model import special
+from leanfit.spatial.model.special import HALF, ONE, ZERO
 
-_LOWEST, _HIGHEST, _KNOTS_PER_UNIT = -40.0, 9.0, 64
-
-
-def log_probability(answers: Array, predictors: Floats) -> Floats:
-    """Return the log probability of each answer. None may be missing."""
-    return log_ndtr(answers * predictors)
-
-
-def simulate(predictors: Floats, rng: Generator) -> Bools:
-    """Draw an answer for each linear predictor: True for yes."""
-    return predictors > rng.standard_normal(predictors.shape)
+# Stands for an infinite bound. Its square is finite in single precision.
+_FAR = np.float32(1e9)
+_PDF_AT_0 = np.float32((2 * np.pi) ** -0.5)
+# Rounding can leave no probability between two bounds that nearly coincide.
+_LEAST_PROBABILITY = np.float32(1e-30)
 
 
-def information(predictors: Floats) -> Floats:
-    """Return the Fisher information of an answer about its linear predictor."""
-    return np.exp(2 * _log_normal_pdf(predictors) - log_ndtr(predictors) - log_ndtr(-predictors))
+def bounds(answers: Array, thresholds: Floats) -> tuple[Floats, Floats]:
+    """Return the thresholds below and above each answer. Both are infinite if it is missing."""
+    edges = _edges(thresholds)
+    below = np.take_along_axis(edges, np.maximum(answers, 0), axis=-1)
+    return below, np.take_along_axis(edges, np.where(answers < 0, -1, answers + 1), axis=-1)
 
 
-@step
-def log_likelihood_and_gradient(answers: Array, predictors: Floats) -> float:
-    """Return one item's log likelihood, and overwrite `predictors` with its gradient.
+def log_probability(answers: Array, predictors: Floats, thresholds: Floats) -> Floats:
+    """Return the log probability of each answer, which is 0 if it is missing."""
+    below, above = bounds(answers, thresholds)
+    return _log_interval(below - predictors, above - predictors)
 
-    log Φ comes from a piecewise quadratic whose error is under 1e-7.
-    """
-    total = 0.0
+
+def simulate(predictors: Floats, thresholds: Floats, rng: Generator) -> Array:
+    """Draw an answer for each predictor."""
+    latent = predictors - rng.standard_normal(predictors.shape)
+    return np.asarray((latent[:, None] > thresholds[..., None]).sum(axis=1, dtype=np.int8))
+
+
+def information(predictors: Floats, thresholds: Floats) -> Floats:
+    """Return the Fisher information of an answer about its predictor."""
+    edges = _edges(thresholds)[..., None] - predictors[..., None, :]
+    slopes = np.diff(np.exp(-(edges**2) / 2), axis=-2) / np.sqrt(2 * np.pi)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        logs = 2 * np.log(np.abs(slopes)) - _log_interval(edges[..., :-1, :], edges[..., 1:, :])
+    # The levels that only pad an item give NaN.
+    return np.asarray(np.nansum(np.exp(logs), axis=-2))
+
+
+def _edges(thresholds: Floats) -> Floats:
+    end = np.full((*thresholds.shape[:-1], 1), np.inf)
+    return np.concatenate([-end, np.where(np.isnan(thresholds), end, thresholds), end], axis=-1)
+
+
+def _log_interval(lower: Floats, upper: Floats) -> Floats:
+    """Return log(Φ(upper) - Φ(lower)), computed in the lower tail, where it is accurate."""
+    larger, smaller = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
+    return np.asarray(larger + np.log1p(-np.exp(smaller - larger)))
+
+
+@kernel
+def log_likelihood(answers: Array, thresholds: Floats, predictors: Array, work: Array) -> float:
+    """Return one item's log likelihood. `work` has two rows like `predictors`."""
+    below, above, total = work[0], work[1], 0.0
+    _write_bounds(answers, thresholds, below, above)
     for i in range(len(predictors)):
-        code = np.float64(answers[i])
-        margin = code * predictors[i]
-        # Written so that NaN, from a divergent trajectory, stays inside the table too.
-        inside = min(margin, _HIGHEST) if margin > _LOWEST else _LOWEST
-        row = np.uintp(np.int32((inside - _LOWEST) * _KNOTS_PER_UNIT))
-        linear, quadratic = _QUADRATICS[row, 1], _QUADRATICS[row, 2] * margin
-        total += code * code * (_QUADRATICS[row, 0] + margin * (linear + quadratic / 2))
-        predictors[i] = code * (linear + quadratic)
+        lower, upper = below[i] - predictors[i], above[i] - predictors[i]
+        near, far = _larger(lower, -upper), _larger(upper, -lower)
+        probability, _, _ = _scaled_interval(near, far)
+        log_scale = HALF * _larger(near, ZERO) * near
+        total += special.log(_larger(probability, _LEAST_PROBABILITY)) - log_scale
     return total
 
 
-def _log_normal_pdf(x: Floats) -> Floats:
-    return -(x**2 + np.log(2 * np.pi)) / 2
+@kernel
+def gradient(
+    answers: Array, thresholds: Floats, predictors: Array, work: Array, d_thresholds: Floats
+) -> None:
+    """Overwrite `predictors` with the gradient of `log_likelihood`, and write `d_thresholds`."""
+    if len(thresholds) == 1:
+        d_thresholds[0] = -_one_sided_gradient(answers, np.float32(thresholds[0]), predictors)
+        return
+    below, above = work[0], work[1]
+    _write_bounds(answers, thresholds, below, above)
+    _two_sided_gradient(predictors, below, above)
+    for level in range(len(thresholds)):
+        total, under, over = ZERO, np.int8(level), np.int8(level + 1)
+        for i in range(len(answers)):
+            d_below, d_above = below[i], above[i]
+            total += d_above if answers[i] == under else d_below if answers[i] == over else ZERO
+        d_thresholds[level] = total
 
 
-def _tabulate_log_cdf() -> Floats:
-    """Return a, b and c for each interval between knots, where log Φ(x) ≈ a + b x + c x² / 2."""
-    knots = np.arange(_LOWEST, _HIGHEST + 1.5 / _KNOTS_PER_UNIT, 1 / _KNOTS_PER_UNIT)
-    values = log_ndtr(knots)
-    derivatives = np.exp(_log_normal_pdf(knots) - values)
-    c, left = np.diff(derivatives) * _KNOTS_PER_UNIT, knots[:-1]
-    b = derivatives[:-1] - c * left
-    return np.column_stack([values[:-1] - left * (b + c * left / 2), b, c])
+@step
+def _write_bounds(answers: Array, thresholds: Floats, below: Array, above: Array) -> None:
+    """Write `bounds`. A pass for each threshold vectorises, and indexing by answer does not."""
+    for i in range(len(answers)):
+        below[i], above[i] = -_FAR, _FAR
+    for level in range(len(thresholds)):
+        threshold, under, over = np.float32(thresholds[level]), np.int8(level), np.int8(level + 1)
+        for i in range(len(answers)):
+            below[i] = _larger(below[i], threshold if answers[i] == over else -_FAR)
+            above[i] = -_larger(-above[i], -threshold if answers[i] == under else -_FAR)
 
 
-_QUADRATICS = _tabulate_log_cdf()
+@step
+def _two_sided_gradient(predictors: Array, below: Array, above: Array) -> None:
+    """Overwrite each argument with the gradient in it."""
+    for i in range(len(predictors)):
+        lower, upper = below[i] - predictors[i], above[i] - predictors[i]
+        near, far = _larger(lower, -upper), _larger(upper, -lower)
+        probability, at_near, at_far = _scaled_interval(near, far)
+        scale = _PDF_AT_0 / probability
+        d_below = -scale * (at_near if lower > -upper else at_far)
+        d_above = scale * (at_far if lower > -upper else at_near)
+        below[i], above[i], predictors[i] = d_below, d_above, -(d_below + d_above)
+
+
+@step
+def _one_sided_gradient(answers: Array, threshold: np.float32, predictors: Array) -> np.float32:
+    """Do the same with half the work, where every far bound is infinite. Return the sum."""
+    total = ZERO
+    for i in range(len(predictors)):
+        sign = ONE if answers[i] > 0 else -ONE if answers[i] == 0 else ZERO
+        probability, density = _scaled_tail(sign * (threshold - predictors[i]))
+        predictors[i] = sign * _PDF_AT_0 * density / probability
+        total += predictors[i]
+    return total
+
+
+@step
+def _scaled_interval(near: np.float32, far: np.float32) -> tuple[np.float32, ...]:
+    """Return Φ(far) - Φ(near) and exp(-x² / 2) at both, scaled as `_scaled_tail(near)` is.
+
+    The interval must have been reflected so that ``far >= abs(near)``.
+    """
+    probability, at_near = _scaled_tail(near)
+    start = _larger(near, ZERO)
+    at_far = special.exp(HALF * (start - far) * (start + far))
+    return probability - at_far * special.scaled_tail(far), at_near, at_far
+
+
+@step
+def _scaled_tail(x: np.float32) -> tuple[np.float32, np.float32]:
+    """Return Φ(-x) and exp(-x² / 2). For x > 0 both are divided by the latter, lest they vanish."""
+    tail, density = special.scaled_tail(abs(x)), special.exp(-HALF * x * x)
+    return (tail if x > ZERO else ONE - density * tail), (ONE if x > ZERO else density)
+
+
+@step
+def _larger(first: np.float32, second: np.float32) -> np.float32:
+    """Return the larger in one instruction. `max` needs more, for its rules about NaN."""
+    return first if first > second else second

@@ -38,6 +38,7 @@ class FactorModel(NamedTuple):
     ----------
     answers : ndarray of shape (q, n)
         Coded as in `probit`.
+    n_levels : ndarray of shape (q,)
     covariates : ndarray of shape (p, n)
         In units of their standard deviations.
     location : ndarray of shape (n,)
@@ -54,6 +55,7 @@ class FactorModel(NamedTuple):
     """
 
     answers: Array
+    n_levels: Ints
     covariates: Floats
     location: Ints
     vecchia: VecchiaTable
@@ -80,9 +82,13 @@ def specify(survey: Survey, structure: FactorStructure, options: SpatialOptions)
     locations, scales = survey.rows.locations, survey.covariates.scales
     sizes = {axis: len(labels) for axis, labels in structure.labels.items()}
     sizes["coefficient"] = 1 + sizes["factor"]
+    sizes["gap"] = sizes["threshold"] - 1
     sizes["location"] = 1 if locations is None else len(locations.points)
     free = Parameters.zeros(sizes).full(1)
     free.discrimination[:], free.loadings[:] = structure.discrimination, structure.loadings
+    free.log_gaps[:] = np.arange(sizes["gap"]) < survey.n_levels[:, None] - 2
+    if options.priors.gaps is not None and not sizes["gap"]:
+        raise ValueError("A prior on gaps needs an item with more than two levels. Drop it.")
     means, sds = _normal_priors(free, options.priors, structure, survey)
     directions = means.signed / sds.signed**2
     is_exploratory = structure.treats_factors_alike and _allows_rotation(means.signed, sds.signed)
@@ -100,6 +106,7 @@ def specify(survey: Survey, structure: FactorStructure, options: SpatialOptions)
         table = tabulate(locations, covered, options.vecchia, options.n_jobs)
     return FactorModel(
         answers=survey.answers,
+        n_levels=survey.n_levels,
         covariates=np.ascontiguousarray((survey.rows.covariates / scales).T),
         location=locations.of_rows if locations else np.zeros(sizes["respondent"], np.uint32),
         vecchia=table,
@@ -136,6 +143,7 @@ def _normal_priors(
     scales, labels = survey.covariates.scales, structure.labels
     defaults: dict[str, Normal | LogNormal] = {
         "easiness": Normal(0, 1.5),
+        "gaps": LogNormal(4 / survey.n_levels, 1),
         "discrimination": Normal(0, 1),
         "effects": Normal(0, 1 / scales),
     }
@@ -147,8 +155,10 @@ def _normal_priors(
     sds.residuals[:] = 1
     for block, default in defaults.items():
         prior = getattr(priors, block) or default
+        # All of an item's gaps have one prior.
+        axes, at = (("item",), np.s_[:, None]) if block == "gaps" else (AXES[block], np.s_[:])
         centre, sds.block(block)[:] = (
-            broadcast(f"The {name} of the prior on {block}", value, AXES[block], labels)
+            broadcast(f"The {name} of the prior on {block}", value, axes, labels)[at]
             for name, value in vars(prior).items()
         )
         means.block(block)[:] = np.log(centre) if isinstance(prior, LogNormal) else centre

@@ -72,7 +72,7 @@ def _item_residuals(answers: Array, covariates: Floats) -> Floats:
     design = np.column_stack([np.ones(len(covariates)), covariates / covariates.std(axis=0)])
     residuals = np.zeros(answers.shape)
     for item, values in zip(residuals, answers, strict=True):
-        if len(np.unique(values[given := values != 0])) > 1:
+        if len(np.unique(values[given := values >= 0])) > 1:
             coefficients = np.linalg.lstsq(design[given], values[given].astype(float))[0]
             item[given] = values[given] - design[given] @ coefficients
             item /= values[given].std()

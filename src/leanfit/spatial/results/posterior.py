@@ -15,6 +15,7 @@ from leanfit._core.options import check_count
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.parameters import AXES, Labels, block_named
 from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.sampler.chains import Draws
 
 SAMPLE = ("chain", "draw")
@@ -46,8 +47,16 @@ class Posterior:
             "diverging": (SAMPLE, draws.divergent),
             "n_steps": (SAMPLE, draws.n_steps),
         }
+        if "thresholds" not in variables:
+            del named["threshold"]
         dataset = xr.Dataset(variables, counts | named)
         return cls(dataset, xr.Dataset(stats, counts), estimated, model.is_exploratory)
+
+    def thresholds(self) -> xr.DataArray:
+        """Return the (chain, draw, item, threshold) draws, also if all items are binary."""
+        if "thresholds" in self.draws:
+            return self.draws["thresholds"]
+        return (-self.draws["easiness"]).expand_dims(threshold=[0], axis=-1).rename("thresholds")
 
     def thinned(self, burnin: int, thin: int) -> "Posterior":
         """Drop the first `burnin` draws of each chain, and keep every `thin`-th of the rest."""
@@ -82,7 +91,10 @@ def _reported_blocks(draws: Draws, model: FactorModel, scales: Floats) -> dict[s
     """Return the draws of each block in `AXES`, in the user's units."""
     parameters, is_free = draws.parameters, model.free.cholesky + model.free.cholesky.T
     root = parameters.cholesky / np.linalg.norm(parameters.cholesky, axis=-1, keepdims=True)
+    cuts = thresholds(parameters.easiness, parameters.log_gaps, model.n_levels)
     derived = {
+        # Where all items are binary, the easiness says it all.
+        "thresholds": cuts if model.free.log_gaps.size else cuts[..., :0],
         "effects": parameters.effects / scales,
         "range": np.exp(parameters.log_ranges),
         "correlation": np.where(is_free, root @ root.mT, np.eye(len(is_free))),
@@ -92,29 +104,35 @@ def _reported_blocks(draws: Draws, model: FactorModel, scales: Floats) -> dict[s
 
 
 def _estimated_entries(model: FactorModel) -> dict[str, Bools]:
-    masks = {name: model.free.block(name) > 0 for name in AXES if name != "theta"}
-    masks["loadings"] |= model.is_exploratory  # Rotation fills the matrix.
-    return masks | {"theta": model.free.residuals.T > 0}
+    counts = model.n_levels[:, None] - 1
+    derived = {
+        "thresholds": (np.arange(counts.max()) < counts) & (counts > 1),
+        # Rotation fills the matrix.
+        "loadings": (model.free.loadings > 0) | model.is_exploratory,
+        "theta": model.free.residuals.T > 0,
+    }
+    return {name: derived[name] if name in derived else model.free.block(name) > 0 for name in AXES}
 
 
 def inference_data(
     posterior: Posterior, answers: Array, log_likelihood: bool, replicates: bool, rng: Generator
 ) -> xr.DataTree:
     """Gather ArviZ's groups. Answers lie along one axis, which leaves out the missing ones."""
-    draws, (respondents, items) = posterior.draws, answers.T.nonzero()
+    draws, (respondents, items) = posterior.draws, (answers.T >= 0).nonzero()
     given = answers[items, respondents]
     shape = draws.sizes["chain"], draws.sizes["draw"], len(given)
     n_bytes = np.prod(shape, dtype=float) * (8 * log_likelihood + replicates)
     check_memory(n_bytes, "A value for each answer in each draw", "Raise thin.")
     logs = np.empty(shape) if log_likelihood else None
     redrawn = np.empty(shape, np.int8) if replicates else None
-    c, A, theta = (draws[name].to_numpy() for name in ("easiness", "discrimination", "theta"))
+    A, theta = draws["discrimination"].to_numpy(), draws["theta"].to_numpy()
+    cuts = posterior.thresholds().to_numpy()
     for at in np.ndindex(shape[:2]) if n_bytes else ():
-        predictors = (c[at] + theta[at] @ A[at].T)[respondents, items]
+        predictors = A[at] @ theta[at].T
         if logs is not None:
-            logs[at] = probit.log_probability(given, predictors)
+            logs[at] = probit.log_probability(answers, predictors, cuts[at])[items, respondents]
         if redrawn is not None:
-            redrawn[at] = probit.simulate(predictors, rng)
+            redrawn[at] = probit.simulate(predictors, cuts[at], rng)[items, respondents]
     labels = {
         "respondent": ("answer", draws["respondent"].to_numpy()[respondents]),
         "item": ("answer", draws["item"].to_numpy()[items]),
@@ -122,7 +140,7 @@ def inference_data(
     groups = {
         "posterior": draws,
         "sample_stats": posterior.sample_stats,
-        "observed_data": xr.Dataset({"answers": ("answer", (given > 0).astype(np.int8))}, labels),
+        "observed_data": xr.Dataset({"answers": ("answer", given)}, labels),
     }
     counts = {axis: draws[axis] for axis in SAMPLE}
     for name, values in ("log_likelihood", logs), ("posterior_predictive", redrawn):

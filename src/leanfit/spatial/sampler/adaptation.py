@@ -13,6 +13,7 @@ from leanfit._core.arrays import Array, Floats, Ints
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.sampler.hamiltonian import InverseMassRoot, Preconditioner
 from leanfit.spatial.sampler.state import linear_predictors
 from leanfit.spatial.sampler.whitening import fit_whitening
@@ -25,6 +26,8 @@ _GLOBAL_SPEED = 1.3
 _INFORMATION_WEIGHT = 5
 # Gradients on a trajectory are correlated, so off-diagonal masses need this many for each row.
 _GRADIENTS_PER_ROW = 8
+# The information of an answer is computed at these linear predictors, and the nearest is used.
+_GRID = np.linspace(-6, 6, 49)
 
 
 class AdaptationWindow:
@@ -70,13 +73,13 @@ def _dense_parameters(free: Parameters) -> Ints:
     """Choose the global parameters with a dense mass: all or, if too many, all but the items'."""
     indices = free.flat[free.n_latent :].nonzero()[0]
     if len(indices) > _MOST_DENSE:
-        indices = indices[indices >= free.items.size]
+        indices = indices[indices >= free.items.size + free.log_gaps.size]
     return indices[:_MOST_DENSE]
 
 
 def _information(state: Parameters, model: FactorModel) -> Parameters:
     """Return the Fisher information about each latent variable, and a rough one for the rest."""
-    by_answer = probit.information(linear_predictors(state, model)) * (model.answers != 0)
+    by_answer = _answer_information(state, model)
     information = state.full(1)
     by_respondent = ((state.discrimination @ state.loadings) ** 2).T @ by_answer
     for g, values in enumerate(by_respondent):
@@ -84,11 +87,21 @@ def _information(state: Parameters, model: FactorModel) -> Parameters:
     information.residuals[:] = _shrunk(((state.discrimination @ state.cholesky) ** 2).T @ by_answer)
     by_item = by_answer.sum(axis=1)
     information.items[:] += by_item[:, None]
+    information.log_gaps[:] += (by_item / model.n_levels)[:, None]
     for block in information.effects, information.loadings, information.cholesky:
         block += (by_item @ state.discrimination**2)[:, None]
     information.cholesky[:] += 2 * model.lkj_powers
     information.log_ranges[:] = state.processes.shape[1] / 2
     return information
+
+
+def _answer_information(state: Parameters, model: FactorModel) -> Floats:
+    """Return the (q, n) Fisher information of each answer about its linear predictor."""
+    offsets = thresholds(np.zeros(len(model.answers)), state.log_gaps, model.n_levels)
+    places = (linear_predictors(state, model) - _GRID[0]) / (_GRID[1] - _GRID[0])
+    nearest = np.rint(places.clip(0, len(_GRID) - 1)).astype(np.intp)
+    table = probit.information(_GRID, offsets)
+    return np.asarray(np.take_along_axis(table, nearest, axis=1) * (model.answers >= 0))
 
 
 def _shrunk(values: Array) -> Floats:

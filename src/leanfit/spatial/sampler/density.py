@@ -14,6 +14,7 @@ from leanfit.spatial.model import probit
 from leanfit.spatial.model.correlation import constrain_cholesky, lkj_log_density
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.model.thresholds import backpropagate_offsets, constrain_offsets
 from leanfit.spatial.model.vecchia import VecchiaTable, interpolate
 from leanfit.spatial.sampler.whitening import (
     Whitening,
@@ -35,15 +36,20 @@ class DensityPoint(NamedTuple):
     state : Parameters
         The position on the natural scale, except that the residuals stay whitened.
     factors, d_factors : ndarray of shape (1 + m, n)
-        The first row of `factors` is 1, and multiplies the easiness.
+        The first row of `factors` is 1, and multiplies the easiness. These and the next two
+        entries are in single precision, which halves the cost of the likelihood.
+    predictors : ndarray of shape (n,)
+        The linear predictors of one item, and then their gradient.
+    bounds : ndarray of shape (2, n)
+        Work space for `probit`.
+    offsets, d_offsets : ndarray of shape (most levels - 1,)
+        Of one item.
     local, d_local : ndarray of shape (G, n)
         Each process at each respondent's location.
     d_covariates : ndarray of shape (p, n)
         Written but not used.
     d_cholesky, cholesky_mask : ndarray of shape (m, m)
         The mask is 0 where L is always 0.
-    predictors : ndarray of shape (n,)
-        The linear predictors of one item, and then their gradient.
     d_process, innovations : ndarray of shape (S,)
     U, U_derivative : ndarray of shape (S, slots)
         These four serve one process at a time.
@@ -52,14 +58,17 @@ class DensityPoint(NamedTuple):
     position: Parameters
     gradient: Parameters
     state: Parameters
-    factors: Floats
-    d_factors: Floats
+    factors: Array
+    d_factors: Array
+    predictors: Array
+    bounds: Array
+    offsets: Floats
+    d_offsets: Floats
     local: Floats
     d_local: Floats
     d_covariates: Floats
     d_cholesky: Floats
     cholesky_mask: Floats
-    predictors: Floats
     d_process: Floats
     innovations: Floats
     U: Floats
@@ -73,14 +82,17 @@ class DensityPoint(NamedTuple):
             position=model.free.full(0),
             gradient=model.free.full(0),
             state=model.free.full(0),
-            factors=np.ones((1 + m, n)),
-            d_factors=np.zeros((1 + m, n)),
+            factors=np.ones((1 + m, n), np.float32),
+            d_factors=np.zeros((1 + m, n), np.float32),
+            predictors=np.zeros(n, np.float32),
+            bounds=np.zeros((2, n), np.float32),
+            offsets=np.zeros(model.n_levels.max() - 1),
+            d_offsets=np.zeros(model.n_levels.max() - 1),
             local=np.zeros((G, n)),
             d_local=np.zeros((G, n)),
             d_covariates=np.zeros(model.covariates.shape),
             d_cholesky=np.zeros((m, m)),
             cholesky_mask=model.free.cholesky + np.eye(m),
-            predictors=np.zeros(n),
             d_process=np.zeros(S),
             innovations=np.zeros(S),
             U=np.zeros(model.vecchia.neighbours.shape),
@@ -96,7 +108,7 @@ def log_density_and_gradient(
     position, gradient = point.position, point.gradient
     _constrain(model, whitening, position, point.state)
     _compute_factors(model.covariates, model.location, point)
-    total = _log_likelihood(model.answers, model.free.items, point)
+    total = _log_likelihood(model, point, needs_value)
     _backpropagate_factors(model.covariates, model.free, point)
     L, d_L = point.state.cholesky, point.d_cholesky
     total += lkj_log_density(position.cholesky, L, model.lkj_powers, d_L, gradient.cholesky)
@@ -135,15 +147,21 @@ def _compute_factors(covariates: Floats, location: Ints, point: DensityPoint) ->
 
 
 @step
-def _log_likelihood(answers: Array, mask: Floats, point: DensityPoint) -> float:
+def _log_likelihood(model: FactorModel, point: DensityPoint, needs_value: bool) -> float:
     """Return the log likelihood, and write its gradient in the items and in the factors."""
-    items, d_items = point.state.items, point.gradient.items
+    items, d_items, mask = point.state.items, point.gradient.items, model.free.items
     factors, predictors, total = point.factors, point.predictors, 0.0
     _zero(point.d_factors.reshape(-1))
     for j in range(len(items)):
+        answers, count = model.answers[j], model.n_levels[j] - 1
+        offsets, d_offsets = point.offsets[:count], point.d_offsets[:count]
+        constrain_offsets(point.state.log_gaps[j], offsets)
         _zero(predictors)
         _add_product(items[j], factors, predictors)
-        total += probit.log_likelihood_and_gradient(answers[j], predictors)
+        if needs_value:
+            total += probit.log_likelihood(answers, offsets, predictors, point.bounds)
+        probit.gradient(answers, offsets, predictors, point.bounds, d_offsets)
+        backpropagate_offsets(offsets, d_offsets, point.gradient.log_gaps[j])
         _backpropagate_product(items[j], mask[j], factors, predictors, d_items[j], point.d_factors)
     return total
 
@@ -208,7 +226,7 @@ def _normal_log_prior(means: Floats, precisions: Floats, x: Floats, d_x: Floats)
 def _add_product(weights: Floats, rows: Floats, out: Floats) -> None:
     """Add ``weights @ rows`` to `out`, skipping weights of 0."""
     for r in range(len(rows)):
-        weight = weights[r]
+        weight = rows.dtype.type(weights[r])
         if weight:
             for i in range(len(out)):
                 out[i] += weight * rows[r, i]
@@ -220,7 +238,7 @@ def _backpropagate_product(
 ) -> None:
     """For ``out = weights @ rows``, write `d_weights` and add to `d_rows`, where `mask` is 1."""
     for r in range(len(rows)):
-        weight, total = weights[r], 0.0
+        weight, total = rows.dtype.type(weights[r]), rows.dtype.type(0)
         if mask[r]:
             for i in range(len(d_out)):
                 total += d_out[i] * rows[r, i]

@@ -33,6 +33,8 @@ def read_initial(
     blocks: dict[str, Floats] = {}
     for name, value in (initial or {}).items():
         block = block_named("initial", name)
+        if block == "thresholds":
+            raise ValueError("initial cannot give thresholds. Give easiness, which moves them all.")
         what = f"The initial {block}"
         values = broadcast(what, value, AXES[block], labels)
         if block != "theta" and not model.free.block(block).any():

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
 
+from leanfit.spatial.data.answers import Levels
 from leanfit.spatial.data.geometry import Places, Plane
 from leanfit.spatial.data.locations import Locations
 from leanfit.spatial.data.survey import Covariates, Rows, Survey
@@ -27,7 +29,9 @@ def describe(estimator: Any) -> dict[str, Any]:
         "estimated": dict(posterior.estimated),
         "is_exploratory": posterior.is_exploratory,
         "answers": {
-            "signs": survey.answers,
+            "codes": survey.answers,
+            "levels": [list(each.labels) for each in survey.levels],
+            "categories": [list(each.categories) for each in survey.levels],
             "items": survey.items,
             "respondents": survey.rows.labels,
         },
@@ -95,7 +99,9 @@ def _describe_locations(survey: Any) -> dict[str, Any]:
 
 
 def _restore_survey(state: dict[str, Any]) -> Survey:
-    answers, items, labels = (state["answers"][key] for key in ("signs", "items", "respondents"))
+    answers, items, labels = (state["answers"][key] for key in ("codes", "items", "respondents"))
+    scales = zip(state["answers"]["levels"], state["answers"]["categories"], strict=True)
+    levels = tuple(Levels(tuple(chosen), tuple(categories)) for chosen, categories in scales)
     covariates = Covariates(*(state["covariates"][key] for key in ("names", "centres", "scales")))
     plane = places = locations = None
     if saved := state["locations"]:
@@ -103,7 +109,7 @@ def _restore_survey(state: dict[str, Any]) -> Survey:
         places = Places(shapely.from_wkb(saved["shapes"]), saved["crs"], saved["columns"])
         locations = Locations(saved["sites"], saved["site_of_respondent"], saved["resolution"])
     rows = Rows(labels, state["centred_covariates"], places, locations)
-    return Survey(answers, items, rows, covariates, plane)
+    return Survey(answers, items, levels, rows, covariates, plane)
 
 
 def _restore_patterns(saved: dict[str, Any]) -> pd.DataFrame:
@@ -112,8 +118,18 @@ def _restore_patterns(saved: dict[str, Any]) -> pd.DataFrame:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Add the constants that format 1 predicted with. It held no pattern test, which runs again."""
+    """Add the constants that format 1 predicted with. It held no pattern test, which runs again.
+
+    Its items were binary, with 1 for yes, -1 for no and 0 for no answer.
+    """
+    signs = state["answers"]["signs"]
+    binary = {
+        "codes": np.where(signs == 0, -1, signs > 0).astype(np.int8),
+        "levels": [[0, 1]] * len(signs),
+        "categories": [[]] * len(signs),
+    }
     return state | {
+        "answers": state["answers"] | binary,
         "locations": state["locations"] and state["locations"] | {"resolution": 1e-7},
         "values_per_batch": 2**17,
         "vecchia": {
