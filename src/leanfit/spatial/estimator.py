@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metadata_routing import UNUSED
 
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.options import Seed, check_flag, make_generator
@@ -17,8 +18,11 @@ from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.fitting import SpatialState, fit_survey
 from leanfit.spatial.model.options import N_NEIGHBORS, FactorStructure, SpatialOptions
 from leanfit.spatial.model.priors import Priors
+from leanfit.spatial.results.orientation import Orientation
 from leanfit.spatial.results.posterior import inference_data
 from leanfit.spatial.results.prediction import draw_factors, label_prediction
+from leanfit.spatial.results.respondents import Respondents
+from leanfit.spatial.results.scoring import Scorer
 from leanfit.spatial.results.summary import (
     PosteriorSummary,
     convergence_warning,
@@ -41,8 +45,13 @@ class SpatialIFA(Estimator[SpatialState]):
     discrimination : array-like of 0 and 1, of shape (n_items, n_factors), optional
         Which items measure which factors. A DataFrame is matched by item, and its columns name
         the factors. With no mask and no prior that tells the factors apart, the analysis is
-        exploratory: the residuals are uncorrelated, and the draws are rotated to varimax.
-        Prior means that only choose signs leave it so.
+        exploratory, and the draws are rotated. Prior means that only choose signs leave it so.
+    rotation : {"auto", "geomin", "oblimin", "varimax", "principal"}, default "auto"
+        Of an exploratory analysis, where "auto" is "geomin". That and "oblimin" let the factors
+        correlate. "principal" gives uncorrelated factors that each explain the most that they can.
+    direction : item, list of items, or dict of item to 1 or -1, optional
+        Reflect the factor that each of these items measures most, so that it rises with the
+        item's answers, or for -1 falls. By default a factor's discriminations sum to more than 0.
     loadings : array-like of 0 and 1, of shape (n_factors, n_processes), optional
         Which processes drive which factors. By default each factor has its own.
     residual_sd : float or array-like of shape (n_factors,), optional
@@ -94,10 +103,15 @@ class SpatialIFA(Estimator[SpatialState]):
     """
 
     inputs = Inputs("items", ("coords", "covariates"))
+    # scikit-learn takes any argument but X and y for metadata, and passes only what we ask for.
+    __metadata_request__fit = {"items": UNUSED, "coords": True, "covariates": True}  # noqa: RUF012
+    __metadata_request__score = __metadata_request__transform = __metadata_request__fit
 
     n_factors: int
     _: KW_ONLY
     discrimination: ArrayLike | None = None
+    rotation: str = "auto"
+    direction: Any = None
     loadings: ArrayLike | None = None
     residual_sd: ArrayLike | None = None
     priors: Priors | None = None
@@ -127,10 +141,11 @@ class SpatialIFA(Estimator[SpatialState]):
         options = SpatialOptions.of(self, coords is not None, covariates is not None)
         survey = Survey.read(items, coords, covariates, options.center)
         structure = FactorStructure.of(self, survey)
-        state = fit_survey(
-            survey, structure, options, self.initial, make_generator(self.random_state)
-        )
+        orientation, rng = Orientation.of(self, survey.items), make_generator(self.random_state)
+        state = fit_survey(survey, structure, options, orientation, self.initial, rng)
         self.restore_state(state)
+        if warning := orientation.warning(state.posterior.draws):
+            warnings.warn(warning, stacklevel=2)
         if warning := convergence_warning(state.tables, state.posterior):
             warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
@@ -163,7 +178,8 @@ class SpatialIFA(Estimator[SpatialState]):
         ----------
         select : str or list of str, optional
             Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta",
-            and prints no loadings or range for a factor in which no spatial pattern was found.
+            after the standardised loadings, and prints no loadings or range for a factor in which
+            no spatial pattern was found.
         burnin, thin : int
             Drop this many more draws from the start of each chain, and keep every `thin`-th.
         """
@@ -215,6 +231,56 @@ class SpatialIFA(Estimator[SpatialState]):
                 draws, rows, state.prediction, residual, self.n_jobs, self.progress
             )
         return label_prediction(values, draws, rows, state.patterns)
+
+    def transform(
+        self,
+        items: Any,
+        coords: Any = None,
+        covariates: Any = None,
+        *,
+        burnin: int = 0,
+        thin: int = 1,
+    ) -> xr.DataArray:
+        """Return draws of new respondents' factors, given their answers.
+
+        Each goes with the same draw of `posterior_`, which the new answers do not update.
+
+        Parameters
+        ----------
+        items : array-like of shape (n_respondents, n_items), or a dict for one respondent
+            Matched by name. Any answer, and any item's column, may be missing.
+        coords, covariates : array-like, optional
+            A row for each respondent, if the model was fitted with them.
+        burnin, thin : int
+            As in `summary`.
+
+        Returns
+        -------
+        xarray.DataArray with dimensions (chain, draw, respondent, factor)
+        """
+        return self._scorer(items, coords, covariates, burnin, thin).draw_factors()
+
+    def score(self, items: Any, coords: Any = None, covariates: Any = None) -> float:
+        """Return the mean log probability of a new respondent's answers. Higher is better.
+
+        The factors and the parameters are integrated out, so scores on rows that were held out
+        can choose `n_factors`. The arguments are those of `transform`.
+        """
+        return float(self.score_respondents(items, coords, covariates)["log_probability"].mean())
+
+    def score_respondents(
+        self, items: Any, coords: Any = None, covariates: Any = None
+    ) -> pd.DataFrame:
+        """Return the terms of `score`: each `log_probability`, and its Monte Carlo error `mcse`."""
+        return self._scorer(items, coords, covariates).log_probabilities()
+
+    def _scorer(
+        self, items: Any, coords: Any, covariates: Any, burnin: int = 0, thin: int = 1
+    ) -> Scorer:
+        state = self.fitted_state()
+        respondents = Respondents.read(state.survey, items, coords, covariates)
+        posterior = state.posterior.thinned(burnin, thin)
+        return Scorer(posterior, respondents, state.prediction, self.n_jobs, self.progress)
 
     def to_arviz(
         self,

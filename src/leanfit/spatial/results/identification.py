@@ -5,42 +5,53 @@ from scipy.linalg import eigh
 from scipy.optimize import linear_sum_assignment
 
 from leanfit._core.arrays import Floats, Ints
+from leanfit._core.threads import row_slices
+from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.results.orientation import CLEAR_SHARE, Orientation
+from leanfit.spatial.results.pattern import factor_covariances, response_sds
+from leanfit.spatial.results.rotation import ROTATIONS, nearest_orthogonal, unit_rows
 from leanfit.spatial.sampler.chains import Draws
 
 _PROCRUSTES_PASSES = 10
-_VARIMAX_PASSES = 200
-# Prior means determine a direction if this share of the draws agree: the 95% interval excludes 0.
-_CLEAR_SHARE = 0.975
+_VALUES_PER_BATCH = 2**18
 
 
-def identify(draws: Draws, model: FactorModel) -> None:
+def identify(draws: Draws, model: FactorModel, orientation: Orientation) -> None:
     """Reflect or rotate the factors of each draw, in place. No linear predictor changes."""
-    parameters, signed = draws.parameters, draws.parameters.signed
-    # Each draw gets an orthogonal matrix Q for its factors, and a signed permutation P for its
-    # processes.
-    if model.is_exploratory:
-        Q = _rotations(parameters.discrimination)
-        Q = Q[..., _order(Q @ signed.mT @ model.directions), :]
+    parameters, rotation = draws.parameters, orientation.rotation
+    # Each draw gets a matrix Q for its factors, and a signed permutation P for its processes. The
+    # rows of Q have length 1, so the residuals keep their sds.
+    if rotation is None:
+        Q = _diagonal(_signs(parameters.signed, model))
     else:
-        Q = _diagonal(_signs(signed, model))
-    agreements = np.vecdot(Q @ signed.mT, model.directions.T).mean(axis=(0, 1))
+        Q = _rotations(draws, rotation, model.residual_sds)
+        Q = Q[..., _order(_transformed(parameters, Q).mT @ model.directions), :]
+    signed = _transformed(parameters, Q)
+    agreements = np.vecdot(signed.mT, model.directions.T).mean(axis=(0, 1))
     Q[..., agreements < 0, :] *= -1
+    Q *= orientation.reflections(signed)[:, None]
     if model.is_exploratory:
         P = _nearest_permutations(Q) if model.free.processes.size else Q[..., :0, :0]
     else:
         # A process takes the sign of its first factor, so its other loadings may become negative.
         first = model.free.loadings.argmax(axis=0)
         P = _diagonal(Q[..., first, first])
-    parameters.discrimination[:] = parameters.discrimination @ Q.mT
+    parameters.discrimination[:] = parameters.discrimination @ np.linalg.inv(Q)
     for block in parameters.effects, parameters.loadings, parameters.cholesky:
         block[:] = Q @ block
     parameters.loadings[:] = parameters.loadings @ P.mT
     parameters.log_ranges[:] = (np.abs(P) @ parameters.log_ranges[..., None])[..., 0]
-    # One draw at a time, since these may fill most of the memory.
-    for at in np.ndindex(Q.shape[:2]):
-        draws.factors[at] = Q[at] @ draws.factors[at]
-        draws.processes[at] = P[at] @ draws.processes[at]
+    # A few draws at a time, since these may fill most of the memory.
+    for batch in row_slices(Q.shape[1], 1 + _VALUES_PER_BATCH // draws.factors[:, 0].size):
+        draws.factors[:, batch] = Q[:, batch] @ draws.factors[:, batch]
+        draws.processes[:, batch] = P[:, batch] @ draws.processes[:, batch]
+
+
+def _transformed(parameters: Parameters, Q: Floats) -> Floats:
+    """Return what `parameters.signed` is for the factors ``Q @ θ``."""
+    blocks = parameters.discrimination @ np.linalg.inv(Q), (Q @ parameters.effects).mT
+    return np.concatenate(blocks, axis=-2)
 
 
 def principal_axis(rows: Floats) -> Floats:
@@ -76,7 +87,7 @@ def _order(agreements: Floats) -> Ints:
     order = np.arange(agreements.shape[-1])
     given = np.flatnonzero(agreements.any(axis=(0, 1, 2)))
     shares = (agreements[..., given, given] > 0).mean(axis=(0, 1))
-    if (np.maximum(shares, 1 - shares) >= _CLEAR_SHARE).all():
+    if (np.maximum(shares, 1 - shares) >= CLEAR_SHARE).all():
         return order
     sizes = np.abs(agreements.mean(axis=(0, 1)))
     # Equal columns of means fit every order equally well, and then the present one stays.
@@ -87,30 +98,43 @@ def _order(agreements: Floats) -> Ints:
     return order
 
 
-def _rotations(discrimination: Floats) -> Floats:
-    """Align the draws by Procrustes, and rotate their mean to varimax, strongest factor first."""
-    target = discrimination[0, -1]
+def _rotations(draws: Draws, rotation: str, residual_sds: Floats) -> Floats:
+    """Align the draws by Procrustes, and rotate their mean, strongest factor first."""
+    discrimination = draws.parameters.discrimination
+    mean = discrimination[0, -1]
     for _ in range(_PROCRUSTES_PASSES):
-        rotations = _nearest_rotation(target.T @ discrimination)
-        target = (discrimination @ rotations.mT).mean(axis=(0, 1))
-    varimax = _varimax(target)
-    columns = target @ varimax
-    signs, strengths = np.where(columns.sum(axis=0) < 0, -1, 1), np.vecdot(columns.T, columns.T)
-    return (varimax * signs)[:, np.argsort(-strengths)].T @ rotations
+        aligning = nearest_orthogonal(mean.T @ discrimination)
+        mean = (discrimination @ aligning.mT).mean(axis=(0, 1))
+    if rotation == "varimax":
+        # It keeps the residuals uncorrelated, whatever the covariance of the factors themselves.
+        return _sorted(ROTATIONS[rotation](mean), mean) @ aligning
+    theta = draws.factors.mT
+    # The second term makes up for centring, and keeps the matrix invertible with few respondents.
+    covariances = factor_covariances(theta) + np.diag(residual_sds**2) / theta.shape[2]
+    # In these coordinates the factors are on average uncorrelated, with variance 1.
+    root = np.linalg.cholesky((aligning @ covariances @ aligning.mT).mean(axis=(0, 1)))
+    loadings = discrimination / response_sds(discrimination, covariances) @ aligning.mT @ root
+    mean = loadings.mean(axis=(0, 1))
+    rotated = _sorted(ROTATIONS[rotation](mean), mean) @ _toward_mean(loadings)
+    return unit_rows(rotated @ np.linalg.solve(root, aligning))
 
 
-def _varimax(matrix: Floats) -> Floats:
-    """Return the rotation that maximises the variance of the squared entries (Kaiser, 1958)."""
-    rotation: Floats = np.linalg.eigh(matrix.T @ matrix)[1]
-    for _ in range(_VARIMAX_PASSES):
-        rotated = matrix @ rotation
-        rotation = _nearest_rotation(matrix.T @ (rotated**3 - rotated * (rotated**2).mean(axis=0)))
-    return rotation
+def _sorted(R: Floats, loadings: Floats) -> Floats:
+    """Order the rotated factors by strength, and make the loadings on each sum above 0."""
+    columns = (loadings @ np.linalg.inv(R)).T
+    signs = np.where(columns.sum(axis=1, keepdims=True) < 0, -1, 1)
+    return np.asarray((signs * R)[np.argsort(-np.vecdot(columns, columns))])
 
 
-def _nearest_rotation(matrices: Floats) -> Floats:
-    left, _, right = np.linalg.svd(matrices)
-    return left @ right
+def _toward_mean(loadings: Floats) -> Floats:
+    """Return for each draw the matrix M for which its loadings are nearest to ``mean @ M``.
+
+    One oblique matrix for all draws would give the factors' correlations no uncertainty. M is
+    shrunk to the identity by the noise in the loadings, which keeps a weak factor's M invertible.
+    """
+    mean, m = loadings.mean(axis=(0, 1)), loadings.shape[-1]
+    ridge = (loadings.var(axis=(0, 1)).sum() / m + 1e-9) * np.eye(m)
+    return np.asarray(np.linalg.solve(mean.T @ mean + ridge, mean.T @ loadings + ridge))
 
 
 def _nearest_permutations(rotations: Floats) -> Floats:

@@ -14,7 +14,7 @@ from leanfit._core.arrays import Floats
 from leanfit._core.memory import check_memory
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, row_slices
-from leanfit.spatial.data.locations import Locations
+from leanfit.spatial.data.locations import Locations, nearest_earlier
 from leanfit.spatial.data.survey import Rows
 from leanfit.spatial.model.vecchia import VecchiaOptions, solve, tabulate
 from leanfit.spatial.results.posterior import SAMPLE
@@ -105,7 +105,8 @@ def _process_sampler(
     """
     known, log_ranges = values["field"].mT, np.log(values["range"])
     n_known = known.shape[-1]
-    table = tabulate(locations, log_ranges, vecchia, n_jobs, first=n_known)
+    neighbours = nearest_earlier(locations.points, vecchia.n_neighbors, first=n_known)
+    table = tabulate(locations, log_ranges, vecchia, n_jobs, neighbours)
 
     def draw_processes(at: tuple[int, slice], rng: Generator) -> Floats:
         processes = np.empty((log_ranges[at].size, len(locations.points)))

@@ -1,7 +1,7 @@
 """Posterior statistics, convergence checks, and the summary that presents them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from leanfit._core.summary import Summary
 from leanfit.spatial.model.parameters import AXES
 from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.results.identification import principal_axis
+from leanfit.spatial.results.pattern import Pattern
 from leanfit.spatial.results.posterior import Posterior
 
 _HIGHEST_RHAT, _LOWEST_ESS = 1.01, 400
@@ -24,7 +25,10 @@ _MOST_DIVERGENT = 0.005
 _MOST_REFLECTED = 0.01
 # In one cluster about 0, absolute values have a mean of 1.3 sds. At 3, draws near 0 are rare.
 _APART = 3
-_ROTATED = "The factors are free to rotate, so each draw is rotated to one varimax solution."
+_MOST_PATTERN_ROWS = 60
+# A factor is described by this many items, of those with at least this standardised loading.
+_N_MARKERS, _LEAST_MARKER = 3, 0.2
+_ROTATED = "The factors are free to rotate, so each draw is rotated to one {} solution."
 _SHARED = (
     "Factors that share a process rise and fall together where their loadings have the same sign."
 )
@@ -41,9 +45,17 @@ class PosteriorSummary(Summary):
     ----------
     hidden : dict of str to list of str
         The rows of each table that are not printed, since they describe no spatial pattern.
+    standardised : dict of str to pandas.DataFrame
+        Posterior means for factors and latent responses of variance 1, which are printed first:
+        "pattern" has each item's loadings and communality, "factors" each factor's sd, share of
+        the variance and reliability, and "factor correlations" those among the respondents.
     """
 
     hidden: dict[str, list[str]] = field(default_factory=dict)
+    standardised: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return (self.standardised | self.tables)[name]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -51,15 +63,19 @@ class PosteriorSummary(Summary):
         return _joined(self.tables)
 
     def __repr__(self) -> str:
-        return repr(self._printed())
+        return Summary.__repr__(self._printed())
 
     def _repr_html_(self) -> str:
-        return self._printed()._repr_html_()
+        return Summary._repr_html_(self._printed())
+
+    def _most_rows(self, name: str) -> int:
+        return _MOST_PATTERN_ROWS if name in self.standardised else super()._most_rows(name)
 
     def _printed(self) -> Summary:
+        rounded = {name: each.map("{:z.2f}".format) for name, each in self.standardised.items()}
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
-        return Summary(self.title, tables, self.notes)
+        return replace(self, tables=rounded | tables)
 
 
 def convergence_warning(tables: dict[str, pd.DataFrame], posterior: Posterior) -> str | None:
@@ -87,14 +103,31 @@ def summarise(
     convergence = convergence_warning(tables, posterior) or _convergence_note(tables, posterior)
     counts_of_factors = posterior.estimated.get("loadings", np.zeros((1, 1))).sum(axis=0)
     applies = {
-        _ROTATED: posterior.is_exploratory,
+        _ROTATED.format(posterior.rotation): posterior.is_exploratory,
         _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
         _CENTRED: is_centred,
     }
     notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
     shown = {block: tables[block].copy() for block in posterior.blocks(select)}
     hidden = _rows_without_pattern(posterior, tables, patterns) if select is None else {}
-    return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden)
+    standardised = {}
+    if select is None:
+        pattern = Pattern.of(posterior.draws)
+        standardised, notes = pattern.tables(), (_direction_note(pattern.mean_loadings()), *notes)
+    return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden, standardised)
+
+
+def _direction_note(loadings: pd.DataFrame) -> str:
+    """Say what high values of each factor mean, by its strongest items."""
+    lines = []
+    for factor, column in loadings.items():
+        markers = column.iloc[np.argsort(-column.abs().to_numpy())[:_N_MARKERS]]
+        sides = {"rises": markers >= _LEAST_MARKER, "falls": markers <= -_LEAST_MARKER}
+        parts = [
+            f"{verb} with {listed(markers.index[at])}" for verb, at in sides.items() if any(at)
+        ]
+        lines.append(f"Factor {quoted(factor)} {' and '.join(parts) or 'has no strong item'}.")
+    return "\n".join([*lines, "To reverse a factor, give one of its items in direction."])
 
 
 def _sign_switching_factors(posterior: Posterior) -> list[Any]:
@@ -136,6 +169,7 @@ def _rows_without_pattern(
 def _title(posterior: Posterior, patterns: pd.DataFrame) -> str:
     sizes = posterior.draws.sizes
     kind = "exploratory" if posterior.is_exploratory else "confirmatory"
+    kind = kind if sizes["factor"] > 1 else "one factor"
     axes = ("respondent", "location", "item", "factor", "chain")
     counts = ", ".join(f"{axis}s: {sizes[axis]:,}" for axis in axes if axis in sizes)
     place = "spatial" if patterns["found"].any() else "no spatial pattern found"

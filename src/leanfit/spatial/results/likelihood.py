@@ -1,0 +1,84 @@
+"""The likelihood of each new respondent's factors, under many draws of the items' parameters."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.compile import kernel, step
+from leanfit.spatial.model import probit
+
+
+class ItemDraws(NamedTuple):
+    """The (draw, item, factor) discriminations and (draw, item, threshold) thresholds.
+
+    `counts` says how many thresholds each item has.
+    """
+
+    discrimination: Floats
+    thresholds: Floats
+    counts: Ints
+
+    @classmethod
+    def of(cls, discrimination: Floats, thresholds: Floats) -> Self:
+        """Lay the draws out for the kernels."""
+        counts = np.isfinite(thresholds[0]).sum(axis=1)
+        return cls(discrimination.astype(np.float32, "C"), thresholds.astype(float, "C"), counts)
+
+    def log_likelihoods(self, answers: Array, theta: Floats) -> Floats:
+        """Return (draw, respondent) values, for (factor, draw, respondent) factors."""
+        totals = np.zeros(theta.shape[1:], np.float32)
+        _add_log_likelihoods(self, answers, np.ascontiguousarray(theta), _work(answers), totals)
+        return totals
+
+    def gradients(self, answers: Array, theta: Floats) -> Floats:
+        """Return the gradients of `log_likelihoods` in `theta`."""
+        totals, unused = np.zeros(theta.shape, np.float32), np.empty(self.thresholds.shape[2])
+        _add_gradients(self, answers, np.ascontiguousarray(theta), _work(answers), unused, totals)
+        return totals
+
+
+def _work(answers: Array) -> Floats:
+    return np.empty((3, answers.shape[1]), np.float32)
+
+
+@kernel
+def _add_log_likelihoods(
+    items: ItemDraws, answers: Array, theta: Floats, work: Floats, totals: Floats
+) -> None:
+    values = work[2]
+    for draw in range(len(totals)):
+        for j in range(len(answers)):
+            _write_predictors(items.discrimination[draw, j], theta, draw, values)
+            thresholds = items.thresholds[draw, j, : items.counts[j]]
+            probit.log_likelihood(answers[j], thresholds, values, work)
+            _add_multiple(np.float32(1), values, totals[draw])
+
+
+@kernel
+def _add_gradients(
+    items: ItemDraws, answers: Array, theta: Floats, work: Floats, unused: Floats, totals: Floats
+) -> None:
+    values = work[2]
+    for draw in range(totals.shape[1]):
+        for j in range(len(answers)):
+            _write_predictors(items.discrimination[draw, j], theta, draw, values)
+            thresholds = items.thresholds[draw, j, : items.counts[j]]
+            probit.gradient(answers[j], thresholds, values, work, unused)
+            for k in range(len(totals)):
+                _add_multiple(items.discrimination[draw, j, k], values, totals[k, draw])
+
+
+@step
+def _write_predictors(discrimination: Floats, theta: Floats, draw: int, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = 0
+    for k in range(len(discrimination)):
+        _add_multiple(discrimination[k], theta[k, draw], out)
+
+
+@step
+def _add_multiple(scale: np.float32, values: Floats, totals: Floats) -> None:
+    if scale != 0:
+        for i in range(len(totals)):
+            totals[i] += scale * values[i]
