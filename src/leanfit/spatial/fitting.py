@@ -12,13 +12,15 @@ from leanfit._core.arrays import Bools, Floats
 from leanfit._core.options import make_generator
 from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model.options import FactorStructure, SpatialOptions
-from leanfit.spatial.model.specification import linked_factors, specify
+from leanfit.spatial.model.specification import FactorModel, linked_factors, specify
 from leanfit.spatial.results.autocorrelation import find_patterns
+from leanfit.spatial.results.convergence import convergence_warning
 from leanfit.spatial.results.identification import identify
 from leanfit.spatial.results.posterior import Posterior
 from leanfit.spatial.results.prediction import PredictionOptions
 from leanfit.spatial.results.summary import describe_blocks
-from leanfit.spatial.sampler.chains import sample
+from leanfit.spatial.sampler.chains import Draws
+from leanfit.spatial.sampler.rounds import sample
 from leanfit.spatial.sampler.state import read_initial
 
 
@@ -51,7 +53,7 @@ def fit_survey(
     initial: Any,
     rng: Generator,
 ) -> SpatialState:
-    """Specify the model, choose initial values, sample, and identify the draws."""
+    """Specify the model, choose initial values, sample until converged, and identify the draws."""
     options.check_memory(survey, structure)
     model, scales = specify(survey, structure, options), survey.covariates.scales
     given = read_initial(initial, model, structure.labels, scales)
@@ -59,11 +61,26 @@ def fit_survey(
         from_pilot, signs = _run_pilot(survey, structure, options, rng)
         model.means.scale_signed(signs)
         given = from_pilot | given
-    draws = sample(model, given, options, rng)
-    identify(draws, model)
-    posterior = Posterior.of(draws, model, structure.labels, scales)
+    for draws in sample(model, given, options, rng):
+        if options.n_draws or _has_converged(
+            _identified(draws.without_latent(), model, structure, scales)
+        ):
+            break
+    posterior = _identified(draws, model, structure, scales)
     prediction = PredictionOptions.of(structure.residual_sds, options.vecchia, rng)
     return SpatialState(posterior, survey, prediction)
+
+
+def _identified(
+    draws: Draws, model: FactorModel, structure: FactorStructure, scales: Floats
+) -> Posterior:
+    identify(draws, model)
+    return Posterior.of(draws, model, structure.labels, scales)
+
+
+def _has_converged(posterior: Posterior) -> bool:
+    tables = describe_blocks(posterior, posterior.blocks(None))
+    return convergence_warning(tables, posterior) is None
 
 
 def _run_pilot(
@@ -82,7 +99,7 @@ def _run_pilot(
     priors = replace(options.priors, loadings=None, range=None, correlation=None)
     model = specify(survey, apart, replace(options, priors=priors))
     short = replace(options, n_chains=1, n_warmup=150, n_draws=100, thin=1, n_jobs=1)
-    draws = sample(model, {}, short, rng)
+    [draws] = sample(model, {}, short, rng)
     identify(draws, model)
     # A prior on the loadings and prior means on a factor together fix its sign.
     is_fixed = model.is_anchored & (options.priors.loadings is not None)

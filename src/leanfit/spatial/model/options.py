@@ -24,18 +24,24 @@ _MOST_CHAINS = 1000
 _LIMITS = {"item": 10_000, "factor": 30, "covariate": 200, "process": 30}
 # With the default loadings, this gives a factor a prior variance near 1.
 _SPATIAL_RESIDUAL_SD = 0.5
+# With n_draws="auto", convergence is checked after this many draws. Beyond `_MOST_KEPT` they are
+# thinned, by 2 and then by 4, so each length at which memory is full must be among these.
+_ROUND_ENDS, _MOST_KEPT = (300, 500, 750, 1000, 1500, 2000, 3000, 4000), 1000
 
 
 @dataclass(frozen=True)
 class SpatialOptions:
-    """The options that do not depend on the data. `center` is None if the covariates decide it."""
+    """The options that do not depend on the data.
+
+    `center` is None if the covariates decide it, and `n_draws` if convergence does.
+    """
 
     priors: Priors
     center: bool | None
     vecchia: VecchiaOptions
     n_chains: int
     n_warmup: int
-    n_draws: int
+    n_draws: int | None
     thin: int
     n_jobs: int | None
     progress: Progress
@@ -67,11 +73,21 @@ class SpatialOptions:
             VecchiaOptions(n_neighbors),
             _at_most("n_chains", estimator.n_chains, _MOST_CHAINS),
             check_count("n_warmup", estimator.n_warmup, minimum=0),
-            check_count("n_draws", estimator.n_draws),
+            _read_n_draws(estimator.n_draws),
             check_count("thin", estimator.thin),
             estimator.n_jobs,
             estimator.progress,
         )
+
+    @property
+    def round_ends(self) -> tuple[int, ...]:
+        """The draws that each chain has made at the end of each round."""
+        return (self.n_draws,) if self.n_draws else _ROUND_ENDS
+
+    @property
+    def most_draws(self) -> int:
+        """The most draws that each chain keeps."""
+        return self.n_draws or _MOST_KEPT
 
     def check_memory(self, survey: Survey, structure: "FactorStructure") -> None:
         """Refuse more draws than memory holds."""
@@ -82,7 +98,7 @@ class SpatialOptions:
         )
         # Identifying and describing the parameters takes a few copies of them.
         n_bytes = 4 * (m * n + G * n_locations) + 3 * 8 * n_parameters
-        n_chains, n_draws = self.n_chains, self.n_draws
+        n_chains, n_draws = self.n_chains, self.most_draws
         check_memory(
             n_chains * (n_draws * n_bytes + 8 * (G + 2) * n_locations * self.vecchia.n_neighbors),
             f"{n_chains} chains of {n_draws:,} draws for {n:,} respondents",
@@ -141,6 +157,14 @@ class FactorStructure:
         return bool(
             m > 1 and is_plain and self.discrimination.all() and not np.ptp(self.residual_sds)
         )
+
+
+def _read_n_draws(value: Any) -> int | None:
+    if not isinstance(value, str):
+        return check_count("n_draws", value)
+    if value != "auto":
+        raise ValueError(f"n_draws must be 'auto' or a whole number; got {value!r}.")
+    return None
 
 
 def _columns(mask: Any, count: int) -> "pd.Index[Any]":

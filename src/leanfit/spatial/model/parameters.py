@@ -49,25 +49,28 @@ class Parameters(NamedTuple):
     def zeros(cls, sizes: Mapping[str, int]) -> Self:
         """Allocate a vector, given the size of each axis."""
         hints = list(cls.__annotations__.values())[1:]
-        return cls._allocate([tuple(sizes[axis] for axis in hint.__metadata__) for hint in hints])
+        return cls._filled([tuple(sizes[axis] for axis in hint.__metadata__) for hint in hints])
 
     @classmethod
-    def _allocate(cls, shapes: Sequence[tuple[int, ...]], lead: tuple[int, ...] = ()) -> Self:
+    def _filled(
+        cls, shapes: Sequence[tuple[int, ...]], lead: tuple[int, ...] = (), values: Any = 0.0
+    ) -> Self:
         ends = [0, *accumulate(map(math.prod, shapes))]
-        flat = np.zeros((*lead, ends[-1]))
+        flat = np.full((*lead, ends[-1]), values, np.float64)
         blocks = zip(pairwise(ends), shapes, strict=True)
         return cls(flat, *(flat[..., i:j].reshape(lead + shape) for (i, j), shape in blocks))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickled one by one, the blocks would no longer be views of `flat`.
-        lead = self.flat.ndim - 1
-        return _with_values, ([block.shape[lead:] for block in self[1:]], self.flat)
+        return self._filled, (self._shapes, self.flat.shape[:-1], self.flat)
+
+    @property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        return [block.shape[self.flat.ndim - 1 :] for block in self[1:]]
 
     def full(self, values: Floats | float) -> Self:
         """Return a new vector with this layout, filled with `values`."""
-        new = self._allocate([block.shape for block in self[1:]])
-        new.flat[:] = values
-        return new
+        return self._filled(self._shapes, self.flat.shape[:-1], values)
 
     def copy(self) -> Self:
         """Return the same values in new memory."""
@@ -76,7 +79,7 @@ class Parameters(NamedTuple):
     def global_draws(self, n_chains: int, n_draws: int) -> Self:
         """Allocate draws of the global parameters. The latent blocks are left empty."""
         shapes = [(0,)] * _N_LATENT_BLOCKS + [block.shape for block in self[1 + _N_LATENT_BLOCKS :]]
-        return self._allocate(shapes, (n_chains, n_draws))
+        return self._filled(shapes, (n_chains, n_draws))
 
     def block(self, name: str) -> Floats:
         """Return the view that holds a block, by the name that users know."""
@@ -107,12 +110,6 @@ class Parameters(NamedTuple):
     def n_latent(self) -> int:
         """The number of entries before the global parameters."""
         return sum(block.size for block in self[1 : 1 + _N_LATENT_BLOCKS])
-
-
-def _with_values(shapes: Sequence[tuple[int, ...]], flat: Floats) -> Parameters:
-    parameters = Parameters._allocate(shapes, flat.shape[:-1])
-    parameters.flat[:] = flat
-    return parameters
 
 
 # The blocks that users can name, in the order of the summary.

@@ -46,6 +46,8 @@ class Posterior:
             "acceptance_rate": (SAMPLE, draws.acceptance),
             "diverging": (SAMPLE, draws.divergent),
             "n_steps": (SAMPLE, draws.n_steps),
+            "n_iterations": (SAMPLE, draws.n_iterations),
+            "energy": (SAMPLE, draws.energy),
         }
         if "thresholds" not in variables:
             del named["threshold"]

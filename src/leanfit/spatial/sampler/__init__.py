@@ -3,7 +3,8 @@
 Each iteration is one Hamiltonian Monte Carlo transition on all unknowns. Every few iterations, a
 sweep of likelihood-invariant moves comes first. Read the modules in this order:
 
-- `chains`: the loop of warm-up and sampling, and the stored draws.
+- `rounds`: running the chains side by side, until the caller has enough draws.
+- `chains`: one chain's warm-up and sampling, and the stored draws.
 - `hamiltonian`: the transition and its integrator.
 - `density`: the log density and its gradient, with the processes parameterised by `whitening`.
 - `moves`: the likelihood-invariant moves, which act on the natural-scale states of `state`.

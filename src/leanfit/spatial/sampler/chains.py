@@ -1,27 +1,16 @@
-"""Running the chains: warm-up, sampling, and the stored draws."""
+"""One chain: its warm-up, its sampling, and its stored draws."""
 
 import math
-from collections import deque
 from collections.abc import Iterator, Mapping
-from functools import partial
-from itertools import count, islice, pairwise
+from itertools import pairwise
 from statistics import geometric_mean
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from leanfit._core.arrays import Bools, Floats, Ints
-from leanfit._core.compile import announced_compilation
-from leanfit._core.progress import tracked
-from leanfit._core.threads import (
-    has_cluster,
-    ordered_map,
-    serial_blas,
-    spread_map,
-    stop_if_cancelled,
-)
-from leanfit.spatial.model.options import SpatialOptions
+from leanfit._core.threads import stop_if_cancelled
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
 from leanfit.spatial.sampler.adaptation import AdaptationWindow
@@ -41,15 +30,21 @@ _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
 _SWEEP_ALWAYS_FROM, _LONGEST_SWEEP_PERIOD = 500, 25
 # A vague range depends on the sweeps for most of its effective draws.
 _VAGUE_SWEEP_PERIOD = 2
-# Threads join after this many answers times iterations, so progress shows and Ctrl-C is prompt.
-_ANSWERS_PER_ROUND = 300_000
+
+
+class Round(NamedTuple):
+    """What each chain does in one round: `n_warmup` iterations, then `thin` for each draw."""
+
+    n_warmup: int
+    n_draws: int
+    thin: int
 
 
 class Chain:
     """One Markov chain, with its own step size and preconditioner."""
 
     def __init__(self, model: FactorModel, initial: Mapping[str, Floats], rng: Generator) -> None:
-        self._model, self._rng, self._iterations = model, rng, count()
+        self._model, self._rng, self._n_iterations = model, rng, 0
         self._moves = [move for kind in plan_moves(model).values() for move in kind]
         state, self._step_size = initial_state(model, initial, rng), _INITIAL_STEP_SIZE
         self._hmc = Hamiltonian(model, AdaptationWindow(model, [state]).preconditioner(), state)
@@ -59,25 +54,26 @@ class Chain:
         longest = _VAGUE_SWEEP_PERIOD if vague_ranges(model) else _LONGEST_SWEEP_PERIOD
         self._sweep_period = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
 
-    def run(self, options: SpatialOptions, draws: "Draws", number: int) -> Iterator[None]:
-        """Warm up, then sample into chain `number` of `draws`, yielding after each iteration."""
-        yield from self._warm_up(options.n_warmup)
-        for draw in range(options.n_draws):
+    def run(self, plan: Round, draws: "Draws") -> Iterator[None]:
+        """Make one round, into this chain's `draws`, yielding after each iteration."""
+        yield from self._warm_up(plan.n_warmup)
+        for draw in range(plan.n_draws):
             transitions = []
-            for _ in range(options.thin):
+            for _ in range(plan.thin):
                 transitions.append(self.advance())
                 yield
-            draws.record((number, draw), self._hmc.point, transitions)
+            draws.record(draw, self._hmc.point, transitions)
 
     def advance(self, time: float | None = None) -> Transition:
         """Make one iteration: a sweep of the moves if one is due, then a Hamiltonian transition."""
         stop_if_cancelled()
-        if next(self._iterations) % self._sweep_period == 0:
+        if self._n_iterations % self._sweep_period == 0:
             state = self._hmc.state()
             for move in self._moves:
                 if (signs := move(state, self._model, self._rng)) is not None:
                     self._hmc.reflect(signs)
             self._hmc.move_to(state)
+        self._n_iterations += 1
         return self._hmc.transition(self._step_size, time or self._integration_time, self._rng)
 
     def _warm_up(self, n_iterations: int) -> Iterator[None]:
@@ -116,8 +112,10 @@ class Draws(NamedTuple):
         The global parameters, on the natural scale.
     processes, factors : ndarray of shapes (chains, draws, G, S) and (chains, draws, m, n)
         In single precision.
-    acceptance, divergent, n_steps : ndarray of shape (chains, draws)
-        The mean, any and total over the iterations that led to each draw.
+    acceptance, divergent, n_steps, n_iterations : ndarray of shape (chains, draws)
+        The mean, any, total and count over the iterations that led to each draw.
+    energy : ndarray of shape (chains, draws)
+        The Hamiltonian after the last of them.
     """
 
     parameters: Parameters
@@ -126,6 +124,8 @@ class Draws(NamedTuple):
     acceptance: Floats
     divergent: Bools
     n_steps: Ints
+    n_iterations: Ints
+    energy: Floats
 
     @classmethod
     def empty(cls, model: FactorModel, *shape: int) -> Self:
@@ -134,50 +134,39 @@ class Draws(NamedTuple):
             model.free.global_draws(*shape),
             np.empty(shape + model.free.processes.shape, np.float32),
             np.empty(shape + model.free.residuals.shape, np.float32),
-            *(np.empty(shape, kind) for kind in (float, bool, int)),
+            *(np.empty(shape, kind) for kind in (float, bool, int, int, float)),
         )
 
-    def record(
-        self, at: tuple[int, int], point: DensityPoint, transitions: list[Transition]
-    ) -> None:
-        """Store the point at which the density was last evaluated."""
-        self.parameters.flat[at] = point.state.flat[point.state.n_latent :]
-        self.processes[at], self.factors[at] = point.state.processes, point.factors[1:]
-        acceptances, _, divergences, steps = zip(*transitions, strict=True)
-        self.acceptance[at] = sum(acceptances) / len(transitions)
-        self.divergent[at], self.n_steps[at] = any(divergences), sum(steps)
+    def select(self, *index: Any) -> "Draws":
+        """Return a view of some chains and draws."""
+        parameters = Parameters(*(block[index] for block in self.parameters))
+        return Draws(parameters, *(array[index] for array in self[1:]))
 
-    def set_chain(self, number: int, single: "Draws") -> None:
-        """Copy in the draws of a chain that ran in another Python process."""
-        self.parameters.flat[number] = single.parameters.flat[0]
-        for ours, theirs in zip(self[1:], single[1:], strict=True):
-            ours[number] = theirs[0]
+    def assign(self, source: "Draws") -> None:
+        """Copy in other draws of the same shape."""
+        self.parameters.flat[:] = source.parameters.flat
+        for ours, theirs in zip(self[1:], source[1:], strict=True):
+            ours[:] = theirs
 
+    def without_latent(self) -> "Draws":
+        """Return a copy of the global parameters, with no locations and no respondents."""
+        empty = {"processes": self.processes[..., :0], "factors": self.factors[..., :0]}
+        return self._replace(parameters=self.parameters.copy(), **empty)
 
-def sample(
-    model: FactorModel, initial: Mapping[str, Floats], options: SpatialOptions, rng: Generator
-) -> Draws:
-    """Run the chains, each on its own random stream, from the blocks in `initial` or at random."""
-    n_jobs, progress, streams = options.n_jobs, options.progress, rng.spawn(options.n_chains)
-    draws = Draws.empty(model, options.n_chains, options.n_draws)
-    if has_cluster(n_jobs):
-        done = spread_map(partial(_whole_chain, model, initial, options), streams, n_jobs)
-        for number, chain in enumerate(tracked(done, len(streams), "Sampling", progress)):
-            draws.set_chain(number, chain)
-        return draws
-    per_round = math.ceil(_ANSWERS_PER_ROUND / max(model.answers.size, 1000))
-    n_rounds = (options.n_warmup + options.n_draws * options.thin) // per_round + 1
-    with serial_blas, announced_compilation(progress):
-        chains = ordered_map(partial(Chain, model, initial), streams, n_jobs)
-        runs = [chain.run(options, draws, number) for number, chain in enumerate(chains)]
-        for _ in tracked(range(n_rounds), n_rounds, "Sampling", progress):
-            list(ordered_map(lambda run: deque(islice(run, per_round), 0), runs, n_jobs))
-    return draws
+    def record(self, draw: int, point: DensityPoint, transitions: list[Transition]) -> None:
+        """Store, in one chain's draws, the point at which the density was last evaluated."""
+        self.parameters.flat[draw] = point.state.flat[point.state.n_latent :]
+        self.processes[draw], self.factors[draw] = point.state.processes, point.factors[1:]
+        acceptances, _, divergences, steps, energies = zip(*transitions, strict=True)
+        self.acceptance[draw] = sum(acceptances) / len(transitions)
+        self.divergent[draw], self.n_steps[draw] = any(divergences), sum(steps)
+        self.n_iterations[draw], self.energy[draw] = len(transitions), energies[-1]
 
-
-def _whole_chain(
-    model: FactorModel, initial: Mapping[str, Floats], options: SpatialOptions, rng: Generator
-) -> Draws:
-    draws = Draws.empty(model, 1, options.n_draws)
-    deque(Chain(model, initial, rng).run(options, draws, 0), 0)
-    return draws
+    def halve(self) -> None:
+        """Move every second draw to the first half, as if the thinning had been twice as great."""
+        self.acceptance[:, 1::2] = (self.acceptance[:, ::2] + self.acceptance[:, 1::2]) / 2
+        for totals in self.divergent, self.n_steps, self.n_iterations:
+            totals[:, 1::2] += totals[:, ::2]
+        # One draw at a time, since these may fill most of the memory.
+        for draw in range(self.energy.shape[1] // 2):
+            self.select(slice(None), draw).assign(self.select(slice(None), 2 * draw + 1))

@@ -43,12 +43,16 @@ class Preconditioner(NamedTuple):
 
 
 class Transition(NamedTuple):
-    """The statistics of one transition. `acceptance` is the probability of accepting it."""
+    """The statistics of one transition.
+
+    `acceptance` is the probability of accepting it, and `energy` the Hamiltonian where it ends.
+    """
 
     acceptance: float
     is_accepted: bool
     is_divergent: bool
     n_steps: int
+    energy: float
 
 
 class Hamiltonian:
@@ -106,10 +110,13 @@ class Hamiltonian:
         error = float(momentum @ momentum / 2 - self.log_density - energy)
         error = error if math.isfinite(error) else math.inf
         is_accepted = metropolis(-error, rng)
-        if not is_accepted:
+        if is_accepted:
+            energy += error
+        else:
             self.point.position.flat[:] = start
             self.evaluate()
-        return Transition(math.exp(-max(error, 0)), is_accepted, error > _DIVERGENT_ERROR, n_steps)
+        acceptance, is_divergent = math.exp(-max(error, 0)), error > _DIVERGENT_ERROR
+        return Transition(acceptance, is_accepted, is_divergent, n_steps, float(energy))
 
     def gradients(self, n_steps: int) -> Floats:
         """Return the global parameters' gradients on the last trajectory, as if unreflected."""
