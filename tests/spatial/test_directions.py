@@ -144,8 +144,8 @@ def test_narrow_means_and_a_prior_on_the_loadings_hold_the_directions():
 def test_draws_that_switch_sign_have_not_converged(fitted_survey):
     state = fitted_survey.fitted_state()
     posterior, rng = state.posterior, np.random.default_rng(0)
-    signs = np.ones((4, 1000, 3))
-    signs[..., 1] = rng.choice([1, -1], (4, 1000), p=[0.7, 0.3])
+    signs = np.ones((4, posterior.draws.sizes["draw"], 3))
+    signs[..., 1] = rng.choice([1, -1], signs.shape[:2], p=[0.7, 0.3])
     mixed = posterior.draws["discrimination"] * xr.DataArray(signs, dims=(*SAMPLE, "factor"))
     posterior = replace(posterior, draws=posterior.draws.assign(discrimination=mixed))
     model = SpatialIFA(3).restore_state(replace(state, posterior=posterior))

@@ -17,6 +17,7 @@ from leanfit.spatial import buffered_hull, make_grid
 from leanfit.spatial.data.geometry import Plane, read_places
 from leanfit.spatial.model.vecchia import VecchiaOptions
 from tests.spatial.oracles import correlations
+from tests.spatial.questionnaires import with_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 AVERAGE = {"wealth": 0}
@@ -28,9 +29,11 @@ def pooled(array):
 
 def test_joint_draws_are_those_of_exact_kriging(fitted_survey, survey):
     grid, known = make_grid(survey.coords, 14), survey.coords.to_numpy()
-    draws = pooled(fitted_survey.predict(grid, AVERAGE, residual=False, thin=2))[..., 0]
-    at_known = pooled(fitted_survey.predict(covariates=AVERAGE, residual=False, thin=2))[..., 0]
-    posterior = fitted_survey.posterior_.isel(draw=slice(None, None, 2), factor=0, process=0)
+    chosen = np.arange(500) % fitted_survey.posterior_.sizes["draw"]
+    model = with_draws(fitted_survey, fitted_survey.posterior_.isel(draw=chosen))
+    draws = pooled(model.predict(grid, AVERAGE, residual=False))[..., 0]
+    at_known = pooled(model.predict(covariates=AVERAGE, residual=False))[..., 0]
+    posterior = model.posterior_.isel(factor=0, process=0)
     by_site, regional = [], []
     for draw, w, loading, range_ in zip(
         draws, at_known, pooled(posterior["loadings"]), pooled(posterior["range"]), strict=True

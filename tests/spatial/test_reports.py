@@ -12,7 +12,8 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from leanfit import SpatialIFA
-from leanfit.spatial.results.summary import describe, failed_checks
+from leanfit.spatial.results.convergence import failed_checks
+from leanfit.spatial.results.diagnostics import describe
 from tests.spatial.oracles import linear_predictors
 
 
@@ -32,8 +33,9 @@ def test_only_estimated_entries_are_listed(fitted_survey):
     assert "The chains converged" in repr(summary)
     with pytest.raises(ValueError, match="select has the name 'rho'"):
         fitted_survey.summary("rho")
-    with pytest.raises(ValueError, match="burnin is 1000, but each chain has only 1000"):
-        fitted_survey.summary(burnin=1000)
+    count = fitted_survey.posterior_.sizes["draw"]
+    with pytest.raises(ValueError, match=f"burnin is {count}, but each chain has only {count}"):
+        fitted_survey.summary(burnin=count)
 
 
 @pytest.mark.parametrize("n_draws", [1, 50])
@@ -54,9 +56,9 @@ def test_each_kind_of_trouble_is_named():
     assert describe(["a"], noise.repeat(4, axis=2))["ess_bulk"].item() == pytest.approx(4000, 0.1)
     apart, drifting = noise + np.arange(4)[:, None], noise[:, :1] + np.linspace(0, 3, 1000)
     for values in apart, drifting:
-        assert "the chains disagree" in failed_checks(describe(["a"], values), calm)[0]
-    assert "effective draws" in failed_checks(describe(["a"], noise[..., :50]), calm)[-1]
-    assert "divergence" in failed_checks(describe(["a"], noise), np.arange(4000) < 50)[0]
+        assert "the chains disagree" in failed_checks(describe(["a"], values), calm)[0].message
+    assert "effective draws" in failed_checks(describe(["a"], noise[..., :50]), calm)[-1].message
+    assert "divergence" in failed_checks(describe(["a"], noise), np.arange(4000) < 50)[0].message
 
 
 def test_arviz_gets_the_likelihood_and_replicates_of_each_given_answer(fitted_survey, survey):

@@ -25,9 +25,9 @@ from leanfit.formula.prediction import (
     call_on_chunks,
     call_on_rows,
     design_matrix,
-    predict_sites,
     score_rows,
 )
+from leanfit.formula.respondents import call_on_respondents, predict_sites
 from leanfit.formula.training import Training
 
 _PASSED_ON = ("get_support", "to_arviz")
@@ -41,6 +41,8 @@ def _on_predictors(name: str) -> Any:
     """Pass a method on to the fitted estimator, if it has it."""
 
     def method(self: "Formula", frame: Any, *arguments: Any, **options: Any) -> Any:
+        if self.inputs.response == "items":
+            return call_on_respondents(self.fitted_state(), name, frame, *arguments, **options)
         call = call_on_chunks if is_chunked(frame) else call_on_rows
         return call(self.fitted_state(), name, arguments, frame, **options)
 
@@ -161,13 +163,17 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
     predict_log_proba = _on_predictors("predict_log_proba")
     predict_proba = _on_predictors("predict_proba")
     predict_survival = _on_predictors("predict_survival")
+    score_respondents = _on_predictors("score_respondents")
     transform = _on_predictors("transform")
 
     def score(
         self, frame: Any, y: Any = None, *, sample_weight: Any = None, **extras: Any
     ) -> float:
         """Return the estimator's own score on every row of a data frame."""
-        return score_rows(self.fitted_state(), frame, y, extras | {"sample_weight": sample_weight})
+        state, extras = self.fitted_state(), extras | {"sample_weight": sample_weight}
+        if self.inputs.response == "items":
+            return float(call_on_respondents(state, "score", frame, y, **extras))
+        return score_rows(state, frame, y, extras)
 
     def leave_one_out(self, frame: Any, y: Any = None, **options: Any) -> Any:
         """Call the estimator's `leave_one_out` on the rows of the training frame that it used."""

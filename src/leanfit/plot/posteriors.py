@@ -3,17 +3,18 @@
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from leanfit import spatial
-from leanfit._core.arrays import Array, Floats
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice, check_count, check_flag, is_number
 from leanfit.plot.formulas import of_model
 from leanfit.plot.labels import literals
+from leanfit.plot.omissions import note_omissions
 from leanfit.plot.style import (
     MUTED,
     axes_grid,
@@ -28,6 +29,19 @@ _SHARED_AXES = {"shared": "xy", "free_x": "y", "free_y": "x", "free": ""}
 _MOST_COLUMNS = 4
 _TITLE_LETTERS = 40
 _INCHES_PER_LETTER = 0.065
+# Up to this many rows all have names. More would make the figure too long, so a few are named.
+_MOST_NAMED, _FEW_NAMED = 250, 50
+
+
+class _Shown(NamedTuple):
+    """The numbers of the draws, the (chain, draw) values to show, and how many there were."""
+
+    numbers: Array
+    parameters: dict[str, Floats]
+    total: int
+
+    def note_on(self, ax: Axes) -> None:
+        note_omissions(ax, len(self.parameters), self.total, "parameters", "n_show")
 
 
 @of_model
@@ -48,7 +62,7 @@ def overview(
     select : str or list of str
         Blocks, as in `SpatialIFA.summary`.
     n_show : int, default 8
-        The most parameters to show. If there are more, they are sampled evenly.
+        The most parameters to show. If there are more, they are sampled evenly, with a note.
     burnin, thin : int
         As in `SpatialIFA.summary`.
     ax : array of Axes of shape (parameters, 2), optional
@@ -57,7 +71,7 @@ def overview(
     -------
     ndarray of Axes
     """
-    numbers, shown = _parameters(model, select, n_show, burnin, thin)
+    numbers, shown, _ = chosen = _parameters(model, select, n_show, burnin, thin)
     grid = axes_grid(ax, (len(shown), 2), (10, 0.4 + 1.25 * len(shown)))
     for (left, right), (name, chains) in zip(grid, shown.items(), strict=True):
         for number, chain in enumerate(chains):
@@ -65,8 +79,10 @@ def overview(
             _draw_density(right, numbers, chain[None], color=colour(number))
         left.set_title(name, fontsize="small", loc="left")
         right.set_yticks([])
+        right.locator_params("x", nbins=6)
     grid[-1, 0].set_xlabel("draw")
     grid[-1, 1].set_xlabel("value")
+    chosen.note_on(grid[0, 1])
     return grid
 
 
@@ -98,8 +114,8 @@ def trace(
     -------
     Axes, or ndarray of Axes if faceted
     """
-    numbers, shown = _parameters(model, select, n_show, burnin, thin)
-    return _arrange(_draw_trace, numbers, shown, facet, scales, ax, ("draw", "value"))
+    chosen = _parameters(model, select, n_show, burnin, thin)
+    return _arrange(_draw_trace, chosen, facet, scales, ax, ("draw", "value"))
 
 
 @of_model
@@ -125,8 +141,8 @@ def density(
     -------
     Axes, or ndarray of Axes if faceted
     """
-    numbers, shown = _parameters(model, select, n_show, burnin, thin)
-    return _arrange(_draw_density, numbers, shown, facet, scales, ax, ("value", "density"))
+    chosen = _parameters(model, select, n_show, burnin, thin)
+    return _arrange(_draw_density, chosen, facet, scales, ax, ("value", "density"))
 
 
 @of_model
@@ -137,7 +153,8 @@ def interval(
     point: str = "mean",
     prob: float = 0.95,
     horizontal: bool = True,
-    n_show: int = 60,
+    sort: bool = False,
+    n_show: int | None = None,
     burnin: int = 0,
     thin: int = 1,
     ax: Axes | None = None,
@@ -147,64 +164,104 @@ def interval(
     Parameters
     ----------
     model, select, n_show, burnin, thin
-        As in `overview`.
+        As in `overview`, but by default every parameter is shown. Above 250, only some are named.
     point : {"mean", "median"}, default "mean"
     prob : float, default 0.95
         The probability of the interval.
     horizontal : bool, default True
+    sort : bool, default False
+        Order the parameters by their estimates: those of each block, and in it of each factor.
     ax : Axes, optional
     """
     estimate = getattr(np, check_choice("point", point, ("mean", "median")))
-    if not is_number(prob, 0, 1):
-        raise ValueError(f"prob must be a number from 0 to 1; got {prob!r}.")
-    _, shown = _parameters(model, select, n_show, burnin, thin)
-    values, places = np.reshape(list(shown.values()), (len(shown), -1)), np.arange(len(shown))
-    low, high = np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
-    points, length = estimate(values, axis=1), 1.2 + 0.24 * len(shown)
+    order_by = estimate if check_flag("sort", sort) else None
+    _, shown, _ = chosen = _parameters(model, select, n_show, burnin, thin, order_by)
+    places = np.arange(len(shown))
+    points = [estimate(values) for values in shown.values()]
+    low, high = np.transpose([interval_ends(values, prob) for values in shown.values()])
+    named = named_rows(len(shown))
+    is_crowded, length = len(named) < len(shown), 1.2 + 0.18 * len(named)
     breadth = 4.5 + _INCHES_PER_LETTER * max(map(len, shown))
     size = (breadth, length) if check_flag("horizontal", horizontal) else (max(length, 4), breadth)
     ax = one_axes(ax, size)
     names, scale = (ax.yaxis, ax.xaxis) if horizontal else (ax.xaxis, ax.yaxis)
-    (ax.hlines if horizontal else ax.vlines)(places, low, high, color=colour(0))
-    ax.plot(*((points, places) if horizontal else (places, points)), "o", color=colour(0), ms=4)
+    (ax.hlines if horizontal else ax.vlines)(
+        places, low, high, color=colour(0), lw=0.3 if is_crowded else 1.5
+    )
+    dots = (points, places) if horizontal else (places, points)
+    ax.plot(*dots, "o", color=colour(0), ms=1.5 if is_crowded else 4)
     (ax.axvline if horizontal else ax.axhline)(0, color=MUTED, linewidth=0.8, zorder=0)
-    names.set_ticks(places, list(shown), fontsize="small", rotation=0 if horizontal else 90)
+    labels = np.array(list(shown))[named]
+    names.set_ticks(named, labels, fontsize="small", rotation=0 if horizontal else 90)
     ends = -0.5, len(shown) - 0.5
     ax.set(**({"ylim": ends[::-1]} if horizontal else {"xlim": ends}))
     scale.set_label_text(f"{point} and {100 * prob:g}% interval")
+    note_omissions(ax, len(named), len(shown), "names")
+    chosen.note_on(ax)
     return ax
 
 
-def _parameters(
-    model: Any, select: Any, n_show: int, burnin: int, thin: int
-) -> tuple[Array, dict[str, Floats]]:
-    """Return the numbers of the draws, and the (chain, draw) values of the parameters to show."""
+def posterior_of(model: Any) -> Any:
+    """Return the posterior of a fitted `SpatialIFA`, and refuse any other model."""
     if not isinstance(model, spatial.SpatialIFA):
         raise InputTypeError(f"This plot needs a fitted SpatialIFA; got {model!r}.")
-    posterior = model.fitted_state().posterior.thinned(burnin, thin)
+    return model.fitted_state().posterior
+
+
+def interval_ends(values: Floats, prob: float, axis: Any = None) -> Floats:
+    """Return both ends of the equal-tailed interval of probability `prob`."""
+    if not is_number(prob, 0, 1):
+        raise ValueError(f"prob must be a number from 0 to 1; got {prob!r}.")
+    return np.asarray(np.quantile(values, [(1 - prob) / 2, (1 + prob) / 2], axis=axis))
+
+
+def evenly_spaced(total: int, most: int) -> Ints:
+    """Choose up to `most` of `total` positions, from the first to the last."""
+    return np.linspace(0, total - 1, min(most, total)).round().astype(int)
+
+
+def named_rows(total: int) -> Ints:
+    """Choose the rows of a plot that get a name."""
+    return evenly_spaced(total, total if total <= _MOST_NAMED else _FEW_NAMED)
+
+
+def _parameters(
+    model: Any,
+    select: Any,
+    n_show: int | None,
+    burnin: int,
+    thin: int,
+    order_by: Callable[[Floats], float] | None = None,
+) -> _Shown:
+    posterior = posterior_of(model).thinned(burnin, thin)
     blocks = posterior.blocks(select)
     axes = {axis for block in blocks for axis in posterior.draws[block].dims[2:]}
     short = {axis: literals(posterior.draws[axis].to_numpy(), 22) for axis in axes}
     relabelled = replace(posterior, draws=posterior.draws.assign_coords(short))
-    entries = [
-        (f"{block}[{label}]", values)
-        for block in blocks
-        for label, values in zip(*relabelled.scalars(block), strict=True)
-    ]
-    count = min(check_count("n_show", n_show), len(entries))
-    chosen = np.linspace(0, len(entries) - 1, count).round().astype(int)
-    return posterior.draws["draw"].to_numpy(), dict(entries[at] for at in chosen)
+    entries = []
+    for block in blocks:
+        labels, values = relabelled.scalars(block)
+        order = np.arange(len(labels))
+        if order_by is not None:
+            # Different factors have different scales, so each is sorted apart.
+            has_factors = posterior.draws[block].dims[-1] == "factor"
+            factors = posterior.estimated[block].nonzero()[-1] * has_factors
+            order = np.lexsort((list(map(order_by, values)), factors))
+        entries += [(f"{block}[{labels[at]}]", values[at]) for at in order]
+    most = len(entries) if n_show is None else check_count("n_show", n_show)
+    shown = dict(entries[at] for at in evenly_spaced(len(entries), most))
+    return _Shown(posterior.draws["draw"].to_numpy(), shown, len(entries))
 
 
 def _arrange(
     draw: Callable[..., None],
-    numbers: Array,
-    shown: dict[str, Floats],
+    chosen: _Shown,
     facet: bool,
     scales: str,
     ax: Any,
     labels: tuple[str, str],
 ) -> Any:
+    numbers, shown, _ = chosen
     shared = _SHARED_AXES[check_choice("scales", scales, _SHARED_AXES)]
     if not check_flag("facet", facet):
         ax, handles = one_axes(ax), []
@@ -213,6 +270,7 @@ def _arrange(
             handles.append(ax.lines[-1])
         ax.set(xlabel=labels[0], ylabel=labels[1])
         legend_beside(ax, handles, list(shown))
+        chosen.note_on(ax)
         return ax
     grid = panels(ax, len(shown), _MOST_COLUMNS, (3.2, 2))
     for panel, (name, chains) in zip(grid, shown.items(), strict=True):
@@ -226,6 +284,7 @@ def _arrange(
     if ax is None:
         grid[0].figure.supxlabel(labels[0], fontsize="medium")
         grid[0].figure.supylabel(labels[1], fontsize="medium")
+    chosen.note_on(grid[0])
     return grid
 
 

@@ -18,26 +18,24 @@ from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.fitting import SpatialState, fit_survey
 from leanfit.spatial.model.options import N_NEIGHBORS, FactorStructure, SpatialOptions
 from leanfit.spatial.model.priors import Priors
+from leanfit.spatial.results.convergence import convergence_warning
 from leanfit.spatial.results.orientation import Orientation
 from leanfit.spatial.results.posterior import inference_data
 from leanfit.spatial.results.prediction import draw_factors, label_prediction
 from leanfit.spatial.results.respondents import Respondents
 from leanfit.spatial.results.scoring import Scorer
-from leanfit.spatial.results.summary import (
-    PosteriorSummary,
-    convergence_warning,
-    describe_blocks,
-    summarise,
-)
+from leanfit.spatial.results.summary import PosteriorSummary, describe_blocks, summarise
 
 
 @dataclass(eq=False, repr=False)
 class SpatialIFA(Estimator[SpatialState]):
-    """Bayesian factor analysis of yes-or-no items, with factors that may vary over space.
+    """Bayesian factor analysis of binary and ordinal items, with factors that may vary over space.
 
     Respondent i says yes to item j with probability ``Φ(easiness[j] + discrimination[j] @ θ[i])``,
     where ``θ[i] = effects @ covariates[i] + loadings @ w(location[i]) + residual[i]``. Each entry
-    of w is a Gaussian process with variance 1 and correlation ``exp(-distance / range)``.
+    of w is a Gaussian process with variance 1 and correlation ``exp(-distance / range)``. An
+    ordinal answer is above level l with probability ``Φ(discrimination[j] @ θ[i] - thresholds[j,
+    l])``, and such an item's easiness is minus its median threshold.
 
     Parameters
     ----------
@@ -61,8 +59,9 @@ class SpatialIFA(Estimator[SpatialState]):
         Starting values by block, such as ``{"range": 150}``. Other blocks start at random.
     center : bool or "auto", default "auto"
         Measure covariates from their means. "auto" does so unless `priors` covers the effects.
-    n_draws : int, default 1000
-        The draws that each chain keeps.
+    n_draws : int or "auto", default "auto"
+        The draws that each chain keeps. "auto" samples in rounds until the chains converge, from
+        300 draws to at most 4000, and thins them to keep at most 1000.
     n_warmup : int, default 300
         The iterations before them, which tune the sampler.
     thin : int, default 1
@@ -79,7 +78,10 @@ class SpatialIFA(Estimator[SpatialState]):
     ----------
     posterior_ : xarray.Dataset
         By chain and draw: `easiness`, `discrimination`, `effects`, `loadings`, `range`,
-        `correlation`, `theta`, and the processes at each location, `field`.
+        `correlation`, `theta`, and the processes at each location, `field`. With ordinal items
+        also `thresholds`, padded with NaN for items that have fewer levels.
+    levels_ : dict
+        Each item's levels, lowest first. Threshold l lies between levels l and l + 1.
     sample_stats_ : xarray.Dataset
     converged_ : bool
     spatial_pattern_ : pandas.DataFrame
@@ -98,8 +100,8 @@ class SpatialIFA(Estimator[SpatialState]):
     >>> model = SpatialIFA(3, discrimination=survey.mask)
     >>> model.fit(survey.items, coords=survey.coords, covariates=survey.covariates).converged_
     True
-    >>> model.predict([[500, 500]], {"wealth": 0}).shape
-    (4, 1000, 1, 3)
+    >>> model.predict([[500, 500]], {"wealth": 0}).dims
+    ('chain', 'draw', 'site', 'factor')
     """
 
     inputs = Inputs("items", ("coords", "covariates"))
@@ -117,7 +119,7 @@ class SpatialIFA(Estimator[SpatialState]):
     priors: Priors | None = None
     initial: Mapping[str, ArrayLike] | None = None
     center: bool | str = "auto"
-    n_draws: int = 1000
+    n_draws: int | str = "auto"
     n_warmup: int = 300
     thin: int = 1
     n_chains: int = 4
@@ -132,7 +134,8 @@ class SpatialIFA(Estimator[SpatialState]):
         Parameters
         ----------
         items : array-like of shape (n_respondents, n_items)
-            1 or True for yes, 0 or False for no. Answers may be missing.
+            Whole numbers, ordered categoricals, booleans, or yes and no. Answers may be missing.
+            An item's levels are the answers that somebody gave, and there may be up to 21.
         coords : array-like of shape (n_respondents, 2), GeoSeries or GeoDataFrame, optional
             Planar, unless there is a CRS on the Earth or the columns are named like lon and lat.
             Polygons count as their centroids. Without `coords` the model is not spatial.
@@ -156,8 +159,14 @@ class SpatialIFA(Estimator[SpatialState]):
         return self.fitted_state().posterior.draws
 
     @property
+    def levels_(self) -> dict[Any, tuple[Any, ...]]:
+        """Each item's levels, lowest first."""
+        survey = self.fitted_state().survey
+        return {item: each.labels for item, each in zip(survey.items, survey.levels, strict=True)}
+
+    @property
     def sample_stats_(self) -> xr.Dataset:
-        """Each draw's acceptance rate, number of steps, and whether it met a divergence."""
+        """Each draw's acceptance rate, energy, steps and iterations, and any divergence."""
         return self.fitted_state().posterior.sample_stats
 
     @property

@@ -17,15 +17,18 @@ _PROCRUSTES_PASSES = 10
 _VALUES_PER_BATCH = 2**18
 
 
-def identify(draws: Draws, model: FactorModel, orientation: Orientation) -> None:
-    """Reflect or rotate the factors of each draw, in place. No linear predictor changes."""
+def identify(draws: Draws, model: FactorModel, orientation: Orientation, factors: Floats) -> None:
+    """Reflect or rotate the factors of each draw, in place. No linear predictor changes.
+
+    `factors` are the sampler's draws of θ, which a copy of the global parameters lacks.
+    """
     parameters, rotation = draws.parameters, orientation.rotation
     # Each draw gets a matrix Q for its factors, and a signed permutation P for its processes. The
     # rows of Q have length 1, so the residuals keep their sds.
     if rotation is None:
         Q = _diagonal(_signs(parameters.signed, model))
     else:
-        Q = _rotations(draws, rotation, model.residual_sds)
+        Q = _rotations(rotation, parameters.discrimination, factors.mT, model.residual_sds)
         Q = Q[..., _order(_transformed(parameters, Q).mT @ model.directions), :]
     signed = _transformed(parameters, Q)
     agreements = np.vecdot(signed.mT, model.directions.T).mean(axis=(0, 1))
@@ -43,7 +46,7 @@ def identify(draws: Draws, model: FactorModel, orientation: Orientation) -> None
     parameters.loadings[:] = parameters.loadings @ P.mT
     parameters.log_ranges[:] = (np.abs(P) @ parameters.log_ranges[..., None])[..., 0]
     # A few draws at a time, since these may fill most of the memory.
-    for batch in row_slices(Q.shape[1], 1 + _VALUES_PER_BATCH // draws.factors[:, 0].size):
+    for batch in row_slices(Q.shape[1], 1 + _VALUES_PER_BATCH // factors[:, 0].size):
         draws.factors[:, batch] = Q[:, batch] @ draws.factors[:, batch]
         draws.processes[:, batch] = P[:, batch] @ draws.processes[:, batch]
 
@@ -98,9 +101,10 @@ def _order(agreements: Floats) -> Ints:
     return order
 
 
-def _rotations(draws: Draws, rotation: str, residual_sds: Floats) -> Floats:
+def _rotations(
+    rotation: str, discrimination: Floats, theta: Floats, residual_sds: Floats
+) -> Floats:
     """Align the draws by Procrustes, and rotate their mean, strongest factor first."""
-    discrimination = draws.parameters.discrimination
     mean = discrimination[0, -1]
     for _ in range(_PROCRUSTES_PASSES):
         aligning = nearest_orthogonal(mean.T @ discrimination)
@@ -108,7 +112,6 @@ def _rotations(draws: Draws, rotation: str, residual_sds: Floats) -> Floats:
     if rotation == "varimax":
         # It keeps the residuals uncorrelated, whatever the covariance of the factors themselves.
         return _sorted(ROTATIONS[rotation](mean), mean) @ aligning
-    theta = draws.factors.mT
     # The second term makes up for centring, and keeps the matrix invertible with few respondents.
     covariances = factor_covariances(theta) + np.diag(residual_sds**2) / theta.shape[2]
     # In these coordinates the factors are on average uncorrelated, with variance 1.

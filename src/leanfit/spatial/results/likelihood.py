@@ -52,7 +52,7 @@ def _add_log_likelihoods(
             _write_predictors(items.discrimination[draw, j], theta, draw, values)
             thresholds = items.thresholds[draw, j, : items.counts[j]]
             probit.log_likelihood(answers[j], thresholds, values, work)
-            _add_multiple(np.float32(1), values, totals[draw])
+            _add_multiple(np.float32(1), work[0], totals[draw])
 
 
 @kernel

@@ -1,12 +1,12 @@
 """The factors of new respondents given their answers, and the probability of those answers.
 
-Under each draw of the posterior, one value of a respondent's factors is proposed from a Laplace
-approximation, and gets an importance weight. The mean weight is the probability of the answers.
-The Metropolis-Hastings rule turns the proposals into draws. `docs/algorithms.md` has the details.
+Under each draw of the posterior, a respondent's factors are proposed from a Laplace approximation,
+and get an importance weight. The mean weight is the probability of the answers, and the
+Metropolis-Hastings rule turns proposals into draws. `docs/algorithms.md` has the details.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import xarray as xr
 from numpy.random import Generator
 
 from leanfit._core.arrays import Array, Floats
-from leanfit._core.compile import announced_compilation, kernel
+from leanfit._core.compile import announced_compilation
 from leanfit._core.memory import check_memory
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import interruptible, ordered_map, row_slices, serial_blas
@@ -28,78 +28,15 @@ from leanfit.spatial.results.respondents import FactorPrior, NormalFactors, Resp
 
 _RESPONDENTS_PER_BATCH = 1024
 _VALUES_PER_BATCH = 2**15
-# Proposals are logistic, whose tails bound the weights. This scale is nearest to a standard normal.
-_LOGISTIC_SCALE = 0.58
+# Proposals are logistic, whose tails bound the weights. The first scale suits a standard normal.
+# The second reaches the long tail of a respondent whose answers are all at one end.
+_SCALES = _CLOSE_SCALE, _WIDE_SCALE = 0.6, 1.1
+_WARMUP_ROUNDS = 3
 # Half the spacing of uniform numbers in single precision, which keeps them from 0 and 1.
 _HALF_SPACING = 2.0**-25
 # The mode only centres the proposals, so its error changes no result beyond Monte Carlo error.
 _DRAWS_FOR_MODE, _MOST_NEWTON_STEPS, _NEWTON_TOLERANCE, _DIFFERENCE = 32, 20, 0.02, 0.1
 _ERROR_BATCHES = 20
-
-
-class _Proposals(NamedTuple):
-    """The proposals ``centres + inv(roots') @ offsets``, with the axes (draw, respondent) last.
-
-    `roots` are the Cholesky factors of the approximate precisions, and `log_laplace` is Laplace's
-    approximation of the log of the mean weight, up to a constant.
-    """
-
-    centres: Floats
-    roots: Floats
-    offsets: Floats
-    log_weights: Floats
-    log_laplace: Floats
-
-
-class _Proposer:
-    """Makes the proposals for one batch of respondents."""
-
-    def __init__(self, values: dict[Any, Floats], answers: Array, prior: FactorPrior) -> None:
-        self._values, self._answers, self._prior = values, np.ascontiguousarray(answers), prior
-        self._modes, self._curvatures = self._find_modes()
-
-    def along(self, chain: int, rng: Generator) -> Iterator[tuple[slice, _Proposals]]:
-        """Yield each batch of a chain's draws, with its proposals."""
-        _, n_draws, _, m = self._values["discrimination"].shape
-        size = 1 + _VALUES_PER_BATCH // (m * max(self._answers.shape))
-        for draws in interruptible(row_slices(n_draws, size)):
-            yield draws, self._propose((chain, draws), rng)
-
-    def _propose(self, draws: tuple[int, slice], rng: Generator) -> _Proposals:
-        values, answers = self._values, self._answers
-        items = ItemDraws.of(values["discrimination"][draws], values["thresholds"][draws])
-        prior = _Prior(self._prior.at(draws))
-        start = self._modes.repeat(len(items.discrimination), axis=1)
-        roots, step = _newton_step(items, answers, prior, start, self._curvatures)
-        centres = start + triangular.solve_transposed(roots, step)
-        offsets, log_densities = _draw_logistic(start.shape, rng)
-        proposed = centres + triangular.solve_transposed(roots, offsets)
-        log_volumes = triangular.log_determinant(roots)
-        at_start, at_proposed = (
-            items.log_likelihoods(answers, theta) + prior.log_density(theta) - log_volumes
-            for theta in (start, proposed)
-        )
-        log_laplace = at_start + triangular.squared_length(step) / 2
-        return _Proposals(centres, roots, offsets, at_proposed - log_densities, log_laplace)
-
-    def _find_modes(self) -> tuple[Floats, Floats]:
-        """Return the factors' modes at the posterior means, and each answer's curvature there."""
-        values, answers = self._values, self._answers
-        shape = values["discrimination"].shape[:2]
-        spaced = np.linspace(0, math.prod(shape) - 1, _DRAWS_FOR_MODE).astype(int)
-        draws = np.unravel_index(spaced, shape)
-        blocks = (values[name][draws] for name in ("discrimination", "thresholds"))
-        items = ItemDraws.of(*(block.mean(axis=0, keepdims=True) for block in blocks))
-        moments = (each.mean(axis=-2, keepdims=True) for each in self._prior.at(draws))
-        prior = _Prior(NormalFactors(*moments))
-        modes = prior.means + np.zeros(answers.shape[1], np.float32)
-        for _ in range(_MOST_NEWTON_STEPS):
-            curvatures = _curvatures(items, answers, modes)
-            roots, step = _newton_step(items, answers, prior, modes, curvatures)
-            modes += triangular.solve_transposed(roots, step)
-            if np.abs(step).max() < _NEWTON_TOLERANCE:
-                break
-        return modes, curvatures
 
 
 class _Prior:
@@ -119,6 +56,83 @@ class _Prior:
         return np.asarray(np.einsum("kl...,l...->k...", self.precisions, self.means - theta))
 
 
+class _Conditional(NamedTuple):
+    """The factors' distributions given the answers, with the axes (draw, respondent) last.
+
+    Their Laplace approximations have the means `centres`, and precisions with Cholesky factors
+    `roots`. An *offset* is a value of the factors, standardised by that approximation.
+    """
+
+    items: ItemDraws
+    answers: Array
+    prior: _Prior
+    centres: Floats
+    roots: Floats
+
+    def factors(self, offsets: Floats) -> Floats:
+        return self.centres + triangular.solve_transposed(self.roots, offsets)
+
+    def log_weights(self, rng: Generator) -> Floats:
+        """Return the log importance weight of one proposal."""
+        offsets = _draw_logistic(self.centres.shape, _CLOSE_SCALE, rng)
+        log_jacobians = -triangular.log_determinant(self.roots)
+        return self._log_joint(offsets) + log_jacobians - _log_logistic(offsets, _CLOSE_SCALE)
+
+    def advance(self, offsets: Floats, scales: Sequence[float], rng: Generator) -> Floats:
+        """Make a step of the independence sampler with each scale of proposal."""
+        held = self._log_joint(offsets)
+        for scale in scales:
+            new = self._log_joint(proposed := _draw_logistic(offsets.shape, scale, rng))
+            ratios = new - held + _log_logistic(offsets, scale) - _log_logistic(proposed, scale)
+            accepts = ratios > np.log(1 - rng.random(new.shape, np.float32))
+            offsets, held = np.where(accepts, proposed, offsets), np.where(accepts, new, held)
+        return offsets
+
+    def _log_joint(self, offsets: Floats) -> Floats:
+        theta = self.factors(offsets)
+        return self.items.log_likelihoods(self.answers, theta) + self.prior.log_density(theta)
+
+
+class _Batch:
+    """One batch of respondents."""
+
+    def __init__(self, values: dict[Any, Floats], answers: Array, prior: FactorPrior) -> None:
+        self._values, self._answers, self._prior = values, np.ascontiguousarray(answers), prior
+        self._modes, self._curvatures = self._find_modes()
+
+    def along(self, chain: int) -> Iterator[tuple[slice, _Conditional]]:
+        """Yield a chain's draws, a few at a time, with the factors' distributions under them."""
+        values, answers = self._values, self._answers
+        _, n_draws, _, m = values["discrimination"].shape
+        size = 1 + _VALUES_PER_BATCH // (m * max(answers.shape))
+        for draws in interruptible(row_slices(n_draws, size)):
+            at = chain, draws
+            items = ItemDraws.of(values["discrimination"][at], values["thresholds"][at])
+            prior = _Prior(self._prior.at(at))
+            start = self._modes.repeat(len(items.thresholds), axis=1)
+            roots, step = _newton_step(items, answers, prior, start, self._curvatures)
+            yield draws, _Conditional(items, answers, prior, start + step, roots)
+
+    def _find_modes(self) -> tuple[Floats, Floats]:
+        """Return the factors' modes at the posterior means, and each answer's curvature there."""
+        values, answers = self._values, self._answers
+        shape = values["discrimination"].shape[:2]
+        spaced = np.linspace(0, math.prod(shape) - 1, _DRAWS_FOR_MODE).astype(int)
+        draws = np.unravel_index(spaced, shape)
+        blocks = (values[name][draws] for name in ("discrimination", "thresholds"))
+        items = ItemDraws.of(*(block.mean(axis=0, keepdims=True) for block in blocks))
+        moments = (each.mean(axis=-2, keepdims=True) for each in self._prior.at(draws))
+        prior = _Prior(NormalFactors(*moments))
+        modes = prior.means + np.zeros(answers.shape[1], np.float32)
+        for _ in range(_MOST_NEWTON_STEPS):
+            curvatures = _curvatures(items, answers, modes)
+            _, step = _newton_step(items, answers, prior, modes, curvatures)
+            modes += step
+            if np.abs(step).max() < _NEWTON_TOLERANCE:
+                break
+        return modes, curvatures
+
+
 class Scorer(NamedTuple):
     """A fitted model and some new respondents."""
 
@@ -136,16 +150,17 @@ class Scorer(NamedTuple):
         check_memory(4 * math.prod(shape), "The draws of these respondents", remedy)
         factors = np.empty(shape, np.float32)
 
-        def fill(proposer: _Proposer, batch: slice, chain: int, rng: Generator) -> None:
-            own = factors[chain, :, :, batch]
-            held = np.zeros(own.shape[1:], np.float32)
-            held_ratios = np.full(own.shape[2], -np.inf, np.float32)
-            for at, (centres, roots, offsets, weights, laplace) in proposer.along(chain, rng):
-                # Without the division, answers would also reweight the draws of the posterior.
-                ratios = weights - laplace
-                log_uniforms = np.log(1 - rng.random(ratios.shape, np.float32))
-                _accept_or_hold(ratios, log_uniforms, offsets, held_ratios, held)
-                own[at] = (centres + triangular.solve_transposed(roots, offsets)).swapaxes(0, 1)
+        def fill(batch: _Batch, rows: slice, chain: int, rng: Generator) -> None:
+            offsets = None
+            for at, conditional in batch.along(chain):
+                # Offsets have nearly one distribution under all draws, so the last ones start well.
+                if offsets is None:
+                    start = _draw_logistic(conditional.centres.shape, _CLOSE_SCALE, rng)
+                    offsets = conditional.advance(start, _SCALES * _WARMUP_ROUNDS, rng)
+                offsets = conditional.advance(
+                    offsets[:, : conditional.centres.shape[1]], _SCALES, rng
+                )
+                factors[chain, at, :, rows] = conditional.factors(offsets).swapaxes(0, 1)
 
         list(self._by_batch(fill))
         axes = {axis: draws[axis] for axis in (*SAMPLE, "factor")}
@@ -155,25 +170,25 @@ class Scorer(NamedTuple):
     def log_probabilities(self) -> pd.DataFrame:
         """Return the log probability of each respondent's answers, and its Monte Carlo error."""
 
-        def weigh(proposer: _Proposer, _: slice, chain: int, rng: Generator) -> Floats:
-            return np.vstack([each.log_weights for _, each in proposer.along(chain, rng)])
+        def weigh(batch: _Batch, _: slice, chain: int, rng: Generator) -> Floats:
+            return np.vstack([each.log_weights(rng) for _, each in batch.along(chain)])
 
         parts = [_log_mean(np.vstack(chains)) for chains in self._by_batch(weigh)]
         # Giving no answer has probability 1, which needs no estimate.
         values = np.where((self.respondents.answers >= 0).any(axis=0), np.hstack(parts), 0)
         return pd.DataFrame(values.T, self.respondents.rows.labels, ["log_probability", "mcse"])
 
-    def _by_batch(self, work: Callable[[_Proposer, slice, int, Generator], Any]) -> Iterator[Any]:
+    def _by_batch(self, work: Callable[[_Batch, slice, int, Generator], Any]) -> Iterator[Any]:
         """Yield, for each batch of respondents, the results of `work` on every chain."""
         arrays = {**self.posterior.draws, "thresholds": self.posterior.thresholds()}
         values = {name: array.to_numpy() for name, array in arrays.items()}
         answers, rng = self.respondents.answers, np.random.default_rng(self.options.seed)
 
-        def run(batch: slice) -> list[Any]:
-            prior = FactorPrior(values, self.respondents.rows, batch, self.options)
-            proposer = _Proposer(values, answers[:, batch], prior)
+        def run(rows: slice) -> list[Any]:
+            prior = FactorPrior(values, self.respondents.rows, rows, self.options)
+            batch = _Batch(values, answers[:, rows], prior)
             tasks = enumerate(rng.spawn(len(values["theta"])))
-            return list(ordered_map(lambda task: work(proposer, batch, *task), tasks, self.n_jobs))
+            return list(ordered_map(lambda task: work(batch, rows, *task), tasks, self.n_jobs))
 
         batches = row_slices(answers.shape[1], _RESPONDENTS_PER_BATCH)
         with serial_blas, announced_compilation(self.progress):
@@ -194,36 +209,23 @@ def _curvatures(items: ItemDraws, answers: Array, theta: Floats) -> Floats:
 def _newton_step(
     items: ItemDraws, answers: Array, prior: _Prior, theta: Floats, curvatures: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the Cholesky factor L of the precision, and L' times the step toward the mode."""
+    """Return the Cholesky factor of the precision, and the step toward the mode."""
     A = np.moveaxis(items.discrimination, -1, 0)
     information = (A[:, None] * A).reshape(-1, len(curvatures)) @ curvatures
     roots = triangular.cholesky(information.reshape(len(A), *theta.shape) + prior.precisions)
-    return roots, triangular.solve(roots, items.gradients(answers, theta) + prior.gradient(theta))
+    gradient = items.gradients(answers, theta) + prior.gradient(theta)
+    return roots, triangular.solve_transposed(roots, triangular.solve(roots, gradient))
 
 
-def _draw_logistic(shape: tuple[int, ...], rng: Generator) -> tuple[Floats, Floats]:
-    """Draw vectors of independent entries along the first axis, and return their log densities."""
+def _draw_logistic(shape: tuple[int, ...], scale: float, rng: Generator) -> Floats:
     uniforms = rng.random(shape, np.float32)
-    below, above = np.log(uniforms + _HALF_SPACING), np.log(1 - uniforms - _HALF_SPACING)
-    log_densities = (below + above).sum(axis=0) - shape[0] * math.log(_LOGISTIC_SCALE)
-    return _LOGISTIC_SCALE * (below - above), log_densities
+    return scale * np.log((uniforms + _HALF_SPACING) / (1 - uniforms - _HALF_SPACING))
 
 
-@kernel
-def _accept_or_hold(
-    ratios: Floats, log_uniforms: Floats, offsets: Floats, held_ratios: Floats, held: Floats
-) -> None:
-    """Go through the draws in order, and replace each rejected offset by the last accepted one."""
-    for draw in range(len(ratios)):
-        new, limits = ratios[draw], log_uniforms[draw]
-        for k in range(len(held)):
-            proposed, kept = offsets[k, draw], held[k]
-            for i in range(len(new)):
-                value, old = proposed[i], kept[i]
-                proposed[i] = kept[i] = value if new[i] - held_ratios[i] > limits[i] else old
-        for i in range(len(new)):
-            value, old = new[i], held_ratios[i]
-            held_ratios[i] = value if value - old > limits[i] else old
+def _log_logistic(vectors: Floats, scale: float) -> Floats:
+    """Return the log density of vectors with independent logistic entries."""
+    sizes = np.abs(vectors) / scale
+    return -(sizes + 2 * np.log(1 + np.exp(-sizes)) + math.log(scale)).sum(axis=0)
 
 
 def _log_mean(log_weights: Floats) -> Floats:

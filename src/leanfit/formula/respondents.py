@@ -1,0 +1,86 @@
+"""The arguments that a fitted formula and new rows make for the methods of `SpatialIFA`."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from leanfit._core.errors import listed
+from leanfit.formula.arguments import aligned, columns_named, named_arguments
+from leanfit.formula.design import Design
+from leanfit.formula.frames import has_geometry, read_frame
+from leanfit.formula.prediction import FormulaState, design_matrix, per_row
+from leanfit.formula.responses import check_spelling, read_response
+
+_OWN_ROWS = "For the respondents themselves, call predict() with no table."
+
+
+def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> Any:
+    """Call `SpatialIFA.predict` with a site for each new row."""
+    table = read_frame(frame)
+    coords = _coordinates(state, frame, table, options.pop("coords", None))
+    if coords is None and not state.design.terms:
+        raise ValueError(
+            "This model has neither coordinates nor covariates, so it can say nothing of new "
+            f"rows. {_OWN_ROWS}"
+        )
+    # One row of covariates may stand for all sites.
+    if len(table) > 1 or named_arguments({"coords": coords}):
+        coords = per_row(frame, table, {"coords": coords}).get("coords")
+    return state.estimator.predict(coords, **_with_covariates(state, table, options))
+
+
+def call_on_respondents(
+    state: FormulaState, method: str, frame: Any, y: Any = None, **options: Any
+) -> Any:
+    """Call a method of `SpatialIFA` that takes the answers, coordinates and covariates of rows."""
+    if options.pop("sample_weight", None) is not None:
+        raise ValueError("SpatialIFA takes no sample_weight.")
+    table = read_frame(frame)
+    items = _answers(state.design, table, aligned("y", y, frame, table))
+    coords = _coordinates(state, frame, table, options.pop("coords", None))
+    options |= per_row(frame, table, {"coords": coords})
+    return getattr(state.estimator, method)(items, **_with_covariates(state, table, options))
+
+
+def _answers(design: Design, table: pd.DataFrame, y: Any) -> Any:
+    """Return the items of the left side that the table has. The others count as unanswered."""
+    if y is None:
+        needed = [name for each in design.responses for name in each.columns]
+        check_spelling(needed, table)
+        present = [each for each in design.responses if set(each.columns) <= set(table.columns)]
+        if not present:
+            raise ValueError(
+                f"The table has none of the items {listed(needed)}."
+                if needed
+                else "The formula has no left side, so the answers must be given as y."
+            )
+        design = replace(design, responses=present)
+    items = read_response(design, table, y, are_items=True)
+    return items.to_frame() if isinstance(items, pd.Series) else items
+
+
+def _coordinates(state: FormulaState, frame: Any, table: pd.DataFrame, given: Any) -> Any:
+    """Return those given, or the names of the training sites' columns, or else any geometry."""
+    if given is not None or "range" not in state.estimator.posterior_:
+        return given
+    names = state.named.get("coords")
+    is_named = names is not None and set(columns_named([names])) <= set(table.columns)
+    if has_geometry(frame) and not is_named:
+        return frame.geometry
+    if names is None:
+        raise ValueError(
+            "The new rows need coordinates. Pass a GeoDataFrame, or name their columns as in "
+            f"coords=['x', 'y']. {_OWN_ROWS}"
+        )
+    return names
+
+
+def _with_covariates(
+    state: FormulaState, table: pd.DataFrame, options: dict[str, Any]
+) -> dict[str, Any]:
+    if not state.design.terms:
+        return options
+    if options.get("covariates") is not None:
+        raise ValueError("The table gives the covariates. Leave covariates out.")
+    return options | {"covariates": design_matrix(state, table)}
