@@ -65,15 +65,15 @@ def _recovery_row(name, results):
 
 
 def factor_choice(n_runs=10):
-    """`GridSearchCV` over 1 to 4 factors, with 5 folds: 500 respondents, 12 mixed items."""
-    model = SpatialIFA(1, n_chains=2, n_warmup=150, n_draws=300, n_jobs=1)
+    """`GridSearchCV` over 1 to 4 factors, with 3 folds: 500 respondents, 12 mixed items."""
+    model = SpatialIFA(1, n_chains=1, n_warmup=100, n_draws=400, n_jobs=1)
     for sizes in [12], [6, 6], [4, 4, 4]:
         chosen = []
         for run in range(n_runs):
             rng, m = np.random.default_rng(SEED + run), len(sizes)
             pattern = planted.simple_pattern(rng, sizes), planted.equal_correlations(m, 0.3)
             items, _ = planted.questionnaire(rng, 500, *pattern)
-            search = GridSearchCV(model, {"n_factors": [1, 2, 3, 4]}, refit=False)
+            search = GridSearchCV(model, {"n_factors": [1, 2, 3, 4]}, cv=3, refit=False)
             chosen.append(_timed(search.fit, items)[0].best_params_["n_factors"])
         right = f"{chosen.count(m)} of {n_runs}"
         yield {"planted factors": m, "found": right, "choices": " ".join(map(str, chosen))}

@@ -148,7 +148,7 @@ def information(model: Any, *, prob: float = 0.95, ax: Any = None) -> Array:
     grid = panels(ax, len(curves.factors), 3, (3.6, 2.9))
     for k, (panel, name) in enumerate(zip(grid, literals(curves.factors, 24), strict=True)):
         x, total = curves.values(k), np.zeros((len(curves.thresholds), _N_POINTS))
-        for j in np.flatnonzero(curves.discrimination[..., k].any(axis=0)):
+        for j in np.flatnonzero(curves.discrimination[..., k].any(axis=0)).tolist():
             total += (own := curves.information(j, k))
             panel.plot(x, own.mean(axis=0), color=MUTED, linewidth=0.7)
         panel.fill_between(x, *interval_ends(total, prob, 0), color=colour(k), alpha=0.2, lw=0)
@@ -214,7 +214,8 @@ def _shade_information(ax: Axes, x: Floats, heights: Floats, highest: float) -> 
     """Shade it behind the curves, with its scale on the right."""
     unit = max(highest, 1e-9)
     ax.fill_between(x, heights / unit, color=MUTED, alpha=0.45, linewidth=0)
-    scale = ax.secondary_yaxis("right", functions=(lambda y: y * unit, lambda y: y / unit))
+    functions = (lambda y: np.multiply(y, unit), lambda y: np.divide(y, unit))
+    scale = ax.secondary_yaxis("right", functions=functions)
     scale.tick_params(colors="#777777", labelsize="small")
 
 
