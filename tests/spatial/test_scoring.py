@@ -205,12 +205,15 @@ def test_cross_validation_passes_on_the_sites_by_formula_or_by_routing():
 
 
 def test_a_search_finds_the_planted_number_of_factors():
-    rng = np.random.default_rng(0)
-    loadings, correlation = planted.simple_pattern(rng, [5, 5]), planted.equal_correlations(2, 0.3)
-    items, _ = planted.questionnaire(rng, 300, loadings, correlation)
-    model = SpatialIFA(1, rotation="oblimin", **SHORT | {"n_draws": 150})
-    search = GridSearchCV(model, {"n_factors": [1, 2, 3]}, cv=3, refit=False).fit(items)
-    assert search.best_params_ == {"n_factors": 2}
+    # One questionnaire in ten favours a factor too many, so the scores of several are added.
+    rng, totals = np.random.default_rng(0), np.zeros(3)
+    model = SpatialIFA(1, rotation="oblimin", **SHORT | {"n_draws": 100})
+    search = GridSearchCV(model, {"n_factors": [1, 2, 3]}, cv=2, refit=False)
+    for _ in range(4):
+        pattern = planted.simple_pattern(rng, [5, 5]), planted.equal_correlations(2, 0.3)
+        items, _ = planted.questionnaire(rng, 200, *pattern)
+        totals += search.fit(items).cv_results_["mean_test_score"]
+    assert totals.argmax() == 1
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])
