@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
 from leanfit import SpatialIFA
 from leanfit.spatial import make_grid
-from leanfit.spatial.results.summary import describe
+from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.sampler import chains
 from leanfit.spatial.sampler.moves import plan_moves
 from tests.outside import extra_data
@@ -31,18 +31,23 @@ SEED = 500
 
 def spatial_peer():
     """The reference model on Ipixuna: least bulk ESS per CPU second, with and without warm-up."""
-    if extra_data() is None:
-        return
+    if extra_data() is not None:
+        yield from against_numpyro(reference_model(), ipixuna())
+
+
+def against_numpyro(model, data):
+    """Yield a row for each sampler. Each runs four chains of 1000 draws, on one thread."""
     # On more threads JAX spins, which would count against it.
     os.environ |= {"PJRT_NPROC": "1", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
     from benchmarks.peers import nuts
 
-    data, model = ipixuna(), reference_model(n_jobs=1, random_state=SEED)
-    _fit(clone(model).set_params(n_draws=1), data)
-    ours, whole = _fit(model, data)
-    before = _fit(clone(model).set_params(n_draws=1), data)[1]
+    model.set_params(n_draws=1000, n_jobs=1, random_state=SEED)
+    timed_fit(clone(model).set_params(n_draws=1), data)
+    ours, whole = timed_fit(model, data)
+    before = timed_fit(clone(model).set_params(n_draws=1), data)[1]
+    signs = np.sign(ours.posterior_["discrimination"].mean(["chain", "draw"]).to_numpy())
     with threadpool_limits(1):
-        values, warmup, sampling = nuts.sample(model, **data)
+        values, warmup, sampling = nuts.sample(model, signs, **data)
     table = ours.summary().table
     theirs = describe(table.index, values)
     errors = np.hypot(table["mcse_mean"], theirs["mcse_mean"])
@@ -81,7 +86,7 @@ def spatial_defaults():
         for seed in range(SEED, SEED + count):
             data, mask = make(seed)
             model = SpatialIFA(3, discrimination=mask, random_state=seed)
-            seconds = timed(lambda model=model, data=data: _fit(model, data))[1]
+            seconds = timed(lambda model=model, data=data: timed_fit(model, data))[1]
             table = model.summary().table
             results.append(
                 [model.converged_, seconds, table["ess_bulk"].min(), table["rhat"].max()]
@@ -110,7 +115,7 @@ def spatial_ranges():
         results = []
         for seed in range(SEED, SEED + 10):
             data = _planted(place, truth, np.random.default_rng(seed))
-            model, seconds = _fit(SpatialIFA(1, random_state=seed, n_jobs=1), data)
+            model, seconds = timed_fit(SpatialIFA(1, random_state=seed, n_jobs=1), data)
             low, median, high = np.quantile(model.posterior_["range"], [0.025, 0.5, 0.975])
             least = model.summary().table["ess_bulk"].min()
             results.append([low < truth < high, model.converged_, median, least, seconds])
@@ -147,9 +152,9 @@ def spatial_patterns():
             data, mask = make(rng)
             model = SpatialIFA(1 if mask is None else 3, discrimination=mask, random_state=rng)
             model.set_params(n_chains=1, n_warmup=100, n_draws=100, n_jobs=1)
-            true.append(_fit(model, data)[0].spatial_pattern_["found"].mean())
+            true.append(timed_fit(model, data)[0].spatial_pattern_["found"].mean())
             data["coords"] = rng.permutation(np.asarray(data["coords"]))
-            shuffled.append(_fit(model, data)[0].spatial_pattern_["found"].any())
+            shuffled.append(timed_fit(model, data)[0].spatial_pattern_["found"].any())
         yield {
             "survey": name,
             "factors found": f"{np.mean(true):.0%}",
@@ -168,14 +173,14 @@ def spatial_scaling():
             "households": f"{n:,}",
             "a gradient": duration(seconds / steps),
             "an iteration": duration(seconds / 20),
-            "memory": f"{peak_megabytes(lambda model=model, data=data: _fit(model, data)):.0f} MB",
+            "memory": f"{peak_megabytes(lambda model=model, data=data: timed_fit(model, data)):.0f} MB",
         }
 
 
 def spatial_prediction():
     """Joint draws of three factors for 100 households' grid, on one thread, set-up included."""
     data, mask = town(100, SEED)
-    model = _fit(SpatialIFA(3, discrimination=mask, n_jobs=1), data)[0]
+    model = timed_fit(SpatialIFA(3, discrimination=mask, n_jobs=1), data)[0]
     for n in ((40, 40), (200, 200)):
         grid = make_grid(data["coords"], n)
         works = [lambda grid=grid: model.predict(grid, 0, thin=10)]
@@ -232,7 +237,7 @@ def spatial_moves():
         for column, dropped in {"with": {}, "without": {kind: []}}.items():
             with mock.patch.object(chains, "plan_moves", lambda m, d=dropped: plan_moves(m) | d):
                 model = SpatialIFA(3, discrimination=mask, n_chains=2, random_state=SEED)
-                seconds = _fit(model, data)[1]
+                seconds = timed_fit(model, data)[1]
             row[column] = f"{model.summary(block).table['ess_bulk'].min():.0f}, {duration(seconds)}"
         yield row
 
@@ -260,7 +265,7 @@ def _coin_tosses(rng):
     return {"items": rng.random((100, 12)) < 0.5, "coords": surveys.even(rng, 100)}
 
 
-def _fit(model, data):
+def timed_fit(model, data):
     """Return the fitted model and its CPU seconds."""
     start = time.process_time()
     with warnings.catch_warnings(action="ignore"):
@@ -277,7 +282,7 @@ def _last_iterations(model, data):
         return transition
 
     with mock.patch.object(chains.Chain, "advance", timed_advance):
-        _fit(model, data)
+        timed_fit(model, data)
     return sum(times[model.n_warmup :]), model.sample_stats_["n_steps"].sum().item()
 
 

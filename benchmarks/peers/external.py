@@ -23,7 +23,11 @@ def commands():
 
 
 def has_glmnet():
-    check = ["Rscript", "-e", "library(glmnet)"]
+    return has_r_package("glmnet")
+
+
+def has_r_package(name):
+    check = ["Rscript", "-e", f"library({name})"]
     return shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
 
 
@@ -46,6 +50,13 @@ def cross_validate_glmnet(alpha, family, X, y, inner_folds):
     if family == "binomial":
         predictions = np.c_[1 - predictions, predictions]
     return seconds, sizes.astype(int), predictions.squeeze()
+
+
+def run_mirt(items, mask):
+    """Return the CPU seconds of mirt's MH-RM with standard errors, and its standardised loadings."""
+    command = ["Rscript", HERE / "run_mirt.R"]
+    seconds, loadings = _call(command, items.astype(float), mask, mask.shape, n_threads=1)
+    return seconds, loadings.reshape(mask.shape, order="F")
 
 
 def _call(command, X, y, arguments, n_threads):

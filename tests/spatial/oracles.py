@@ -4,8 +4,10 @@ import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
 from leanfit import SpatialIFA
 from leanfit.spatial import LKJ, LogNormal, Normal, Priors
@@ -30,8 +32,10 @@ class Setting:
     effects: Normal = field(default_factory=lambda: Normal(0, 0.5))
     n_sites: int = 30
     n: int = 30
+    n_levels: tuple = (2, 2, 2, 2, 2)
 
     sizes, ranges, eta = LogNormal(0.7, 0.3), LogNormal(0.3, 0.5), 1.5
+    gaps = LogNormal(0.8, 0.6)
 
     def __post_init__(self):
         rng = np.random.default_rng(0)
@@ -39,11 +43,14 @@ class Setting:
         self.covariates = rng.normal(0.3, [2, 0.7], (self.n, 2))
         self.covariates[:, 0] = self.covariates[self.sites, 0]
         self.is_spatial, self.is_exploratory = self.loadings.size > 0, self.mask.all()
+        self.is_ordinal = max(self.n_levels) > 2
 
     def model(self, **options):
         priors = {name: getattr(self, name) for name in ("easiness", "discrimination", "effects")}
         if not self.is_exploratory:
             priors["correlation"] = LKJ(self.eta)
+        if self.is_ordinal:
+            priors["gaps"] = self.gaps
         if self.is_spatial:
             priors |= {"loadings": self.sizes, "range": self.ranges}
             options = {"loadings": self.loadings, "n_neighbors": self.n_sites - 1} | options
@@ -80,7 +87,23 @@ class Setting:
             w[:] = np.linalg.cholesky(correlations(self.points, self.points, range_)) @ w
         root = np.linalg.cholesky(self.covariance(truth))
         truth["theta"] = self.surface(truth) + rng.standard_normal((self.n, m)) @ root.T
+        if self.is_ordinal:
+            truth["thresholds"] = np.full((q, max(self.n_levels) - 1), np.nan)
+            for j, count in enumerate(self.n_levels):
+                sums = np.cumsum([0, *log_normal(self.gaps, count - 2)])
+                truth["thresholds"][j, : count - 1] = sums - np.median(sums) - truth["easiness"][j]
         return truth
+
+    def draw_survey(self, rng):
+        """Draw a truth and its answers, until every level of each ordinal item is chosen.
+
+        The condition is on the data alone, so the truth is still a draw from their posterior.
+        """
+        while True:
+            items = answer(truth := self.draw(rng), rng)
+            counts = zip(pd.DataFrame(items).nunique(), self.n_levels, strict=True)
+            if all(chosen == count for chosen, count in counts if count > 2):
+                return truth, items
 
     def covariance(self, values):
         return values["correlation"] * np.outer(self.residual_sd, self.residual_sd)
@@ -90,13 +113,14 @@ class Setting:
         return self.covariates @ values["effects"].T + spatial
 
     def log_density(self, values, items):
-        """The posterior of the values, with loadings and ranges on the log scale."""
+        """The posterior of the values, with gaps, loadings and ranges on the log scale."""
         total = log_likelihood(values, items)
         for name in "easiness", "discrimination", "effects":
             prior = getattr(self, name)
             total += stats.norm.logpdf(values[name], prior.mean, prior.sd).sum()
         logs = np.log(values["loadings"][self.loadings > 0]), np.log(values["range"])
-        for log, prior in zip(logs, (self.sizes, self.ranges), strict=True):
+        logs += (log_gaps(values),)
+        for log, prior in zip(logs, (self.sizes, self.ranges, self.gaps), strict=True):
             total += stats.norm.logpdf(log, np.log(prior.median), prior.sd).sum()
         for w, range_ in zip(values["field"].T, values["range"], strict=True):
             total += stats.multivariate_normal.logpdf(
@@ -111,18 +135,40 @@ def linear_predictors(values):
     return values["easiness"][..., None, :] + values["theta"] @ values["discrimination"].mT
 
 
+def thresholds(values):
+    return values.get("thresholds", -values["easiness"][..., None])
+
+
+def log_gaps(values):
+    gaps = np.diff(thresholds(values))
+    return np.log(gaps[~np.isnan(gaps)])
+
+
+def margins(values):
+    """Return the probit of an answer above each level, by respondent, item and threshold."""
+    latent = values["theta"] @ values["discrimination"].mT
+    return latent[..., None] - np.nan_to_num(thresholds(values), nan=np.inf)[..., None, :, :]
+
+
 def answer(truth, rng):
     """Draw the items, 15% of them missing."""
-    predictors = linear_predictors(truth)
-    return np.where(
-        rng.random(predictors.shape) < 0.15,
-        np.nan,
-        predictors > rng.standard_normal(predictors.shape),
-    )
+    above = margins(truth)
+    is_missing = rng.random(above.shape[:2]) < 0.15
+    levels = (above > rng.standard_normal(above.shape[:2])[..., None]).sum(axis=-1)
+    return np.where(is_missing, np.nan, levels)
+
+
+def level_probabilities(values):
+    """Return probabilities by respondent, item and level, from the tail that is accurate."""
+    above, end = margins(values), np.full((*margins(values).shape[:-1], 1), np.inf)
+    high, low = np.concatenate([end, above], axis=-1), np.concatenate([above, -end], axis=-1)
+    return np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low))
 
 
 def log_likelihood(values, items):
-    return np.nansum(stats.norm.logcdf((2 * items - 1) * linear_predictors(values)), axis=(-2, -1))
+    probabilities = level_probabilities(values)
+    is_chosen = items[..., None] == np.arange(probabilities.shape[-1])
+    return np.log(probabilities[..., is_chosen]).sum(axis=-1)
 
 
 SETTINGS = {
@@ -141,6 +187,10 @@ SETTINGS = {
         NESTED, np.tri(2), np.array([0.5, 0.5]), discrimination=Normal(NESTED * 1.0, 0.5)
     ),
     "exploratory": Setting(np.ones((5, 2)), np.eye(2), np.array([0.5, 0.5])),
+    "ordinal": Setting(NESTED, np.empty((2, 0)), np.array([1, 0.8]), n_levels=(3, 2, 5, 4, 2)),
+    "ordinal, own processes": Setting(
+        NESTED, np.eye(2), np.array([0.5, 0.3]), n_levels=(4, 3, 2, 2, 6)
+    ),
 }
 
 
@@ -155,6 +205,10 @@ def quantities(setting, values, items):
         linear_predictors(values)[..., :2, :],
         log_likelihood(values, items),
     ]
+    if setting.is_ordinal:
+        cuts, counts = values["thresholds"], np.array(setting.n_levels)[:, None]
+        is_threshold = (np.arange(cuts.shape[-1]) < counts - 1) & (counts > 2)
+        chosen += [cuts[..., is_threshold], np.diff(cuts)[..., is_threshold[:, 1:]]]
     if setting.is_spatial:
         chosen += [np.sort(values["range"]), (values["loadings"] ** 2).sum(axis=(-2, -1))]
     if not setting.is_exploratory:
@@ -169,8 +223,7 @@ def quantities(setting, values, items):
 def calibration_ranks(setting, seed, thin):
     """Draw a truth and its data, fit, and rank the truth among the draws."""
     rng = np.random.default_rng(seed)
-    truth = setting.draw(rng)
-    items = answer(truth, rng)
+    truth, items = setting.draw_survey(rng)
     model = setting.model(n_chains=1, n_warmup=100, n_draws=N_RANKED, thin=thin, random_state=rng)
     with warnings.catch_warnings(action="ignore"):
         posterior = model.fit(**setting.data(items)).posterior_

@@ -51,6 +51,41 @@ def nested_town(n_households, seed):
     return {"items": items, "coords": survey.coords, "covariates": survey.covariates}, NESTED_MASK
 
 
+def ordinal_town():
+    """Return the arguments of `fit` for binary and ordinal items with gaps, and their mask."""
+    survey = make_survey(100, n_levels=[2, 3, 4, 5] * 3, missing=0.1, random_state=0)
+    data = {"items": survey.items, "coords": survey.coords, "covariates": survey.covariates}
+    return data, survey.mask
+
+
+def ordinal_model(mask, n_levels, is_spatial, **options):
+    """Return a model with its priors written out, and with means that fix each factor's sign."""
+    means = np.zeros(mask.shape)
+    means[np.argmax(mask, axis=0) + 1, range(mask.shape[1])] = 1
+    priors = {
+        "easiness": Normal(0, 1.5),
+        "gaps": LogNormal(4 / np.asarray(n_levels), 1),
+        "discrimination": Normal(means, np.where(means, 0.45, 1)),
+        "correlation": LKJ(2),
+    }
+    if is_spatial:
+        priors |= {"effects": Normal(0, 1), "loadings": LogNormal(0.8, 0.4)}
+        priors |= {"range": LogNormal(200, 0.7)}
+    options |= {"priors": Priors(**priors), "residual_sd": 0.5 if is_spatial else 1}
+    return SpatialIFA(mask.shape[1], discrimination=np.asarray(mask), **options)
+
+
+def personality():
+    """Return 2800 people's answers to the 25 six-point items of bfi, and each item's trait."""
+    items = pd.read_csv(extra_data() / "surveys" / "bfi.csv").loc[:, "A1":"O5"]
+    return items, pd.get_dummies(pd.Series(items.columns.str[0], items.columns), dtype=int)
+
+
+def ability():
+    """Return 1525 people's right and wrong answers to 16 items."""
+    return pd.read_csv(extra_data() / "surveys" / "ability.csv")
+
+
 def towns(rng, n_towns=6, n_households=30):
     """Return points in towns 1 km wide and 300 km apart, in metres."""
     centres = 300_000 * np.column_stack(np.divmod(np.arange(n_towns), 3))

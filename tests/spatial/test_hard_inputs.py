@@ -34,8 +34,18 @@ def in_degrees(coords):
 
 BAD_DATA = [
     ({"items": with_cell(ITEMS, 0.5)}, "items has 0.5 in row 7, column 'has_toilet'"),
-    ({"items": ITEMS + 1}, "items has 2 in row"),
-    ({"items": ITEMS.assign(name="x")}, "items has columns that are not numbers: 'name'"),
+    ({"items": with_cell(ITEMS, np.inf)}, "items has inf in row 7, column 'has_toilet'"),
+    ({"items": with_cell(ITEMS, 99)}, "'has_toilet' of items has 3 different values, from 0 to 99"),
+    ({"items": with_cell(ITEMS, -9)}, "'has_toilet' of items has -9, far from the answers 0 to 1"),
+    ({"items": with_cell(ITEMS, 9)}, "'has_toilet' of items has 9, far from the answers 0 to 1"),
+    ({"items": ITEMS.assign(name="x")}, "items has 'x' in row 0, column 'name'"),
+    ({"items": ITEMS.assign(mood=pd.Categorical(["low", "high"] * 15))}, "'mood'.*ordered=True"),
+    ({"items": ITEMS.assign(day=pd.Timestamp("2024-01-31"))}, "in row 0, column 'day'"),
+    ({"items": ITEMS.assign(id=range(30))}, "'id' of items has 30 different values"),
+    ({"items": ITEMS.assign(id=range(30))[:15]}, "'id' of items has 15 different values"),
+    ({"items": ITEMS.assign(age=[18, 35, 36, 52, 70] * 6)}, "'age' of items has 5 different"),
+    ({"items": ITEMS.assign(year=2024)}, "'year' of items is constant"),
+    ({"items": ITEMS.assign(rank=pd.Categorical(range(30), ordered=True))}, "'rank' has 30 levels"),
     ({"items": ITEMS.iloc[:, [0, 0, 1]]}, "items repeats the columns 'skipped_meals'"),
     ({"items": ITEMS[:0]}, "items must be a table"),
     (
@@ -74,6 +84,9 @@ BAD_OPTIONS = [
     ({"initial": {"ranges": 1}}, "initial has the name 'ranges'"),
     ({"initial": {"range": -1}}, "The initial range must be finite and above 0"),
     ({"discrimination": MASK, "initial": {"Corr": 1}}, "symmetric and positive definite"),
+    ({"initial": {"thresholds": 0}}, "initial cannot give thresholds"),
+    ({"priors": Priors(gaps=LogNormal(1, 1))}, "needs an item with more than two levels"),
+    ({"n_draws": "many"}, "n_draws must be 'auto' or a whole number"),
     ({"n_draws": 10**10}, "would take .* GB of memory"),
     ({"n_neighbors": 201}, "the limit is 200"),
     ({"thin": 0}, "thin must be a whole number"),
@@ -135,6 +148,7 @@ def test_every_spelling_of_the_answers_gives_the_same_draws():
     items = with_cell(ITEMS, np.nan)
     expected = SpatialIFA(1, **BRIEF).fit(items).posterior_["theta"]
     spellings = [items.astype(kind) for kind in ("Int8", "boolean", "Float64", object)]
+    spellings += [items + 1, items.map({0: "No", 1: "yes "}.get)]
     spellings += [spellings[1].to_numpy(), np.ma.masked_invalid(items.to_numpy())]
     for spelling in [*spellings, spellings[0].to_numpy(object, na_value=None).tolist()]:
         assert_array_equal(SpatialIFA(1, **BRIEF).fit(spelling).posterior_["theta"], expected)

@@ -1,22 +1,24 @@
 """The sampler's steps, each alone, against the dense model."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
-from scipy.special import log_ndtr
+from scipy.stats import chi2, kstest, norm, truncnorm
 
 from leanfit.spatial import LogNormal, Normal
 from leanfit.spatial.data.survey import Survey
+from leanfit.spatial.model import probit
 from leanfit.spatial.model.options import FactorStructure, SpatialOptions
-from leanfit.spatial.model.probit import log_likelihood_and_gradient
+from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.model.specification import specify
 from leanfit.spatial.sampler import moves
 from leanfit.spatial.sampler.adaptation import AdaptationWindow
 from leanfit.spatial.sampler.hamiltonian import Hamiltonian
-from tests.spatial.oracles import SETTINGS, Setting, answer, linear_predictors
+from tests.spatial.oracles import SETTINGS, Setting, answer, linear_predictors, log_gaps
 
 MASK = np.array([[1, 1, 1], [1, 0, 1], [1, 0, 0], [0, 0, 1], [1, 1, 1]])
 # Three factors, a shared process, repeated sites, and priors that are nowhere standard.
@@ -32,6 +34,7 @@ GENERAL = Setting(
 )
 VAGUE_RANGE = deepcopy(GENERAL)
 VAGUE_RANGE.ranges = LogNormal(0.3, 1.2)
+ORDINAL = replace(GENERAL, n_levels=(3, 2, 5, 4, 2), n=18)
 
 
 class Bridge:
@@ -49,6 +52,7 @@ class Bridge:
         state = self.model.free.full(0)
         state.easiness[:], state.discrimination[:] = values["easiness"], values["discrimination"]
         state.effects[:], state.loadings[:] = values["effects"] * self.scales, values["loadings"]
+        state.log_gaps[self.model.free.log_gaps > 0] = log_gaps(values)
         state.log_ranges[:] = np.log(values["range"])
         state.cholesky[:] = np.linalg.cholesky(self.setting.covariance(values))
         state.processes[:, self.order] = values["field"].T
@@ -59,6 +63,7 @@ class Bridge:
         root = state.cholesky / self.setting.residual_sd[:, None]
         values = {
             "easiness": state.easiness,
+            "thresholds": thresholds(state.easiness, state.log_gaps, self.model.n_levels),
             "discrimination": state.discrimination,
             "effects": state.effects / self.scales,
             "loadings": state.loadings,
@@ -78,7 +83,7 @@ def flat_values(setting, values):
     parts = [values[name] for name in ("field", "theta", "easiness", "effects")]
     parts += [values["discrimination"][setting.mask > 0], values["correlation"][below]]
     parts += [np.log(values["loadings"][setting.loadings > 0]), np.log(values["range"])]
-    return np.concatenate([part.ravel() for part in parts])
+    return np.concatenate([part.ravel() for part in (*parts, log_gaps(values))])
 
 
 def over_free_coordinates(hmc, model, read):
@@ -93,47 +98,86 @@ def over_free_coordinates(hmc, model, read):
     return function, hmc.point.position.flat[free]
 
 
-def test_the_probit_table_is_log_phi():
-    margins = np.linspace(-40, 12, 5003)
-    for sign in 1, -1:
-        gradients = sign * margins
-        logs = [
-            log_likelihood_and_gradient([sign], gradients[i : i + 1]) for i in range(len(margins))
-        ]
-        assert_allclose(logs, log_ndtr(margins), atol=1e-7)
-        exact = np.exp(-(margins**2) / 2 - log_ndtr(margins)) / np.sqrt(2 * np.pi)
-        assert_allclose(sign * gradients, exact, atol=1e-5)
+def compiled_probit(level, cuts, predictor):
+    """Return one answer's log probability, and its gradient in the predictor and the thresholds."""
+    arguments = np.int8([level]), cuts, np.float32([predictor]), np.zeros((2, 1), np.float32)
+    log = probit.log_likelihood(*arguments)
+    probit.gradient(*arguments, d_cuts := np.zeros(len(cuts)))
+    return log, arguments[2][0], d_cuts
 
 
-@pytest.mark.parametrize("setting", [GENERAL, SETTINGS["no process"], SETTINGS["exploratory"]])
+@pytest.mark.parametrize("cuts", [[0.0], [-1.5, 0.25, 0.5, 4]], ids=["binary", "ordinal"])
+def test_the_compiled_likelihood_has_single_precision_far_into_the_tails(cuts):
+    cuts, predictors = np.array(cuts), np.arange(-40, 40, 1 / 8)
+    edges = np.r_[-np.inf, cuts, np.inf]
+    for level in range(len(cuts) + 1):
+        found = zip(*(compiled_probit(level, cuts, each) for each in predictors), strict=True)
+        logs, d_predictors, d_cuts = map(np.array, found)
+        lower, upper = edges[level : level + 2, None] - predictors
+        inside = np.clip(0, lower, upper)
+        exact = norm.logpdf(inside) - truncnorm.logpdf(inside, lower, upper)
+        assert_allclose(logs, exact, rtol=3e-7, atol=3e-6)
+        in_numpy = probit.log_probability(np.int8([[level]]), predictors[None], cuts[None])
+        assert_allclose(in_numpy[0], exact, atol=1e-10)
+        expected = np.zeros((len(predictors), len(edges)))
+        expected[:, level : level + 2] = np.exp(norm.logpdf([lower, upper]) - exact).T * [-1, 1]
+        assert_allclose(d_cuts, expected[:, 1:-1], rtol=1e-5, atol=1e-7)
+        assert_allclose(d_predictors, -expected.sum(axis=1), rtol=1e-5, atol=1e-5)
+    assert_allclose(np.hstack(compiled_probit(-1, cuts, 3.0)), 0, atol=1e-15)
+
+
+def test_the_information_is_the_variance_of_the_score():
+    cuts, predictors = np.array([[-1, 0.2, 2], [0.5, np.nan, np.nan]]), np.linspace(-5, 5, 21)
+    expected = 0
+    for level in range(4):
+        answers = np.int8([[level], [min(level, 1)]])
+        low, log, high = (
+            probit.log_probability(answers, predictors + h, cuts) for h in (-1e-5, 0, 1e-5)
+        )
+        expected += [[1], [level < 2]] * np.exp(log) * ((high - low) / 2e-5) ** 2
+    assert_allclose(probit.information(predictors, cuts), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "setting", [GENERAL, ORDINAL, SETTINGS["no process"], SETTINGS["exploratory"]]
+)
 def test_the_gradient_matches_finite_differences(setting):
     rng = np.random.default_rng(0)
-    truth = setting.draw(rng)
-    bridge = Bridge(setting, answer(truth, rng))
+    truth, items = setting.draw_survey(rng)
+    bridge = Bridge(setting, items)
     hmc = bridge.hmc(truth, tuned_at=setting.draw(rng))
     gradient = hmc.point.gradient.flat[bridge.model.free.flat > 0]
     density, here = over_free_coordinates(hmc, bridge.model, lambda: hmc.log_density)
-    differences = [density(here + step) - density(here - step) for step in 1e-3 * np.eye(len(here))]
-    assert_allclose(gradient, np.array(differences) / 2e-3, rtol=1e-3, atol=1e-3)
+    # A shorter step would show the rounding of single precision.
+    differences = [density(here + step) - density(here - step) for step in 5e-3 * np.eye(len(here))]
+    assert_allclose(gradient, np.array(differences) / 1e-2, rtol=1e-3, atol=1e-3)
 
 
-def test_the_density_is_the_dense_one_times_the_jacobian():
+def test_the_energy_exceeds_the_potential_by_half_a_chi_squared():
     rng = np.random.default_rng(0)
-    tuned_at = GENERAL.draw(rng)
-    items = answer(tuned_at, rng)
-    bridge, gaps = Bridge(GENERAL, items), []
+    truth, items = ORDINAL.draw_survey(rng)
+    hmc = (bridge := Bridge(ORDINAL, items)).hmc(truth, tuned_at=truth)
+    kinetic = [hmc.transition(0.2, 2, rng).energy + hmc.log_density for _ in range(500)]
+    assert kstest(2 * np.array(kinetic), chi2(bridge.model.free.flat.sum()).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("setting", [GENERAL, ORDINAL], ids=["binary", "ordinal"])
+def test_the_density_is_the_dense_one_times_the_jacobian(setting):
+    rng = np.random.default_rng(0)
+    tuned_at, items = setting.draw_survey(rng)
+    bridge, gaps = Bridge(setting, items), []
     table = bridge.model.vecchia
     for _ in range(5):
-        values = GENERAL.draw(rng)
+        values = setting.draw(rng)
         # At the table's nodes there is no interpolation.
         values["range"] = np.exp(table.start + table.spacing * rng.integers(6, 10, 3))
         hmc = bridge.hmc(values, tuned_at)
         assert_allclose(
-            flat_values(GENERAL, bridge.values(hmc.state())), flat_values(GENERAL, values)
+            flat_values(setting, bridge.values(hmc.state())), flat_values(setting, values)
         )
-        gap = hmc.log_density - GENERAL.log_density(values, items)
+        gap = hmc.log_density - setting.log_density(values, items)
         natural, here = over_free_coordinates(
-            hmc, bridge.model, lambda at=hmc: flat_values(GENERAL, bridge.values(at.state()))
+            hmc, bridge.model, lambda at=hmc: flat_values(setting, bridge.values(at.state()))
         )
         gaps.append(gap - np.linalg.slogdet(approx_fprime(here, natural))[1])
     assert np.ptp(gaps) < 1e-3

@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Floats, Ints
 from leanfit._core.options import Seed, check_count, is_number, make_generator
+from leanfit.spatial.data.answers import MOST_LEVELS
+from leanfit.spatial.model.thresholds import thresholds
 
 _FACTORS = ["food", "water", "housing"]
 # Each item's easiness, and its discrimination on each factor.
@@ -30,6 +33,8 @@ _LOADINGS, _RANGES, _RESIDUAL_SD = 0.8 * np.eye(3), np.array([150.0, 350.0, 200.
 _CORRELATION = np.array([[1, 0.3, 0.4], [0.3, 1, 0.2], [0.4, 0.2, 1]])
 _RADII = (900, 650)
 _N_WAVES = 2000
+# The thresholds of an item with K levels are this far apart, divided by K.
+_SPREAD = 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,7 @@ class SurveyData:
     Attributes
     ----------
     items : DataFrame of shape (n_households, 12)
-        Nullable integers.
+        Nullable integers, from 0 for the lowest level.
     coords : DataFrame with columns x and y
         In metres.
     covariates : DataFrame with the column wealth
@@ -57,14 +62,20 @@ class SurveyData:
 
 
 def make_survey(
-    n_households: int = 300, *, missing: float = 0.0, random_state: Seed = 0
+    n_households: int = 300,
+    *,
+    n_levels: ArrayLike = 2,
+    missing: float = 0.0,
+    random_state: Seed = 0,
 ) -> SurveyData:
-    """Draw an imaginary town's answers to 12 yes-or-no items, from the model of `SpatialIFA`.
+    """Draw an imaginary town's answers to 12 items, from the model of `SpatialIFA`.
 
     Parameters
     ----------
     n_households : int, default 300
         They are spread evenly over an ellipse of 1800 by 1300 metres.
+    n_levels : int or array-like of shape (12,), default 2
+        The levels of all items, or of each. 2 is yes or no, and more make an item ordinal.
     missing : float, default 0
         The share of answers to remove at random.
     random_state : int, Generator or None, default 0
@@ -77,6 +88,7 @@ def make_survey(
     n, rng = check_count("n_households", n_households, minimum=2), make_generator(random_state)
     if not is_number(missing, 0, 1):
         raise ValueError(f"missing must be a number from 0 to 1; got {missing!r}.")
+    counts = _read_n_levels(n_levels)
     disc = np.sqrt(rng.random(n)) * np.exp(2j * np.pi * rng.random(n))
     points = (1 + np.column_stack([disc.real, disc.imag])) * _RADII
     wealth = rng.standard_normal((n, 1))
@@ -85,9 +97,13 @@ def make_survey(
     residuals = _RESIDUAL_SD * rng.standard_normal((n, 3)) @ np.linalg.cholesky(_CORRELATION).T
     theta = wealth @ _EFFECTS.T + processes @ _LOADINGS.T + residuals
     easiness, discrimination = np.split(np.array(list(_ITEMS.values())), [1], axis=1)
-    answers = easiness.T + theta @ discrimination.T > rng.standard_normal((n, len(_ITEMS)))
+    log_gaps = np.tile(np.log(_SPREAD / counts)[:, None], counts.max() - 2)
+    cuts = thresholds(easiness[:, 0], log_gaps, counts)
+    latent = theta @ discrimination.T - rng.standard_normal((n, len(_ITEMS)))
+    answers = (latent[..., None] > cuts).sum(axis=-1)
     truth = {
         "easiness": easiness[:, 0],
+        "thresholds": cuts,
         "discrimination": discrimination,
         "effects": _EFFECTS.copy(),
         "loadings": _LOADINGS.copy(),
@@ -105,6 +121,16 @@ def make_survey(
         pd.DataFrame(discrimination != 0, list(_ITEMS), _FACTORS).astype(int),
         truth,
     )
+
+
+def _read_n_levels(n_levels: Any) -> Ints:
+    counts = np.array([check_count("n_levels", each, minimum=2) for each in np.ravel(n_levels)])
+    if len(counts) not in (1, len(_ITEMS)) or counts.max() > MOST_LEVELS:
+        raise ValueError(
+            f"n_levels must be a number up to {MOST_LEVELS}, or {len(_ITEMS)} of them; got "
+            f"{n_levels!r}."
+        )
+    return np.broadcast_to(counts, len(_ITEMS))
 
 
 def _exponential_process(points: Floats, rng: np.random.Generator) -> Floats:

@@ -31,8 +31,9 @@ def constrain_cholesky(y: Floats, sds: Floats, L: Floats) -> None:
 def unconstrain_cholesky(L: Floats) -> Floats:
     """Return y."""
     remaining = np.sqrt(np.cumsum(L[:, ::-1] ** 2, axis=1))[:, ::-1]
-    y, (rows, columns) = np.zeros_like(L), np.tril_indices(len(L), -1)
-    y[rows, columns] = np.arcsinh(L[rows, columns] / remaining[rows, columns + 1])
+    y = np.zeros_like(L)
+    for k in range(1, len(L)):
+        y[k, :k] = np.arcsinh(L[k, :k] / remaining[k, 1 : k + 1])
     return y
 
 

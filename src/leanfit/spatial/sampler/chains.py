@@ -49,8 +49,9 @@ class Chain:
         state, self._step_size = initial_state(model, initial, rng), _INITIAL_STEP_SIZE
         self._hmc = Hamiltonian(model, AdaptationWindow(model, [state]).preconditioner(), state)
         n = len(model.location)
-        # With more respondents, the global parameters are more tightly tied to the latent ones.
-        self._integration_time = 6.5 * max(1, n / 100) ** 0.25
+        # With more respondents, the global parameters are more tightly tied to the processes.
+        growth = max(1, n / 100) ** 0.25 if model.free.processes.size else 1
+        self._integration_time = 6.5 * growth
         longest = _VAGUE_SWEEP_PERIOD if vague_ranges(model) else _LONGEST_SWEEP_PERIOD
         self._sweep_period = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
 

@@ -26,6 +26,9 @@ from leanfit.spatial.sampler.whitening import (
     whitened_log_prior,
 )
 
+# A loop over this many values has no remainder, which would take one value at a time.
+_VECTOR_LENGTH = 16
+
 
 class DensityPoint(NamedTuple):
     """A position, its gradient, and the values in between. Kernels fill these arrays in place.
@@ -36,12 +39,12 @@ class DensityPoint(NamedTuple):
     state : Parameters
         The position on the natural scale, except that the residuals stay whitened.
     factors, d_factors : ndarray of shape (1 + m, n)
-        The first row of `factors` is 1, and multiplies the easiness. These and the next two
-        entries are in single precision, which halves the cost of the likelihood.
-    predictors : ndarray of shape (n,)
-        The linear predictors of one item, and then their gradient.
-    bounds : ndarray of shape (2, n)
-        Work space for `probit`.
+        The first row of `factors` is 1, and multiplies the easiness. They are in single precision,
+        like the likelihood.
+    answers : ndarray of shape (q, N)
+        Padded with missing answers to a multiple of `_VECTOR_LENGTH`.
+    predictors, bounds : ndarray of shapes (N,) and (2, N)
+        The linear predictors of one item and then their gradient, and work space for `probit`.
     offsets, d_offsets : ndarray of shape (most levels - 1,)
         Of one item.
     local, d_local : ndarray of shape (G, n)
@@ -60,6 +63,7 @@ class DensityPoint(NamedTuple):
     state: Parameters
     factors: Array
     d_factors: Array
+    answers: Array
     predictors: Array
     bounds: Array
     offsets: Floats
@@ -78,14 +82,16 @@ class DensityPoint(NamedTuple):
     def of(cls, model: FactorModel) -> Self:
         """Allocate the arrays."""
         (m, n), (G, S) = model.free.residuals.shape, model.free.processes.shape
+        padding = -n % _VECTOR_LENGTH
         return cls(
             position=model.free.full(0),
             gradient=model.free.full(0),
             state=model.free.full(0),
             factors=np.ones((1 + m, n), np.float32),
             d_factors=np.zeros((1 + m, n), np.float32),
-            predictors=np.zeros(n, np.float32),
-            bounds=np.zeros((2, n), np.float32),
+            answers=np.pad(model.answers, [(0, 0), (0, padding)], constant_values=-1),
+            predictors=np.zeros(n + padding, np.float32),
+            bounds=np.zeros((2, n + padding), np.float32),
             offsets=np.zeros(model.n_levels.max() - 1),
             d_offsets=np.zeros(model.n_levels.max() - 1),
             local=np.zeros((G, n)),
@@ -150,17 +156,18 @@ def _compute_factors(covariates: Floats, location: Ints, point: DensityPoint) ->
 def _log_likelihood(model: FactorModel, point: DensityPoint, needs_value: bool) -> float:
     """Return the log likelihood, and write its gradient in the items and in the factors."""
     items, d_items, mask = point.state.items, point.gradient.items, model.free.items
-    factors, predictors, total = point.factors, point.predictors, 0.0
+    factors, padded, total = point.factors, point.predictors, 0.0
+    predictors = padded[: factors.shape[1]]
     _zero(point.d_factors.reshape(-1))
     for j in range(len(items)):
-        answers, count = model.answers[j], model.n_levels[j] - 1
+        answers, count = point.answers[j], model.n_levels[j] - 1
         offsets, d_offsets = point.offsets[:count], point.d_offsets[:count]
         constrain_offsets(point.state.log_gaps[j], offsets)
-        _zero(predictors)
+        _zero(padded)
         _add_product(items[j], factors, predictors)
         if needs_value:
-            total += probit.log_likelihood(answers, offsets, predictors, point.bounds)
-        probit.gradient(answers, offsets, predictors, point.bounds, d_offsets)
+            total += probit.log_likelihood(answers, offsets, padded, point.bounds)
+        probit.gradient(answers, offsets, padded, point.bounds, d_offsets)
         backpropagate_offsets(offsets, d_offsets, point.gradient.log_gaps[j])
         _backpropagate_product(items[j], mask[j], factors, predictors, d_items[j], point.d_factors)
     return total

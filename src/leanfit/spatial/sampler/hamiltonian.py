@@ -104,7 +104,7 @@ class Hamiltonian:
         n_pairs = math.ceil(time * rng.uniform(0.5, 1.5) / (2 * step_size))
         n_steps = 2 * min(n_pairs, _MOST_PAIRS)
         start = self.point.position.flat.copy()
-        momentum = rng.standard_normal(len(start))
+        momentum = rng.standard_normal(len(start)) * self._model.free.flat
         energy = momentum @ momentum / 2 - self.log_density
         self.log_density = self._integrate(momentum, step_size, n_steps)
         error = float(momentum @ momentum / 2 - self.log_density - energy)
