@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import duration
 from leanfit import SpatialIFA
 from leanfit.datasets import load_senate, make_survey
+from leanfit.spatial import Normal
 from leanfit.spatial.results.rotation import ROTATIONS
 from tests.outside import extra_data
+from tests.spatial import oracles
 from tests.spatial import questionnaires as planted
 
 # The default rotation and the proposals were chosen on seeds below 100.
@@ -80,16 +83,22 @@ def factor_choice(n_runs=10):
 
 
 def transform_coverage(n_runs=20):
-    """The share of 500 new respondents' factors that lie in the 95% intervals of `transform`."""
+    """The share of factors in their 95% intervals: from `transform`, and from the fit itself."""
     designs = {
         "100 respondents, 12 mixed items, 2 factors": lambda seed: _plain_coverage(100, seed),
         "1000 respondents, likewise": lambda seed: _plain_coverage(1000, seed),
         "200 households, 3 spatial factors, new sites": _spatial_coverage,
     }
     for name, run in designs.items():
-        shares = [run(SEED + seed) for seed in range(n_runs)]
-        error = np.std(shares, ddof=1) / n_runs**0.5
-        yield {"fitted to": name, "covered": f"{np.mean(shares):.1%} ± {error:.1%}"}
+        yield _coverage_row(name, [run(SEED + seed) for seed in range(n_runs)])
+    shares = [_prior_coverage(SEED + seed) for seed in range(10 * n_runs)]
+    yield _coverage_row("30 households, 2 spatial factors, truth from the prior", shares)
+
+
+def _coverage_row(name, shares):
+    means, errors = np.mean(shares, axis=0), np.std(shares, axis=0, ddof=1) / len(shares) ** 0.5
+    new, own = (f"{mean:.1%} ± {error:.1%}" for mean, error in zip(means, errors, strict=True))
+    return {"fitted to": name, "new respondents": new, "the fit's own": own}
 
 
 def _plain_coverage(n, seed):
@@ -99,7 +108,7 @@ def _plain_coverage(n, seed):
     items = items.mask(rng.random(items.shape) < 0.1)
     model = SpatialIFA(2, discrimination=loadings != 0, n_chains=2, n_draws=400, n_jobs=1)
     found = _timed(model.fit, items[:n])[0].summary()["pattern"][[0, 1]]
-    return _covered(model.transform(items[n:]), theta[n:] @ planted.matched(found, loadings))
+    return _covered(model, model.transform(items[n:]), theta @ planted.matched(found, loadings))
 
 
 def _spatial_coverage(seed):
@@ -108,12 +117,27 @@ def _spatial_coverage(seed):
     model = SpatialIFA(3, discrimination=survey.mask, n_chains=2, n_draws=400, n_jobs=1)
     _timed(model.fit, **{name: table[:200] for name, table in tables.items()})
     draws = model.transform(*(table[200:] for table in tables.values()))
-    return _covered(draws, survey.truth["theta"][200:])
+    return _covered(model, draws, survey.truth["theta"])
 
 
-def _covered(draws, truth):
-    low, high = np.quantile(draws, [0.025, 0.975], axis=(0, 1))
-    return np.mean((low < truth) & (truth < high))
+def _prior_coverage(seed):
+    # The prior means give each factor a sign, which the truth then shares.
+    prior = Normal(np.where(oracles.NESTED, 1.0, 0), 0.4)
+    setting = oracles.Setting(oracles.NESTED, np.eye(2), np.full(2, 0.5), discrimination=prior)
+    setting, rng = replace(setting, n=60, n_sites=60), np.random.default_rng(seed)
+    truth, items = setting.draw_survey(rng)
+    tables, model = setting.data(items), setting.model(n_chains=1, n_warmup=100, n_jobs=1)
+    _timed(model.set_params(n_draws=1000).fit, **{name: each[:30] for name, each in tables.items()})
+    return _covered(
+        model, model.transform(*(each[30:] for each in tables.values())), truth["theta"]
+    )
+
+
+def _covered(model, new, truth):
+    """Return the shares for the new respondents, and for the fitted ones, who come first."""
+    own = model.posterior_["theta"]
+    low, high = np.quantile(np.concatenate([own, new], axis=2), [0.025, 0.975], axis=(0, 1))
+    return [part.mean() for part in np.split((low < truth) & (truth < high), [own.shape[2]])[::-1]]
 
 
 def scoring_speed():
@@ -133,7 +157,7 @@ def scoring_speed():
         }
 
 
-def score_error(n_runs=5):
+def score_error(n_runs=4):
     """The Monte Carlo error of scores of a held-out fifth: as stated, and over default fits."""
     for name, (model, tables) in _surveys().items():
         is_new = np.arange(len(tables["items"])) % 5 == 0

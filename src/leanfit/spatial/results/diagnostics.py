@@ -26,7 +26,7 @@ _CHECKS = ("mcse_mean", "ess_bulk", "ess_tail", "rhat")
 def describe(names: list[str], values: Floats) -> pd.DataFrame:
     """Tabulate the draws of each scalar."""
     batches = row_slices(len(values), 1 + _VALUES_PER_BATCH // values[0].size)
-    parts = [_statistics(np.ascontiguousarray(values[batch], np.float64)) for batch in batches]
+    parts = [_statistics(np.ascontiguousarray(values[batch])) for batch in batches]
     return pd.DataFrame(
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, names
     )
@@ -34,16 +34,18 @@ def describe(names: list[str], values: Floats) -> pd.DataFrame:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _statistics(values: Floats) -> dict[str, Floats]:
-    pooled = values.reshape(len(values), -1)
+    # Sorting keeps the draws' own precision, which in single precision is twice as fast.
+    pooled, values = values.reshape(len(values), -1), values.astype(np.float64, copy=False)
     ordered = np.sort(pooled)
-    mean, median = pooled.mean(axis=1), _quantile(ordered, 0.5)
+    mean, median = values.mean(axis=(1, 2)), _quantile(ordered, 0.5)
+    deviations = np.sort(np.abs(pooled - median[:, None].astype(pooled.dtype)))
     centred = values - mean[:, None, None]
     sd = np.linalg.norm(centred, axis=(1, 2)) / math.sqrt(max(pooled.shape[1] - 1, 1))
     columns = {
         "mean": mean,
         "median": median,
         "sd": sd,
-        "mad": _quantile(np.sort(np.abs(pooled - median[:, None])), 0.5) / ndtri(0.75),
+        "mad": _quantile(deviations, 0.5) / ndtri(0.75),
         "q2.5": _quantile(ordered, 0.025),
         "q97.5": _quantile(ordered, 0.975),
     }
@@ -63,8 +65,8 @@ def _statistics(values: Floats) -> dict[str, Floats]:
 def _quantile(ordered: Floats, share: float) -> Floats:
     """Interpolate in sorted rows, as `numpy.quantile` does."""
     place = share * (ordered.shape[1] - 1)
-    below, above = ordered[:, math.floor(place)], ordered[:, math.ceil(place)]
-    return below + (above - below) * (place % 1)
+    below, above = ordered[:, [math.floor(place), math.ceil(place)]].T.astype(np.float64)
+    return np.asarray(below + (above - below) * (place % 1))
 
 
 def _split(values: Floats) -> Floats:
@@ -77,9 +79,10 @@ def _normal_scores(values: Floats) -> tuple[Floats, Floats]:
     """Return the normal scores of the values, and of their distances from the median."""
     pooled, quantiles = values.reshape(len(values), -1), _rank_quantiles(values[0].size)
     order, scores = pooled.argsort(), np.empty((2, *pooled.shape), np.float32)
-    _score_ranks(pooled, order, quantiles, scores[0])
-    distances = np.empty_like(pooled)
-    _fold(pooled, order, distances, folded_order := np.empty_like(order))
+    ordered = pooled.take(order + pooled.shape[1] * np.arange(len(pooled))[:, None])
+    _score_ranks(ordered, order, quantiles, scores[0])
+    distances, folded_order = np.empty_like(ordered), np.empty_like(order)
+    _fold(ordered, order, distances, folded_order)
     _score_ranks(distances, folded_order, quantiles, scores[1])
     return scores[0].reshape(values.shape), scores[1].reshape(values.shape)
 
@@ -91,30 +94,32 @@ def _rank_quantiles(count: int) -> Floats:
 
 
 @kernel
-def _score_ranks(values: Floats, order: Ints, quantiles: Floats, scores: Floats) -> None:
-    """Give each value the quantile of its rank in its row. Ties share their mean rank."""
-    for row in range(len(values)):
-        own, places, first = values[row], order[row], 0
-        for last in range(len(own)):
-            if last + 1 == len(own) or own[places[last + 1]] != own[places[last]]:
-                for tied in range(first, last + 1):
-                    scores[row, places[tied]] = quantiles[first + last]
-                first = last + 1
+def _score_ranks(ordered: Floats, order: Ints, quantiles: Floats, scores: Floats) -> None:
+    """Put the quantile of each sorted value's rank in its place. Ties share their mean rank."""
+    for row in range(len(ordered)):
+        own, places, out = ordered[row], order[row], scores[row]
+        # Ties are frequent and fall at random, so both passes select and do not branch.
+        first, last = 0, len(own) - 1
+        for at in range(len(own)):
+            first = first if own[at] == own[max(at - 1, 0)] else at
+            out[places[at]] = first
+        for at in range(len(own) - 1, -1, -1):
+            last = last if own[at] == own[min(at + 1, len(own) - 1)] else at
+            out[places[at]] = quantiles[int(out[places[at]]) + last]
 
 
 @kernel
-def _fold(values: Floats, order: Ints, distances: Floats, folded_order: Ints) -> None:
-    """Find the distances from the median of an even count, and their order, with no second sort."""
-    for row in range(len(values)):
-        own, places, far = values[row], order[row], distances[row]
-        low, high = 0, len(own) - 1
-        median = (own[places[high // 2]] + own[places[high // 2 + 1]]) / 2
-        for at in range(len(own)):
-            far[at] = abs(own[at] - median)
+def _fold(ordered: Floats, order: Ints, distances: Floats, folded_order: Ints) -> None:
+    """Sort the distances from the median of an even count, by merging inwards from both ends."""
+    for row in range(len(ordered)):
+        own, low, high = ordered[row], 0, ordered.shape[1] - 1
+        median = (own[high // 2] + own[high // 2 + 1]) / 2
         for rank in range(len(own) - 1, -1, -1):
-            is_low = far[places[low]] > far[places[high]]
-            folded_order[row, rank] = places[low] if is_low else places[high]
-            low, high = low + is_low, high - (not is_low)
+            below, above = abs(own[low] - median), abs(own[high] - median)
+            is_low = int(below > above)
+            distances[row, rank] = max(below, above)
+            folded_order[row, rank] = order[row, high + is_low * (low - high)]
+            low, high = low + is_low, high - 1 + is_low
 
 
 def _rhat(scores: Floats) -> Floats:

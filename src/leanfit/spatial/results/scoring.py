@@ -31,7 +31,7 @@ _VALUES_PER_BATCH = 2**15
 # Proposals are logistic, whose tails bound the weights. The first scale suits a standard normal.
 # The second reaches the long tail of a respondent whose answers are all at one end.
 _SCALES = _CLOSE_SCALE, _WIDE_SCALE = 0.6, 1.1
-_WARMUP_ROUNDS = 3
+_FIRST_ROUNDS = 3
 # Half the spacing of uniform numbers in single precision, which keeps them from 0 and 1.
 _HALF_SPACING = 2.0**-25
 # The mode only centres the proposals, so its error changes no result beyond Monte Carlo error.
@@ -85,7 +85,8 @@ class _Conditional(NamedTuple):
             new = self._log_joint(proposed := _draw_logistic(offsets.shape, scale, rng))
             ratios = new - held + _log_logistic(offsets, scale) - _log_logistic(proposed, scale)
             accepts = ratios > np.log(1 - rng.random(new.shape, np.float32))
-            offsets, held = np.where(accepts, proposed, offsets), np.where(accepts, new, held)
+            # With a random condition, this is several times faster than `where`.
+            offsets, held = offsets + accepts * (proposed - offsets), held + accepts * (new - held)
         return offsets
 
     def _log_joint(self, offsets: Floats) -> Floats:
@@ -151,15 +152,15 @@ class Scorer(NamedTuple):
         factors = np.empty(shape, np.float32)
 
         def fill(batch: _Batch, rows: slice, chain: int, rng: Generator) -> None:
-            offsets = None
+            offsets: Floats | None = None
             for at, conditional in batch.along(chain):
-                # Offsets have nearly one distribution under all draws, so the last ones start well.
+                own_shape = conditional.centres.shape
                 if offsets is None:
-                    start = _draw_logistic(conditional.centres.shape, _CLOSE_SCALE, rng)
-                    offsets = conditional.advance(start, _SCALES * _WARMUP_ROUNDS, rng)
-                offsets = conditional.advance(
-                    offsets[:, : conditional.centres.shape[1]], _SCALES, rng
-                )
+                    start, n_rounds = _draw_logistic(own_shape, _CLOSE_SCALE, rng), _FIRST_ROUNDS
+                else:
+                    # Offsets have nearly the same distribution under all draws.
+                    start, n_rounds = offsets[:, : own_shape[1]], 1
+                offsets = conditional.advance(start, _SCALES * n_rounds, rng)
                 factors[chain, at, :, rows] = conditional.factors(offsets).swapaxes(0, 1)
 
         list(self._by_batch(fill))
