@@ -180,7 +180,7 @@ def spatial_scaling():
 def spatial_prediction():
     """Joint draws of three factors for 100 households' grid, on one thread, set-up included."""
     data, mask = town(100, SEED)
-    model = timed_fit(SpatialIFA(3, discrimination=mask, n_jobs=1), data)[0]
+    model = timed_fit(SpatialIFA(3, discrimination=mask, n_draws=1000, n_jobs=1), data)[0]
     for n in ((40, 40), (200, 200)):
         grid = make_grid(data["coords"], n)
         works = [lambda grid=grid: model.predict(grid, 0, thin=10)]
@@ -236,7 +236,8 @@ def spatial_moves():
         row = {"move": kind, "survey": design, "block": block}
         for column, dropped in {"with": {}, "without": {kind: []}}.items():
             with mock.patch.object(chains, "plan_moves", lambda m, d=dropped: plan_moves(m) | d):
-                model = SpatialIFA(3, discrimination=mask, n_chains=2, random_state=SEED)
+                model = SpatialIFA(3, discrimination=mask, n_chains=2, n_draws=1000)
+                model.set_params(random_state=SEED)
                 seconds = timed_fit(model, data)[1]
             row[column] = f"{model.summary(block).table['ess_bulk'].min():.0f}, {duration(seconds)}"
         yield row

@@ -73,7 +73,10 @@ def log_likelihood(answers: Array, thresholds: Floats, predictors: Array, work: 
         near, far = _larger(lower, -upper), _larger(upper, -lower)
         probability, _, _ = _scaled_interval(near, far)
         log_scale = HALF * _larger(near, ZERO) * near
-        total += special.log(_larger(probability, _LEAST_PROBABILITY)) - log_scale
+        below[i] = special.log(_larger(probability, _LEAST_PROBABILITY)) - log_scale
+    # Summing in double precision would halve the width of the vectors above.
+    for i in range(len(below)):
+        total += below[i]
     return total
 
 

@@ -56,16 +56,16 @@ def convergence_warning(tables: dict[str, pd.DataFrame], posterior: Posterior) -
     if not failures:
         return None
     reasons = "; ".join(failure.message for failure in failures)
+    n_draws, thinning = stats.sizes["draw"], f" with thin={thin}" * (thin > 1)
     if any(failure.is_severe for failure in failures):
         return (
-            f"These draws cannot be trusted: {reasons}. Raise n_draws or thin, and n_warmup. If "
-            f"that does not help, {_SIMPLIFY}."
+            f"These draws cannot be trusted: {reasons}. Sample for longer than n_draws={n_draws}"
+            f"{thinning}, and raise n_warmup. If that does not help, {_SIMPLIFY}."
         )
     remedy = f"Raise n_warmup, {_SIMPLIFY}."
     if lengthening := max(failure.lengthening for failure in failures):
         # The checks are themselves noisy, so the advice has a margin.
-        n_draws = 100 * math.ceil(1.5 * lengthening * stats.sizes["draw"] / 100)
-        remedy = f"Try n_draws={n_draws}" + f" with thin={thin}" * (thin > 1) + "."
+        remedy = f"Try n_draws={100 * math.ceil(1.5 * lengthening * n_draws / 100)}{thinning}."
     return (
         f"The chains fell a little short of convergence: {reasons}. Means are usable, but the ends "
         f"of intervals are imprecise. {remedy}"

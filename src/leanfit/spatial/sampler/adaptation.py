@@ -66,7 +66,7 @@ class AdaptationWindow:
         root = _GLOBAL_SPEED * np.linalg.inv(np.linalg.cholesky(block)).T
         scales, dense = free.flat / np.sqrt(masses), (free.n_latent + self._dense).astype(np.uintp)
         scales[dense] = 0
-        return InverseMassRoot(scales, dense, root.copy(), root.T.copy())
+        return InverseMassRoot.of(scales, dense, root)
 
 
 def _dense_parameters(free: Parameters) -> Ints:

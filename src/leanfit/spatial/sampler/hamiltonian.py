@@ -1,12 +1,12 @@
 """Hamiltonian Monte Carlo with a fixed mass matrix, and a random step size and integration time."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from leanfit._core.arrays import Floats, Ints, allow_overflow
+from leanfit._core.arrays import Array, Floats, Ints, allow_overflow
 from leanfit._core.compile import kernel
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
@@ -26,13 +26,21 @@ _DIVERGENT_ERROR = 1000
 class InverseMassRoot(NamedTuple):
     """A square root C of the inverse mass matrix. Momentum is standard normal, and velocity C p.
 
-    C is the diagonal `scales`, plus the dense block `root` on the coordinates `dense`.
+    C is the diagonal `scales`, plus the dense block `root` on the coordinates `dense`. The block is
+    in single precision, and `gathered` is work space for those coordinates of a vector.
     """
 
     scales: Floats
     dense: Ints
-    root: Floats
-    transposed_root: Floats
+    root: Array
+    transposed_root: Array
+    gathered: Array
+
+    @classmethod
+    def of(cls, scales: Floats, dense: Ints, root: Array) -> Self:
+        """Lay out the block for the kernels."""
+        root = root.astype(np.float32, order="C")
+        return cls(scales, dense, root, root.T.copy(), np.empty(len(dense), np.float32))
 
 
 class Preconditioner(NamedTuple):
@@ -123,9 +131,9 @@ class Hamiltonian:
         return self._gradients[1 : n_steps + 1] * self._signs
 
     def _reflect_mass(self, signs: Floats) -> None:
-        scales, dense, root, _ = self._inverse_mass
+        scales, dense, root, *_ = self._inverse_mass
         root = signs[dense - self._model.free.n_latent, None] * root
-        self._inverse_mass = InverseMassRoot(scales, dense, root, root.T.copy())
+        self._inverse_mass = InverseMassRoot.of(scales, dense, root)
 
     def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
         target = self._model, self._whitening, self.point
@@ -147,30 +155,33 @@ def _integrate(
 
     The rows of `gradients` receive the gradient in the global parameters at each point visited.
     """
-    scales, dense, root, transposed_root = inverse_mass
+    root, transposed_root = inverse_mass.root, inverse_mass.transposed_root
     last, log_density = len(gradients) - 1, 0.0
     position, gradient = point.position.flat, point.gradient.flat
-    global_gradient = gradient[len(scales) - gradients.shape[1] :]
+    global_gradient = gradient[len(gradient) - gradients.shape[1] :]
     for i in range(last + 1):
         if i:
-            _add_scaled(scales, dense, root, step_size, momentum, position)
+            _add_scaled(inverse_mass, root, step_size, momentum, position)
         log_density = log_density_and_gradient(model, whitening, point, i == last)
         # Where two pairs meet, their outer weights add up.
         weight = 1 - 2 * _OUTER_WEIGHT if i % 2 else _OUTER_WEIGHT * (1 + (0 < i < last))
-        _add_scaled(scales, dense, transposed_root, 2 * step_size * weight, gradient, momentum)
+        _add_scaled(inverse_mass, transposed_root, 2 * step_size * weight, gradient, momentum)
         copy(global_gradient, gradients[i])
     return log_density
 
 
 @kernel
 def _add_scaled(
-    scales: Floats, dense: Ints, block: Floats, size: float, source: Floats, target: Floats
+    matrix: InverseMassRoot, block: Array, size: float, source: Floats, target: Floats
 ) -> None:
-    """Add ``size * C @ source`` to `target`, for a matrix C stored as in `InverseMassRoot`."""
+    """Add ``size * C @ source`` to `target`, where C is `matrix` with this dense block."""
+    scales, dense, gathered = matrix.scales, matrix.dense, matrix.gathered
     for i in range(len(target)):
         target[i] += size * scales[i] * source[i]
     for row in range(len(dense)):
-        total = 0.0
+        gathered[row] = source[dense[row]]
+    for row in range(len(dense)):
+        total = np.float32(0)
         for column in range(len(dense)):
-            total += block[row, column] * source[dense[column]]
+            total += block[row, column] * gathered[column]
         target[dense[row]] += size * total

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 
 from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel, linked_factors
 from leanfit.spatial.model.vecchia import add_to_diagonal, multiply, solve, solve_transposed
@@ -29,6 +30,8 @@ _VAGUE_SD = 1.0
 # About a third of these proposals are accepted, and they share their set-up.
 _N_JUMPS = 3
 _SLICE_WIDTH = 2.0
+# Residuals are shifted jointly, up to this many amounts at a time, since the cost is cubic.
+_MOST_AMOUNTS = 64
 
 
 def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
@@ -60,13 +63,14 @@ def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
         terms = np.flatnonzero((by_location[:, model.location] == design).all(axis=1))
         for g, w in enumerate(state.processes):
             whitened = model.vecchia.innovations(state.log_ranges[g], w, *by_location[terms])
-            amounts = _draw_shift(
-                state, model, state.loadings[:, g], terms, whitened[1:], whitened[0], rng
-            )
+            weights = state.loadings[:, [g]]
+            [amounts] = _draw_shift(state, model, weights, terms, whitened[1:], whitened[:1], rng)
             w += amounts @ by_location[terms]
-    for e, weights in zip(whitened_residuals(state), state.cholesky.T, strict=True):
-        amounts = _draw_shift(state, model, weights, np.arange(len(design)), design, e, rng)
-        state.residuals[:] += weights[:, None] * (amounts @ design)
+    e, terms = whitened_residuals(state), np.arange(len(design))
+    for rows in row_slices(len(e), math.ceil(_MOST_AMOUNTS / len(design))):
+        weights = state.cholesky[:, rows]
+        amounts = _draw_shift(state, model, weights, terms, design, e[rows], rng)
+        state.residuals[:] += weights @ amounts @ design
 
 
 def _draw_shift(
@@ -78,24 +82,27 @@ def _draw_shift(
     latent: Floats,
     rng: Generator,
 ) -> Floats:
-    """Draw the amount of each term, and subtract it from the easiness (term 0) and the effects.
+    """Draw (variable, term) amounts, and subtract them from the easiness (term 0) and the effects.
 
-    The latent variable enters the factors with `weights`. `latent` is its value and `design` holds
-    the terms, both whitened by its prior. The caller adds the amounts to it.
+    Each row of `latent` is a variable, which enters the factors with a column of `weights`. It and
+    the terms in `design` are whitened by its prior. The caller adds the amounts to it.
     """
-    means, precisions = model.means, model.precisions
+    means, precisions, covariates = model.means, model.precisions, terms[1:] - 1
     by_item = state.discrimination @ weights
-    of_easiness, of_effects = precisions.easiness * by_item, precisions.effects.T * weights
-    curvature = np.append(of_easiness @ by_item, of_effects @ weights)
-    gradient = np.append(
-        of_easiness @ (state.easiness - means.easiness),
-        np.vecdot(of_effects, (state.effects - means.effects).T),
-    )
-    precision = design @ design.T + np.diag(curvature[terms])
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(terms))
-    amounts = np.linalg.solve(precision, gradient[terms] - design @ latent + noise)
-    state.easiness[:] -= by_item * amounts[0]
-    state.effects[:, terms[1:] - 1] -= weights[:, None] * amounts[1:]
+    of_easiness = by_item.T * precisions.easiness
+    of_effects = weights.T * precisions.effects.T[covariates, None]
+    gradient = -design @ latent.T
+    gradient[0] += of_easiness @ (state.easiness - means.easiness)
+    gradient[1:] += np.vecdot(of_effects, (state.effects - means.effects).T[covariates, None])
+    # The axes are term, variable, term and variable.
+    blocks = (design @ design.T)[:, None, :, None] * np.eye(len(latent))[:, None]
+    each = np.arange(len(terms))
+    blocks[each, :, each] += np.concatenate([[of_easiness @ by_item], of_effects @ weights])
+    precision = blocks.reshape(gradient.size, -1)
+    noise = np.linalg.cholesky(precision) @ rng.standard_normal(gradient.size)
+    amounts = np.linalg.solve(precision, gradient.ravel() + noise).reshape(gradient.shape).T
+    state.easiness[:] -= by_item @ amounts[:, 0]
+    state.effects[:, covariates] -= weights @ amounts[:, 1:]
     return amounts
 
 
