@@ -212,8 +212,8 @@ def _surveys():
 
 def _timed(work, *arguments, **options):
     """Return the result and the CPU seconds. A fit that has not converged still counts."""
-    start = time.process_time()
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        start = time.process_time()
         return work(*arguments, **options), time.process_time() - start
 
 

@@ -9,17 +9,18 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.special import ndtri
 
-from leanfit._core.arrays import Array, Floats, Ints
+from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit._core.threads import row_slices
 
 _FEWEST_DRAWS = 8
-_VALUES_PER_BATCH = 2**17
-# Most autocorrelations have died out by this lag, and a transform that stops there is half as long.
-_SHORT_LAGS = 40
+_VALUES_PER_BATCH = 2**16
+# Most autocorrelations have died out by this lag, and so few are quicker to sum one by one.
+_SHORT_LAGS = 24
 _CHECKS = ("mcse_mean", "ess_bulk", "ess_tail", "rhat")
 
 
@@ -40,7 +41,7 @@ def _statistics(values: Floats) -> dict[str, Floats]:
     mean, median = values.mean(axis=(1, 2)), _quantile(ordered, 0.5)
     deviations = np.sort(np.abs(pooled - median[:, None].astype(pooled.dtype)))
     centred = values - mean[:, None, None]
-    sd = np.linalg.norm(centred, axis=(1, 2)) / math.sqrt(max(pooled.shape[1] - 1, 1))
+    sd = np.sqrt(np.vecdot(centred, centred).sum(axis=1) / max(pooled.shape[1] - 1, 1))
     columns = {
         "mean": mean,
         "median": median,
@@ -54,10 +55,12 @@ def _statistics(values: Floats) -> dict[str, Floats]:
     halves = _split(values)
     scores, folded_scores = _normal_scores(halves)
     tails = (halves <= _quantile(ordered, share)[:, None, None] for share in (0.05, 0.95))
+    series = [_split(centred) * (1 / sd)[:, None, None], scores, *tails]
+    sizes = np.array([_effective_size(each.astype(np.float32, copy=False)) for each in series])
     return columns | {
-        "mcse_mean": sd / np.sqrt(_effective_size(_split(centred) / sd[:, None, None])),
-        "ess_bulk": _effective_size(scores),
-        "ess_tail": np.minimum(*map(_effective_size, tails)),
+        "mcse_mean": sd / np.sqrt(sizes[0]),
+        "ess_bulk": sizes[1],
+        "ess_tail": sizes[2:].min(axis=0),
         "rhat": np.fmax(_rhat(scores), _rhat(folded_scores)),
     }
 
@@ -128,7 +131,7 @@ def _rhat(scores: Floats) -> Floats:
     return np.sqrt(means.var(axis=1, ddof=1) / np.maximum(within, 0) + 1 - 1 / n_draws)
 
 
-def _effective_size(values: Array, n_lags: int = _SHORT_LAGS) -> Floats:
+def _effective_size(values: Floats, n_lags: int = _SHORT_LAGS) -> Floats:
     """Divide the count by the autocorrelation time, from Geyer's initial monotone sequence."""
     n_draws, count = values.shape[2], values[0].size
     n_pairs = min(n_lags, n_draws - 1) // 2
@@ -146,18 +149,23 @@ def _effective_size(values: Array, n_lags: int = _SHORT_LAGS) -> Floats:
     return np.asarray(sizes)
 
 
-def _autocorrelations(values: Array, n_lags: int) -> Floats:
+def _autocorrelations(values: Floats, n_lags: int) -> Floats:
     """Return those of all chains together, which stay high if the chains' means differ."""
-    n_draws = values.shape[2]
+    n_draws, means = values.shape[2], values.mean(axis=2, keepdims=True)
     padded = np.zeros((*values.shape[:2], fft.next_fast_len(n_draws + n_lags, True)), np.float32)
-    series = padded[..., :n_draws]
-    series[:] = values
-    series -= (means := series.mean(axis=2, keepdims=True))
-    spectra = fft.rfft(padded).view(np.float32)
-    squares = np.einsum("sck,sck->sk", spectra, spectra)
-    sums = fft.irfft(squares[:, ::2] + squares[:, 1::2], padded.shape[2])[:, :n_lags]
-    covariances = sums.astype(np.float64) / values[0].size
+    np.subtract(values, means, out=padded[..., :n_draws])
+    covariances = _lagged_products(padded, n_lags).astype(np.float64) / values[0].size
     within = covariances[:, :1] * n_draws / (n_draws - 1)
     correlations = 1 - (within - covariances) / (covariances[:, :1] + means.var(axis=1, ddof=1))
     correlations[:, 0] = 1
     return np.asarray(correlations)
+
+
+def _lagged_products(padded: Floats, n_lags: int) -> Floats:
+    """Sum the products at each lag over the chains, which each end in at least `n_lags` zeros."""
+    if n_lags > _SHORT_LAGS:
+        power = (np.abs(fft.rfft(padded)) ** 2).sum(axis=1)
+        return np.asarray(fft.irfft(power, padded.shape[2])[:, :n_lags])
+    joined = padded.reshape(len(padded), -1)
+    shifted = sliding_window_view(joined, joined.shape[1] - n_lags + 1, axis=1)
+    return np.asarray(np.vecdot(shifted[:, :1], shifted))
