@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -173,7 +174,7 @@ def spatial_scaling():
             "households": f"{n:,}",
             "a gradient": duration(seconds / steps),
             "an iteration": duration(seconds / 20),
-            "memory": f"{peak_megabytes(lambda model=model, data=data: timed_fit(model, data)):.0f} MB",
+            "memory": f"{peak_megabytes(partial(timed_fit, model, data)):.0f} MB",
         }
 
 

@@ -53,7 +53,7 @@ def cross_validate_glmnet(alpha, family, X, y, inner_folds):
 
 
 def run_mirt(items, mask):
-    """Return the CPU seconds of mirt's MH-RM with standard errors, and its standardised loadings."""
+    """Return the CPU seconds of MH-RM with standard errors, and its standardised loadings."""
     command = ["Rscript", HERE / "run_mirt.R"]
     seconds, loadings = _call(command, items.astype(float), mask, mask.shape, n_threads=1)
     return seconds, loadings.reshape(mask.shape, order="F")

@@ -1,4 +1,4 @@
-"""NumPyro's NUTS on a confirmatory model whose priors are all given, with exact, non-centred processes."""
+"""NumPyro's NUTS on a model whose priors are all given, with exact, non-centred processes."""
 
 import itertools
 import time

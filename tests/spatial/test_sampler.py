@@ -13,8 +13,8 @@ from leanfit.spatial import LogNormal, Normal
 from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.options import FactorStructure, SpatialOptions
-from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.model.specification import specify
+from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.sampler import moves
 from leanfit.spatial.sampler.adaptation import AdaptationWindow
 from leanfit.spatial.sampler.hamiltonian import Hamiltonian

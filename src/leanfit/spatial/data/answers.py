@@ -204,9 +204,9 @@ def _levels(
             f"{MOST_LEVELS}. Merge some, or leave it out."
         )
     if len(chosen) < 2:
-        scale = np.arange(len(categories)) if categories else pooled
+        scale = np.arange(len(categories), dtype=float) if categories else pooled
         if not categories and np.isin(chosen, (0, 1)).all():
-            scale = np.arange(2)
+            scale = np.arange(2.0)
         # A number that lies beyond all other answers, such as the survey's year, has no neighbour.
         others = np.setdiff1d(scale, chosen)
         if not len(others) or (len(chosen) and np.abs(others - chosen).min() > MOST_LEVELS):

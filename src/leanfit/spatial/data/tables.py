@@ -11,7 +11,7 @@ from leanfit._core.labels import as_pandas, label_index, row_labels
 from leanfit._core.table import Table, read_table
 
 # pandas knows every spelling of a missing value.
-_PANDAS_READS = pd.DataFrame | pd.Series | np.ndarray | list | tuple
+_PANDAS_READS = (pd.DataFrame, pd.Series, np.ndarray, list, tuple)
 
 
 def read_frame(name: str, given: Any) -> tuple[pd.DataFrame, "pd.Index[Any] | None"]:

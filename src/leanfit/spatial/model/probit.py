@@ -65,17 +65,15 @@ def _log_interval(lower: Floats, upper: Floats) -> Floats:
 
 @kernel
 def log_likelihood(answers: Array, thresholds: Floats, predictors: Array, work: Array) -> float:
-    """Return one item's log likelihood. `work` has two rows like `predictors`."""
+    """Return one item's log likelihood. `work` has two rows, and the first gets the terms."""
     below, above, total = work[0], work[1], 0.0
-    _write_bounds(answers, thresholds, below, above)
+    if len(thresholds) == 1:
+        _one_sided_logs(answers, np.float32(thresholds[0]), predictors, below)
+    else:
+        _write_bounds(answers, thresholds, below, above)
+        _two_sided_logs(predictors, below, above)
+    # In those loops, a sum in double precision would halve the width of the vectors.
     for i in range(len(predictors)):
-        lower, upper = below[i] - predictors[i], above[i] - predictors[i]
-        near, far = _larger(lower, -upper), _larger(upper, -lower)
-        probability, _, _ = _scaled_interval(near, far)
-        log_scale = HALF * _larger(near, ZERO) * near
-        below[i] = special.log(_larger(probability, _LEAST_PROBABILITY)) - log_scale
-    # Summing in double precision would halve the width of the vectors above.
-    for i in range(len(below)):
         total += below[i]
     return total
 
@@ -109,6 +107,24 @@ def _write_bounds(answers: Array, thresholds: Floats, below: Array, above: Array
         for i in range(len(answers)):
             below[i] = _larger(below[i], threshold if answers[i] == over else -_FAR)
             above[i] = -_larger(-above[i], -threshold if answers[i] == under else -_FAR)
+
+
+@step
+def _two_sided_logs(predictors: Array, below: Array, above: Array) -> None:
+    """Overwrite `below` with each answer's log probability."""
+    for i in range(len(predictors)):
+        lower, upper = below[i] - predictors[i], above[i] - predictors[i]
+        near, far = _larger(lower, -upper), _larger(upper, -lower)
+        below[i] = _unscaled_log(_scaled_interval(near, far)[0], near)
+
+
+@step
+def _one_sided_logs(answers: Array, threshold: np.float32, predictors: Array, logs: Array) -> None:
+    """Write the same with half the work, where every far bound is infinite."""
+    for i in range(len(predictors)):
+        lower = threshold - predictors[i]
+        near = lower if answers[i] > 0 else -lower if answers[i] == 0 else -_FAR
+        logs[i] = _unscaled_log(_scaled_tail(near)[0], near)
 
 
 @step
@@ -153,6 +169,12 @@ def _scaled_tail(x: np.float32) -> tuple[np.float32, np.float32]:
     """Return Φ(-x) and exp(-x² / 2). For x > 0 both are divided by the latter, lest they vanish."""
     tail, density = special.scaled_tail(abs(x)), special.exp(-HALF * x * x)
     return (tail if x > ZERO else ONE - density * tail), (ONE if x > ZERO else density)
+
+
+@step
+def _unscaled_log(probability: np.float32, near: np.float32) -> np.float32:
+    """Return the log of a probability that is scaled as `_scaled_tail(near)` is."""
+    return special.log(_larger(probability, _LEAST_PROBABILITY)) - HALF * _larger(near, ZERO) * near
 
 
 @step

@@ -151,8 +151,8 @@ class Draws(NamedTuple):
 
     def without_latent(self) -> "Draws":
         """Return a copy of the global parameters, with no locations and no respondents."""
-        empty = {"processes": self.processes[..., :0], "factors": self.factors[..., :0]}
-        return self._replace(parameters=self.parameters.copy(), **empty)
+        processes, factors = self.processes[..., :0], self.factors[..., :0]
+        return Draws(self.parameters.copy(), processes, factors, *self[3:])
 
     def record(self, draw: int, point: DensityPoint, transitions: list[Transition]) -> None:
         """Store, in one chain's draws, the point at which the density was last evaluated."""

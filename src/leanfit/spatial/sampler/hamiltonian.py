@@ -90,6 +90,8 @@ class Hamiltonian:
     def precondition(self, preconditioner: Preconditioner, state: Parameters) -> None:
         """Adopt a new whitening and mass matrix, and move to `state`."""
         self._whitening, self._inverse_mass = preconditioner
+        # The constant part of the whitening's Jacobian, without which chains differ in energy.
+        self._log_jacobian = -float(np.log(self._whitening.roots[..., 0]).sum())
         self._reflect_mass(self._signs)
         self.move_to(state)
 
@@ -138,7 +140,8 @@ class Hamiltonian:
     def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
         target = self._model, self._whitening, self.point
         gradients = self._gradients[: n_steps + 1]
-        return _integrate(*target, self._inverse_mass, momentum, step_size, gradients)
+        value = _integrate(*target, self._inverse_mass, momentum, step_size, gradients)
+        return value + self._log_jacobian
 
 
 @kernel
