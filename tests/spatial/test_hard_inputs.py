@@ -44,6 +44,7 @@ BAD_DATA = [
     ({"items": ITEMS.assign(id=range(30))}, "'id' of items has 30 different values"),
     ({"items": ITEMS.assign(id=range(30))[:15]}, "'id' of items has 15 different values"),
     ({"items": ITEMS.assign(age=[18, 35, 36, 52, 70] * 6)}, "'age' of items has 5 different"),
+    ({"items": ITEMS.assign(tags=[["a"]] * 30)}, "'tags' of items holds lists"),
     ({"items": ITEMS.assign(year=2024)}, "'year' of items is constant"),
     ({"items": ITEMS.assign(rank=pd.Categorical(range(30), ordered=True))}, "'rank' has 30 levels"),
     ({"items": ITEMS.iloc[:, [0, 0, 1]]}, "items repeats the columns 'skipped_meals'"),

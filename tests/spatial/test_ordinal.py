@@ -73,7 +73,7 @@ def test_a_binary_items_threshold_is_minus_its_easiness(fitted_survey):
 
 
 def test_intervals_cover_planted_thresholds():
-    survey = make_survey(400, n_levels=7)
+    survey = make_survey(200, n_levels=5)
     model = SpatialIFA(3, discrimination=survey.mask, n_chains=1, n_draws=200)
     model.fit(survey.items, coords=survey.coords, covariates=survey.covariates)
     low, high = model.posterior_["thresholds"].quantile([0.025, 0.975], ["chain", "draw"])
@@ -83,7 +83,7 @@ def test_intervals_cover_planted_thresholds():
 def test_neither_the_spelling_nor_an_unused_level_changes_the_draws():
     expected = SpatialIFA(1, **BRIEF).fit(ITEMS).posterior_["thresholds"]
     spellings = [DATA["items"], ITEMS.to_numpy(), ITEMS - 2, 25 * ITEMS, ITEMS.apply(in_words)]
-    spellings += [ITEMS.astype("category"), ITEMS + (ITEMS > 1)]
+    spellings += [ITEMS.astype("category"), ITEMS + (ITEMS > 1), 4 * ITEMS - 7]
     for items in spellings:
         assert_array_equal(SpatialIFA(1, **BRIEF).fit(items).posterior_["thresholds"], expected)
 

@@ -1,8 +1,8 @@
 """Sampling in rounds until the chains converge, and the warning when they do not."""
 
+import pickle
 import re
 
-import joblib
 import pytest
 import xarray as xr
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +11,7 @@ from leanfit import SpatialIFA
 from leanfit.datasets import make_survey
 from leanfit.spatial import fitting
 from leanfit.spatial.model import options
+from leanfit.spatial.sampler import rounds
 
 ITEMS = make_survey(60, n_levels=3).items.iloc[:, :4]
 may_be_short = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -38,11 +39,15 @@ def test_sampling_stops_after_the_first_round_that_converges():
 
 @may_be_short
 @pytest.mark.usefixtures("short_rounds")
-@pytest.mark.parametrize(
-    ("backend", "n_jobs", "thin"), [("threading", 1, 1), ("threading", 2, 3), ("loky", 2, 1)]
-)
-def test_rounds_up_to_the_cap_give_the_draws_of_one_thinned_run(backend, n_jobs, thin):
-    with joblib.parallel_config(backend):
+@pytest.mark.parametrize(("n_jobs", "thin", "is_remote"), [(1, 1, 0), (2, 3, 0), (2, 1, 1)])
+def test_rounds_to_the_cap_give_the_draws_of_one_thinned_run(monkeypatch, n_jobs, thin, is_remote):
+    def through_pickles(function, items, _):
+        for item in items:
+            yield pickle.loads(pickle.dumps(function(pickle.loads(pickle.dumps(item)))))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "has_cluster", lambda _: is_remote)
+        patch.setattr(rounds, "spread_map", through_pickles)
         model = SpatialIFA(2, n_warmup=20, thin=thin, n_jobs=n_jobs).fit(ITEMS)
     whole = SpatialIFA(2, n_warmup=20, n_draws=10, thin=4 * thin, n_jobs=1).fit(ITEMS)
     xr.testing.assert_identical(model.posterior_, whole.posterior_)

@@ -23,7 +23,7 @@ Label: TypeAlias = int | float | str
 MOST_LEVELS = 21
 # A column in which this many respondents all answer differently identifies them.
 _MOST_UNREPEATED = 12
-# Surveys write these for a refusal. One is taken for such a code if no item has an answer near it.
+# Surveys write these for a refusal. One counts as such if no answer is within this many points.
 _MISSING_CODES, _NEAR = (-9, -8, -7, 9), 3
 _WORDS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1, "": np.nan}
 _KINDS = "An item holds whole numbers, booleans, yes and no, or an ordered categorical."
@@ -136,7 +136,12 @@ def _positions(column: Column, categories: tuple[Label, ...]) -> Floats:
     if not categories and holds_numbers(column):
         values = column.astype("Float64").to_numpy(np.float64, na_value=np.nan)
     else:
-        kinds, answers = pd.factorize(column)
+        try:
+            kinds, answers = pd.factorize(column)
+        except TypeError:
+            raise InputTypeError(
+                f"The column {quoted(column.name)} of items holds lists or other objects. {_KINDS}"
+            ) from None
         known = {label: place for place, label in enumerate(categories)}
         numbers = [known.get(each) if known else _number(each) for each in map(_label, answers)]
         if None in numbers:
@@ -176,9 +181,9 @@ def _check_scale(column: Column, chosen: Floats) -> None:
     if is_identifier or np.ptp(chosen) >= MOST_LEVELS * spacing:
         raise ValueError(
             f"The column {quoted(column.name)} of items has {len(chosen):,} different values, from "
-            f"{chosen[0]:.0f} to {chosen[-1]:.0f}, so it is not a rating scale of at most "
+            f"{chosen[0]:.15g} to {chosen[-1]:.15g}, so it is not a rating scale of at most "
             f"{MOST_LEVELS} points. Leave it out, write NaN for any code that means no answer, or "
-            "group its values with pandas.cut."
+            "make it an ordered categorical, as pandas.cut does."
         )
 
 
@@ -186,7 +191,7 @@ def _check_missing_codes(column: Column, chosen: Floats, pooled: Floats) -> None
     for code in set(_MISSING_CODES).intersection(chosen.tolist()):
         others = pooled[~np.isin(pooled, _MISSING_CODES)]
         is_outside = len(others) > 1 and not others[0] < code < others[-1]
-        if is_outside and np.abs(others - code).min() > _NEAR:
+        if is_outside and np.abs(others - code).min() > _NEAR * np.diff(others).min():
             raise ValueError(
                 f"The column {quoted(column.name)} of items has {code:.0f}, far from the answers "
                 f"{others[0]:.0f} to {others[-1]:.0f}. Write NaN if it means no answer. If it is a "

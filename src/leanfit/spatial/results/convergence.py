@@ -65,7 +65,7 @@ def convergence_warning(tables: dict[str, pd.DataFrame], posterior: Posterior) -
     remedy = f"Raise n_warmup, {_SIMPLIFY}."
     if lengthening := max(failure.lengthening for failure in failures):
         # The checks are themselves noisy, so the advice has a margin.
-        remedy = f"Try n_draws={100 * math.ceil(1.5 * lengthening * n_draws / 100)}{thinning}."
+        remedy = f"Try n_draws={100 * math.ceil(2 * lengthening * n_draws / 100)}{thinning}."
     return (
         f"The chains fell a little short of convergence: {reasons}. Means are usable, but the ends "
         f"of intervals are imprecise. {remedy}"
