@@ -51,7 +51,7 @@ def _add_log_likelihoods(
         for j in range(len(answers)):
             _write_predictors(items.discrimination[draw, j], theta, draw, values)
             thresholds = items.thresholds[draw, j, : items.counts[j]]
-            probit.write_log_terms(answers[j], thresholds, values, work)
+            probit.log_likelihood(answers[j], thresholds, values, work)
             _add_multiple(np.float32(1), work[0], totals[draw])
 
 
