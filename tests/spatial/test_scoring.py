@@ -47,15 +47,15 @@ def fitted(n_factors=2, is_spatial=True):
 
 @cache
 def against_quadrature(n_factors, is_spatial):
-    """Return the model with each draw 10 times, each new row 125 times, and each row's oracle."""
+    """Return the model with each draw 25 times, each new row 125 times, and each row's oracle."""
     model, (items, coords, covariates) = fitted(n_factors, is_spatial), villages()
     centred = (covariates - covariates[:60].mean()).to_numpy()
     oracles = [
         planted.on_grid(model, items.iloc[i], *(coords.iloc[i], centred[i]) * is_spatial)
         for i in range(60, 68)
     ]
-    order = np.random.default_rng(0).permutation(200) % 20
-    draws = model.posterior_.isel(draw=order).assign_coords(draw=range(200))
+    order = np.random.default_rng(0).permutation(500) % 20
+    draws = model.posterior_.isel(draw=order).assign_coords(draw=range(500))
     tables = (items, coords, covariates)[: 3 if is_spatial else 1]
     arguments = [each.iloc[np.repeat(range(60, 68), 125)] for each in tables]
     return planted.with_draws(model, draws), arguments, oracles
