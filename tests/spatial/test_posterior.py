@@ -94,7 +94,7 @@ def test_an_exploratory_fit_converges_to_the_planted_structure(is_spatial):
     cosines = np.corrcoef(found.T, truth["discrimination"].T)[:3, 3:]
     assert sorted(cosines.argmax(axis=1)) == [0, 1, 2]
     assert cosines.max(axis=1).min() > 0.9
-    assert "varimax" in repr(model.summary())
+    assert "geomin" in repr(model.summary())
 
 
 def test_nested_factors_converge_without_coordinates():

@@ -35,7 +35,7 @@ class Summary:
 
     def __repr__(self) -> str:
         sections = [
-            f"{name.capitalize()}\n{_as_text(table)}{_hint(name, table)}"
+            f"{name.capitalize()}\n{_as_text(name, table, self._most_rows(name))}"
             for name, table in self.tables.items()
         ]
         return "\n\n".join([self.title, *sections, *self.notes])
@@ -44,32 +44,32 @@ class Summary:
         parts = [f"<h3>{html.escape(self.title)}</h3>"]
         for name, table in self.tables.items():
             parts.append(f"<h4>{html.escape(name.capitalize())}</h4>")
+            rows = self._most_rows(name)
             parts.append(
-                table.to_html(
-                    max_rows=_MOST_ROWS, max_cols=_MOST_COLUMNS, float_format=_format_number
-                )
+                table.to_html(max_rows=rows, max_cols=_MOST_COLUMNS, float_format=_format_number)
             )
         return "\n".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self.notes)])
 
+    def _most_rows(self, name: str) -> int:
+        return _MOST_ROWS
 
-def _hint(name: str, table: pd.DataFrame) -> str:
-    return f'; summary()["{name}"] has them all' if len(table) > _MOST_ROWS else ""
 
-
-def _as_text(table: pd.DataFrame) -> str:
+def _as_text(name: str, table: pd.DataFrame, most_rows: int) -> str:
+    hint = f'; summary()["{name}"] has them all' if len(table) > most_rows else ""
     if not len(table):
         return "none"
     texts = table.select_dtypes(exclude="number").to_numpy().flat
     if any(len(str(text)) > _WIDTH // 2 for text in texts):
-        return "\n".join(_as_paragraphs(label, row) for label, row in table.iterrows())
-    return table.to_string(
-        max_rows=_MOST_ROWS,
+        return "\n".join(_as_paragraphs(label, row) for label, row in table.iterrows()) + hint
+    text = table.to_string(
+        max_rows=most_rows,
         min_rows=10,
         max_cols=_MOST_COLUMNS,
         line_width=_WIDTH,
         float_format=_format_number,
-        show_dimensions=len(table) > _MOST_ROWS,
+        show_dimensions=bool(hint),
     )
+    return text + hint
 
 
 def _as_paragraphs(label: object, row: "pd.Series[Any]") -> str:

@@ -12,7 +12,7 @@ from leanfit._core.table import blank_row
 from leanfit.formula.arguments import Named, aligned, columns_named, named_arguments, read_arguments
 from leanfit.formula.design import Design
 from leanfit.formula.fitting import inputs_of
-from leanfit.formula.frames import has_geometry, read_frame, select
+from leanfit.formula.frames import read_frame, select
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
 from leanfit.formula.training import RowCounts, with_offset
@@ -56,7 +56,7 @@ def call_on_rows(
         # By position, the offset follows X, and the times or the response if there are any.
         is_given = len(arguments) > (method in ("predict_survival", "score"))
         offset = state.named.get("offset") if given is None and not is_given else given
-        options |= with_offset(design, typed, _per_row(frame, table, {"offset": offset}))
+        options |= with_offset(design, typed, per_row(frame, table, {"offset": offset}))
     return getattr(state.estimator, method)(design.predictors(typed), *arguments, **options)
 
 
@@ -86,39 +86,7 @@ def score_rows(state: FormulaState, frame: Any, y: Any, extras: dict[str, Any]) 
     if y is None and inputs_of(state.estimator).response == "y":
         raise ValueError("The formula has no left side, so a score needs the response as y.")
     y = suited_response(state.estimator, y, len(design.responses))
-    return float(call_on_rows(state, "score", (y,), table, **_per_row(frame, table, extras)))
-
-
-def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> Any:
-    """Call `SpatialIFA.predict` with a site for each new row."""
-    table, coords = read_frame(frame), options.pop("coords", None)
-    is_spatial = "range" in state.estimator.posterior_
-    if coords is None and is_spatial:
-        coords = _own_coordinates(state, frame, table)
-    if coords is None and is_spatial:
-        raise ValueError(
-            "The new rows need coordinates. Pass a GeoDataFrame, or name their columns as in "
-            "coords=['x', 'y']. For the respondents themselves, call predict() with no table."
-        )
-    if coords is None and not state.design.terms:
-        raise ValueError(
-            "This model has neither coordinates nor covariates, so it can say nothing of new "
-            "rows. For the respondents themselves, call predict() with no table."
-        )
-    # One row of covariates may stand for all sites.
-    if len(table) > 1 or named_arguments({"coords": coords}):
-        coords = _per_row(frame, table, {"coords": coords}).get("coords")
-    covariates = design_matrix(state, table) if state.design.terms else None
-    if covariates is not None and options.get("covariates") is not None:
-        raise ValueError("The table gives the covariates. Leave covariates out.")
-    return state.estimator.predict(coords, **{"covariates": covariates} | options)
-
-
-def _own_coordinates(state: FormulaState, frame: Any, table: pd.DataFrame) -> Any:
-    """Return the names of the columns that gave the training sites, or else any geometry."""
-    names = state.named.get("coords")
-    is_named = names is not None and set(columns_named([names])) <= set(table.columns)
-    return frame.geometry if has_geometry(frame) and not is_named else names
+    return float(call_on_rows(state, "score", (y,), table, **per_row(frame, table, extras)))
 
 
 def _call(method: Callable[..., Any], arguments: tuple[Any, ...], X: Any, **options: Any) -> Any:
@@ -133,7 +101,8 @@ def _read_inputs(design: Design, table: pd.DataFrame) -> pd.DataFrame:
     return typed
 
 
-def _per_row(frame: Any, table: pd.DataFrame, arguments: dict[str, Any]) -> dict[str, Any]:
+def per_row(frame: Any, table: pd.DataFrame, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Read the arguments that have a value for each new row."""
     if names := columns_named(named_arguments(arguments).values()):
         refuse_gaps(gaps_in(select(table, names)), table.index, len(table), _EVERY_ROW)
     return read_arguments(frame, table, arguments)

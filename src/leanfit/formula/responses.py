@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from leanfit._core.errors import InputTypeError, listed, quoted
+from leanfit._core.estimator import Estimator
 from leanfit._core.table import has_plain_numbers
 from leanfit.formula.design import Design
 from leanfit.formula.expressions import Expression
@@ -21,25 +22,31 @@ def response_columns(responses: list[str], table: pd.DataFrame, y: Any) -> list[
     if y is None or set(columns) <= set(table.columns):
         return columns
     # Were the left side only misspelt, a dot would make the response a predictor.
-    absent = {spelling_key(name): name for name in columns if name not in table}
-    for name in table.columns.tolist():
-        if meant := absent.get(spelling_key(name)):
-            raise ValueError(
-                f"The table has no column {quoted(meant)}. Did you mean {quoted(name)}?"
-            )
+    check_spelling(columns, table)
     return []
 
 
-def read_response(design: Design, frame: pd.DataFrame, y: Any) -> Any:
+def check_spelling(columns: list[str], table: pd.DataFrame) -> None:
+    """Refuse a table that lacks one of these columns, but has another spelling of it."""
+    absent = {spelling_key(name): name for name in columns if name not in table}
+    for name in table.columns.tolist():
+        if name not in columns and (meant := absent.get(spelling_key(name))):
+            raise ValueError(
+                f"The table has no column {quoted(meant)}. Did you mean {quoted(name)}?"
+            )
+
+
+def read_response(design: Design, frame: pd.DataFrame, y: Any, are_items: bool = False) -> Any:
     """Return the left side as a Series, or as a DataFrame of several responses.
 
     A `y` takes its place, since scikit-learn passes classes recoded or in a random order.
+    Ordered categories stay so only if the responses `are_items`.
     """
     names = response_columns([each.text for each in design.responses], frame, y)
     if not names:
         return y
     table = design.read(frame, names)
-    columns = [_evaluate(each, table) for each in design.responses]
+    columns = [_evaluate(each, table, are_items) for each in design.responses]
     own = columns[0] if len(columns) == 1 else pd.concat(columns, axis=1)
     if y is None or _are_equal(own, y):
         return own
@@ -56,6 +63,8 @@ def read_response(design: Design, frame: pd.DataFrame, y: Any) -> Any:
 
 def suited_response(estimator: Any, y: Any, n_responses: int) -> Any:
     """Return the left side in the form that `estimator` takes, or say why it has none."""
+    if isinstance(estimator, Estimator) and estimator.inputs.response == "items":
+        return y
     if is_classifier(estimator):
         if n_responses > 1:
             raise ValueError(
@@ -79,7 +88,7 @@ def fits_survival(estimator: Any) -> bool:
     return any(hasattr(each, "predict_survival") for each in parts)
 
 
-def _evaluate(expression: Expression, table: pd.DataFrame) -> Values:
+def _evaluate(expression: Expression, table: pd.DataFrame, is_item: bool) -> Values:
     values = expression.evaluate(table)
     if values.ndim > 1:
         raise ValueError(f"{expression.text} has several columns, so it is no response.")
@@ -90,7 +99,8 @@ def _evaluate(expression: Expression, table: pd.DataFrame) -> Values:
         check_defined(values, np.asarray(is_defined | is_unanswered))
     if kind == "boolean":
         return values.astype("Float64").astype(float) if values.hasnans else values.astype(bool)
-    return values.astype(object).infer_objects() if kind in ("text", "ordered") else values
+    is_labelled = kind == "text" or (kind == "ordered" and not is_item)
+    return values.astype(object).infer_objects() if is_labelled else values
 
 
 def _are_equal(own: Any, y: Any) -> bool:

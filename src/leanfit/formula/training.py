@@ -106,7 +106,7 @@ class Training:
         design = design or _learn(parsed, table, _roles(parsed, named, outputs), imputed, unseen)
         typed = design.read(table, inputs)
         extras = with_offset(design, typed, {name: take(extras[name], kept) for name in extras})
-        y = read_response(design, table, take(y, kept))
+        y = read_response(design, table, take(y, kept), are_items=may_lack_answers)
         return cls(design, kept, design.predictors(typed), y, extras, counts, parsed.is_survival)
 
 

@@ -4,6 +4,7 @@ from leanfit.plot.biplots import biplot
 from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
+from leanfit.plot.items import information, item_curves, loadings
 from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
@@ -19,7 +20,10 @@ __all__ = [
     "density",
     "discriminants",
     "factor_map",
+    "information",
     "interval",
+    "item_curves",
+    "loadings",
     "losses",
     "overview",
     "pairs",

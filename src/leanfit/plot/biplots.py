@@ -14,6 +14,7 @@ from leanfit.plot.classes import draw_centroids, draw_rows
 from leanfit.plot.coordinates import Coordinates
 from leanfit.plot.formulas import of_rows
 from leanfit.plot.labels import POINTS, literals, margin_for, spread_out
+from leanfit.plot.omissions import note_omissions
 from leanfit.plot.style import INK, class_legend, one_axes
 
 _ARROW = {"arrowstyle": "-|>", "color": INK, "linewidth": 1, "shrinkA": 0, "shrinkB": 0}
@@ -56,6 +57,7 @@ def biplot(
     else:
         class_legend(ax, model.classes_)
         _draw_plane(ax, coordinates, arrows, names)
+    note_omissions(ax, len(arrows), int(np.count_nonzero(lengths)), "variables", "n_arrows")
     return ax
 
 

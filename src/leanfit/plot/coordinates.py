@@ -12,6 +12,7 @@ from leanfit._core.options import check_count
 from leanfit.discriminant import LDA
 from leanfit.plot.classes import draw_centroids, draw_histograms, draw_rows, read_rows
 from leanfit.plot.formulas import of_rows
+from leanfit.plot.omissions import note_omissions
 from leanfit.plot.style import axes_grid, class_legend, one_axes
 
 _MOST_PAIRED = 5
@@ -116,4 +117,5 @@ def pairs(
             axes.sharex(grid[0, column])
         axes.label_outer()
     class_legend(grid[0, -1], model.classes_)
+    note_omissions(grid[0, -1], count, available, "discriminants", "n_components")
     return grid

@@ -15,6 +15,7 @@ from leanfit._core.options import check_count
 from leanfit._core.table import column_names
 from leanfit.plot.formulas import of_model
 from leanfit.plot.labels import POINTS, literal, literals, margin_for, spread_out
+from leanfit.plot.omissions import note_omissions
 from leanfit.plot.style import INK, MUTED, colour, dashes, marker, one_axes
 
 _MOST_MUTED_LINES = 2000
@@ -121,6 +122,7 @@ def annealing_trace(model: Any, *, highlight: Any = None, ax: Axes | None = None
     counter.set(ylim=(0, None), ylabel="features in the model (dotted)")
     counter.spines["top"].set_visible(False)
     _draw_effects(ax, steps, trace.effects[:, shown].toarray(), names[chosen], marker="")
+    note_omissions(ax, len(shown), len(np.union1d(chosen, peaks.nonzero())), "features")
     return ax
 
 

@@ -67,6 +67,11 @@ def axes_grid(ax: Any, shape: tuple[int, int], size: tuple[float, float]) -> Arr
     return grid.reshape(shape)
 
 
+def is_ours(figure: Any) -> bool:
+    """Tell whether we made a figure, and so may change it."""
+    return bool(figure.get_gid() == _OURS)
+
+
 def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
     """Put the key to the classes beside `ax`."""
     handles = [
@@ -78,14 +83,13 @@ def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
 def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
     """Put a key beside `ax`, and widen the figure for it if we made it."""
     figure: Any = ax.figure
-    is_ours = figure.get_gid() == _OURS
     look: dict[str, Any] = {
         "frameon": False,
         "fontsize": "small",
         "ncols": -(-len(labels) // _LEGEND_ROWS),
     }
     blanks = ["label"] * len(labels)
-    if is_ours and len(figure.axes) > 1:
+    if is_ours(figure) and len(figure.axes) > 1:
         # The key of a grid may be taller than one panel.
         legend = figure.legend(handles, blanks, loc="outside right upper", **look)
     else:
@@ -95,5 +99,5 @@ def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
     # Set afterwards, because Matplotlib drops labels that start with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
-    if is_ours:
+    if is_ours(figure):
         figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)

@@ -12,10 +12,11 @@ from leanfit._core.arrays import Bools, Floats
 from leanfit._core.options import make_generator
 from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model.options import FactorStructure, SpatialOptions
-from leanfit.spatial.model.specification import FactorModel, linked_factors, specify
+from leanfit.spatial.model.specification import linked_factors, specify
 from leanfit.spatial.results.autocorrelation import find_patterns
 from leanfit.spatial.results.convergence import convergence_warning
 from leanfit.spatial.results.identification import identify
+from leanfit.spatial.results.orientation import Orientation
 from leanfit.spatial.results.posterior import Posterior
 from leanfit.spatial.results.prediction import PredictionOptions
 from leanfit.spatial.results.summary import describe_blocks
@@ -50,32 +51,30 @@ def fit_survey(
     survey: Survey,
     structure: FactorStructure,
     options: SpatialOptions,
+    orientation: Orientation,
     initial: Any,
     rng: Generator,
 ) -> SpatialState:
     """Specify the model, choose initial values, sample until converged, and identify the draws."""
     options.check_memory(survey, structure)
     model, scales = specify(survey, structure, options), survey.covariates.scales
+    orientation = orientation.for_model(model)
     given = read_initial(initial, model, structure.labels, scales)
     if structure.shares_processes:
         from_pilot, signs = _run_pilot(survey, structure, options, rng)
         model.means.scale_signed(signs)
         given = from_pilot | given
+
+    def identified(draws: Draws, factors: Floats) -> Posterior:
+        identify(draws, model, orientation, factors)
+        return Posterior.of(draws, model, structure.labels, scales, orientation.rotation)
+
     for draws in sample(model, given, options, rng):
-        if options.n_draws or _has_converged(
-            _identified(draws.without_latent(), model, structure, scales)
-        ):
+        if options.n_draws or _has_converged(identified(draws.without_latent(), draws.factors)):
             break
-    posterior = _identified(draws, model, structure, scales)
+    posterior = identified(draws, draws.factors)
     prediction = PredictionOptions.of(structure.residual_sds, options.vecchia, rng)
     return SpatialState(posterior, survey, prediction)
-
-
-def _identified(
-    draws: Draws, model: FactorModel, structure: FactorStructure, scales: Floats
-) -> Posterior:
-    identify(draws, model)
-    return Posterior.of(draws, model, structure.labels, scales)
 
 
 def _has_converged(posterior: Posterior) -> bool:
@@ -100,7 +99,7 @@ def _run_pilot(
     model = specify(survey, apart, replace(options, priors=priors))
     short = replace(options, n_chains=1, n_warmup=150, n_draws=100, thin=1, n_jobs=1)
     [draws] = sample(model, {}, short, rng)
-    identify(draws, model)
+    identify(draws, model, Orientation("varimax" if model.is_exploratory else None), draws.factors)
     # A prior on the loadings and prior means on a factor together fix its sign.
     is_fixed = model.is_anchored & (options.priors.loadings is not None)
     signs = _agreeing_signs(draws.processes[0].mean(axis=0), structure, is_fixed)

@@ -18,7 +18,7 @@ _OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "Normal": ("leanfit.spatial", ("mean", "sd")),
     "Priors": (
         "leanfit.spatial",
-        ("easiness", "discrimination", "effects", "loadings", "range", "correlation"),
+        ("easiness", "gaps", "discrimination", "effects", "loadings", "range", "correlation"),
     ),
     "Permutation": ("leanfit.symmetry", ("image",)),
     "GroupKFold": ("sklearn.model_selection", _SHUFFLED),

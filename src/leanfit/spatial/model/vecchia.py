@@ -72,10 +72,11 @@ def tabulate(
     covered: Floats,
     options: VecchiaOptions,
     n_jobs: int | None,
-    first: int = 0,
+    neighbours: Ints | None = None,
 ) -> VecchiaTable:
-    """Tabulate the rows of U from `first` on, over the span of the log ranges `covered`."""
-    neighbours = nearest_earlier(locations.points, options.n_neighbors, first)
+    """Tabulate U, or rows with these `neighbours`, over the span of the log ranges `covered`."""
+    if neighbours is None:
+        neighbours = nearest_earlier(locations.points, options.n_neighbors)
     limits = np.log([options.shortest * locations.gaps.min(), options.longest * locations.extent])
     low, high = np.clip([covered.min(), covered.max()], *limits)
     log_ranges = low + options.spacing * np.arange(-1, (high - low) // options.spacing + 3)

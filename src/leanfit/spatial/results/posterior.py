@@ -28,12 +28,15 @@ class Posterior:
     draws: xr.Dataset
     sample_stats: xr.Dataset
     estimated: Mapping[str, Bools]
-    is_exploratory: bool
+    rotation: str | None
 
     @classmethod
-    def of(cls, draws: Draws, model: FactorModel, labels: Labels, scales: Floats) -> Self:
+    def of(
+        cls, draws: Draws, model: FactorModel, labels: Labels, scales: Floats, rotation: str | None
+    ) -> Self:
         """Label identified draws, with the effects in the covariates' own units."""
-        blocks, masks = _reported_blocks(draws, model, scales), _estimated_entries(model)
+        masks = _estimated_entries(model, rotation)
+        blocks = _reported_blocks(draws, model, scales, masks["correlation"])
         variables = {
             name: (SAMPLE + AXES[name], each) for name, each in blocks.items() if each.size
         }
@@ -52,7 +55,12 @@ class Posterior:
         if "thresholds" not in variables:
             del named["threshold"]
         dataset = xr.Dataset(variables, counts | named)
-        return cls(dataset, xr.Dataset(stats, counts), estimated, model.is_exploratory)
+        return cls(dataset, xr.Dataset(stats, counts), estimated, rotation)
+
+    @property
+    def is_exploratory(self) -> bool:
+        """Whether the factors were free to rotate. `rotation` names the criterion that did so."""
+        return self.rotation is not None
 
     def thresholds(self) -> xr.DataArray:
         """Return the (chain, draw, item, threshold) draws, also if all items are binary."""
@@ -89,9 +97,11 @@ class Posterior:
         return names, np.moveaxis(array.to_numpy(), (0, 1), (-2, -1))[mask]
 
 
-def _reported_blocks(draws: Draws, model: FactorModel, scales: Floats) -> dict[str, Floats]:
+def _reported_blocks(
+    draws: Draws, model: FactorModel, scales: Floats, is_correlated: Bools
+) -> dict[str, Floats]:
     """Return the draws of each block in `AXES`, in the user's units."""
-    parameters, is_free = draws.parameters, model.free.cholesky + model.free.cholesky.T
+    parameters, is_free = draws.parameters, is_correlated | is_correlated.T
     root = parameters.cholesky / np.linalg.norm(parameters.cholesky, axis=-1, keepdims=True)
     cuts = thresholds(parameters.easiness, parameters.log_gaps, model.n_levels)
     derived = {
@@ -105,12 +115,13 @@ def _reported_blocks(draws: Draws, model: FactorModel, scales: Floats) -> dict[s
     return {name: derived[name] if name in derived else parameters.block(name) for name in AXES}
 
 
-def _estimated_entries(model: FactorModel) -> dict[str, Bools]:
+def _estimated_entries(model: FactorModel, rotation: str | None) -> dict[str, Bools]:
     counts = model.n_levels[:, None] - 1
     derived = {
         "thresholds": (np.arange(counts.max()) < counts) & (counts > 1),
         # Rotation fills the matrix.
         "loadings": (model.free.loadings > 0) | model.is_exploratory,
+        "correlation": np.tri(len(model.residual_sds), k=-1, dtype=bool) & (rotation != "varimax"),
         "theta": model.free.residuals.T > 0,
     }
     return {name: derived[name] if name in derived else model.free.block(name) > 0 for name in AXES}

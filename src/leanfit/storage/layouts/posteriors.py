@@ -27,7 +27,7 @@ def describe(estimator: Any) -> dict[str, Any]:
         "posterior": _describe_dataset(posterior.draws),
         "sample_stats": _describe_dataset(posterior.sample_stats),
         "estimated": dict(posterior.estimated),
-        "is_exploratory": posterior.is_exploratory,
+        "rotation": posterior.rotation,
         "answers": {
             "codes": survey.answers,
             "levels": [list(each.labels) for each in survey.levels],
@@ -65,7 +65,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     needed = {*state["estimated"], "correlation", *(["field"] if state["locations"] else [])}
     if absent := needed - set(draws):
         raise ValueError(f"the draws of {min(absent)} are missing")
-    posterior = Posterior(draws, stats, state["estimated"], state["is_exploratory"])
+    posterior = Posterior(draws, stats, state["estimated"], state["rotation"])
     saved = state["vecchia"]
     vecchia = VecchiaOptions(
         saved["n_neighbors"], saved["covariance"], saved["spacing"], *saved["range_limits"]
@@ -131,6 +131,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     return state | {
         "answers": state["answers"] | binary,
         "locations": state["locations"] and state["locations"] | {"resolution": 1e-7},
+        "rotation": "varimax" if state["is_exploratory"] else None,
         "values_per_batch": 2**17,
         "vecchia": {
             "n_neighbors": max(state["n_neighbors"], 20),
