@@ -110,7 +110,7 @@ class Training:
         extras = with_offset(design, typed, {name: take(extras[name], kept) for name in extras})
         if design.strata:
             extras = {"strata": stratum_labels(design.strata, typed)} | extras
-        y = read_response(design, table, take(y, kept))
+        y = read_response(design, table, take(y, kept), are_items=may_lack_answers)
         return cls(design, kept, design.predictors(typed), y, extras, counts, parsed.is_survival)
 
 

@@ -5,6 +5,7 @@ from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
 from leanfit.plot.forest import forest
+from leanfit.plot.items import information, item_curves, loadings
 from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
@@ -22,7 +23,10 @@ __all__ = [
     "discriminants",
     "factor_map",
     "forest",
+    "information",
     "interval",
+    "item_curves",
+    "loadings",
     "losses",
     "overview",
     "pairs",

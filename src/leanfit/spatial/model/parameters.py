@@ -39,6 +39,7 @@ class Parameters(NamedTuple):
     processes: Annotated[Floats, "process", "location"]
     residuals: Annotated[Floats, "factor", "respondent"]
     items: Annotated[Floats, "item", "coefficient"]
+    log_gaps: Annotated[Floats, "item", "gap"]
     effects: Annotated[Floats, "factor", "covariate"]
     loadings: Annotated[Floats, "factor", "process"]
     log_ranges: Annotated[Floats, "process"]
@@ -48,20 +49,28 @@ class Parameters(NamedTuple):
     def zeros(cls, sizes: Mapping[str, int]) -> Self:
         """Allocate a vector, given the size of each axis."""
         hints = list(cls.__annotations__.values())[1:]
-        return cls._allocate([tuple(sizes[axis] for axis in hint.__metadata__) for hint in hints])
+        return cls._filled([tuple(sizes[axis] for axis in hint.__metadata__) for hint in hints])
 
     @classmethod
-    def _allocate(cls, shapes: Sequence[tuple[int, ...]], lead: tuple[int, ...] = ()) -> Self:
+    def _filled(
+        cls, shapes: Sequence[tuple[int, ...]], lead: tuple[int, ...] = (), values: Any = 0.0
+    ) -> Self:
         ends = [0, *accumulate(map(math.prod, shapes))]
-        flat = np.zeros((*lead, ends[-1]))
+        flat = np.full((*lead, ends[-1]), values, np.float64)
         blocks = zip(pairwise(ends), shapes, strict=True)
         return cls(flat, *(flat[..., i:j].reshape(lead + shape) for (i, j), shape in blocks))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled one by one, the blocks would no longer be views of `flat`.
+        return self._filled, (self._shapes, self.flat.shape[:-1], self.flat)
+
+    @property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        return [block.shape[self.flat.ndim - 1 :] for block in self[1:]]
+
     def full(self, values: Floats | float) -> Self:
         """Return a new vector with this layout, filled with `values`."""
-        new = self._allocate([block.shape for block in self[1:]])
-        new.flat[:] = values
-        return new
+        return self._filled(self._shapes, self.flat.shape[:-1], values)
 
     def copy(self) -> Self:
         """Return the same values in new memory."""
@@ -70,11 +79,12 @@ class Parameters(NamedTuple):
     def global_draws(self, n_chains: int, n_draws: int) -> Self:
         """Allocate draws of the global parameters. The latent blocks are left empty."""
         shapes = [(0,)] * _N_LATENT_BLOCKS + [block.shape for block in self[1 + _N_LATENT_BLOCKS :]]
-        return self._allocate(shapes, (n_chains, n_draws))
+        return self._filled(shapes, (n_chains, n_draws))
 
     def block(self, name: str) -> Floats:
-        """Return the view that holds one of the blocks in `AXES`."""
-        return getattr(self, {"range": "log_ranges", "correlation": "cholesky"}.get(name, name))
+        """Return the view that holds a block, by the name that users know."""
+        fields = {"gaps": "log_gaps", "range": "log_ranges", "correlation": "cholesky"}
+        return getattr(self, fields.get(name, name))
 
     @property
     def easiness(self) -> Floats:
@@ -105,6 +115,7 @@ class Parameters(NamedTuple):
 # The blocks that users can name, in the order of the summary.
 AXES = {
     "easiness": ("item",),
+    "thresholds": ("item", "threshold"),
     "discrimination": ("item", "factor"),
     "effects": ("factor", "covariate"),
     "loadings": ("factor", "process"),
@@ -112,7 +123,14 @@ AXES = {
     "correlation": ("factor", "other_factor"),
     "theta": ("respondent", "factor"),
 }
-_LETTERS = dict(zip(("c", "A", "B", "T", "phi", "Corr"), AXES, strict=False))
+_LETTERS = {
+    "c": "easiness",
+    "A": "discrimination",
+    "B": "effects",
+    "T": "loadings",
+    "phi": "range",
+    "Corr": "correlation",
+}
 
 
 def block_named(option: str, name: object) -> str:
