@@ -28,7 +28,7 @@ def points(ax):
 
 
 def test_a_formula_has_levels_under_their_term_and_the_summarys_numbers():
-    model = Formula(FSAClassifier(3), "ill ~ dose + site").fit(TABLE)
+    model = Formula(FSAClassifier("all"), "ill ~ dose + site").fit(TABLE)
     ax = plot.forest(model, level=0.9, labels={"dose": "Dose ($)"})
     table, (headings, *lines) = model.summary(0.9)["features"], written(ax)
     assert headings == ["Odds ratio", "90% CI", "p"]
@@ -46,7 +46,7 @@ def test_a_formula_has_levels_under_their_term_and_the_summarys_numbers():
 
 
 def test_per_sd_rescales_numbers_and_not_levels():
-    model = Formula(FSAClassifier(3), "ill ~ dose + site").fit(TABLE)
+    model = Formula(FSAClassifier("all"), "ill ~ dose + site").fit(TABLE)
     units = [TABLE["dose"].std(ddof=0), 1, 1]
     assert_allclose(np.log(points(plot.forest(model, per_sd=True))), model.coef_[0] * units)
 
@@ -86,3 +86,20 @@ def test_what_cannot_be_drawn_is_refused():
         plot.forest(FSAClassifier(0).fit(X, y))
     with pytest.raises(ValueError, match="labels has 'does', but the plot's are 'dose', 'noise'"):
         plot.forest(FSAClassifier(2).fit(X, y), labels={"does": "Dose"})
+
+
+def test_a_spline_has_one_line_with_the_test_of_the_whole_term():
+    model = Formula(FSAClassifier("all"), "ill ~ ns(noise, 3) + dose").fit(TABLE)
+    ax, p_value = plot.forest(model), model.summary()["terms"]["p_value"].iloc[0]
+    _, (name, word, written_p), _ = written(ax)
+    assert (name, word) == ("ns(noise, 3)", "curve")
+    assert float(written_p) == pytest.approx(p_value, abs=0.005)
+    assert_allclose(np.log(points(ax)), model.coef_[0, -1:])
+
+
+def test_an_arrays_columns_stand_under_their_term():
+    columns = pd.get_dummies(TABLE["site"], dtype=float).assign(a=TABLE["dose"])[["b", "a", "c"]]
+    model = FSAClassifier("all", terms=["site", "dose", "site"]).fit(columns, y)
+    ax = plot.forest(model, per_sd=True)
+    assert [line[0] for line in written(ax)[1:]] == ["site", "b", "c", "a"]
+    assert_allclose(np.log(points(ax)), model.coef_[0, [0, 2, 1]] * [1, 1, X["dose"].std(ddof=0)])

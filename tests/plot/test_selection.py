@@ -9,7 +9,7 @@ from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
-from leanfit import FSACV, FSARegressor, fsa_path, plot
+from leanfit import FSACV, FSARegressor, fsa_path, plot, stability
 from leanfit.annealing import margin_loss, schedule
 from leanfit.datasets import make_sparse
 
@@ -71,3 +71,44 @@ def test_schedules_and_losses_are_drawn_as_computed():
 def test_the_wrong_model_is_refused(draw, message):
     with pytest.raises(ValueError, match=message):
         draw(FSARegressor(2).fit(X, DATA.y))
+
+
+PAIRS = [f"pair {number // 2}" for number in range(40)]
+
+
+def test_a_path_ends_at_its_largest_size_and_marks_the_chosen_one():
+    search = FSACV(FSARegressor(), k=[11, 4], ridge=0, terms=PAIRS).fit(DATA.X[:, :40], DATA.y)
+    ax = plot.path(search)
+    assert ax.get_xticks().tolist() == [0, 1, 2, 5, 11]
+    assert ax.spines["bottom"].get_bounds()[1] == 11
+    assert ax.lines[-1].get_xdata()[0] == len(search.selected_terms_) == 4
+    assert ax.get_xlabel() == plot.cv(search).get_xlabel() == "terms in the model (k)"
+
+
+@pytest.mark.parametrize("solver", ["swap", "gradient"])
+def test_a_trace_follows_and_counts_terms(solver):
+    model = FSARegressor(4, terms=PAIRS, solver=solver, keep_trace=True).fit(DATA.X[:, :40], DATA.y)
+    ax = plot.annealing_trace(model, highlight="pair 4")
+    [line], [counts] = ax.lines, ax.figure.axes[1].lines
+    assert_allclose(line.get_ydata(), np.hypot(*model.trace_.effects.toarray()[:, 8:10].T))
+    assert_array_equal(counts.get_ydata(), model.trace_.counts / 2)
+    labels = [text.get_text() for text in plot.annealing_trace(model).texts]
+    assert labels == model.selected_terms_.tolist()
+
+
+def test_stability_has_a_bar_for_each_frequency_and_marks_the_included():
+    result = stability(FSARegressor(7, include=["$500^$"]), X, DATA.y, n_pairs=5)
+    ax = plot.stability(result, threshold=0.7, n_terms=8)
+    ax.figure.canvas.draw()
+    names = np.array([text.get_text().replace("\\", "") for text in ax.get_yticklabels()])
+    bars = [bar for container in ax.containers for bar in container]
+    places = [round(bar.get_center()[1]) for bar in bars]
+    assert_allclose([bar.get_width() for bar in bars], result.frequency[names[places]])
+    assert [names[at] for at, bar in zip(places, bars, strict=True) if bar.get_hatch()] == [
+        "$500^$"
+    ]
+    assert 1 + len(ax.containers[1]) == len(result.selected(0.7))
+    assert ax.lines[0].get_xdata()[0] == 0.7
+    assert "992 more not drawn" in ax.get_xlabel()
+    with pytest.raises(TypeError, match=r"a result of leanfit\.stability"):
+        plot.stability(result.frequency)

@@ -73,7 +73,7 @@ def _add_fit(fit: Any) -> None:
         metavar="OPTION=VALUE",
         help="an option of the model, such as shrinkage=0.2; may be repeated. The fsa models "
         "choose k by cross-validation, among a list such as k=5,10,20 or their own, unless it is "
-        "set to one number",
+        "set to one number or to all. include and exclude take terms, such as 'age,ns(dose, 3)'",
     )
     fit.add_argument(
         "--unseen",

@@ -16,6 +16,8 @@ def run(options: Namespace) -> None:
     """Write a saved model in the format that the output's suffix names."""
     check_output(options.output, options.model)
     suffix, model = Path(options.output).suffix.lower(), load(options.model)
+    if isinstance(model, Formula) and hasattr(model, "compact"):
+        model = model.compact()
     if suffix == ".pl":
         to_prolog(model, options.output, options.functor or "classifier", options.rule)
     elif suffix != ".onnx":

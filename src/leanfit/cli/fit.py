@@ -1,14 +1,13 @@
 """`leanfit fit`."""
 
 import ast
-import io
+import re
 import warnings
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from sklearn.base import is_classifier
 
 import leanfit
@@ -19,6 +18,7 @@ from leanfit.cli.outputs import check_output
 from leanfit.cli.training import read_training
 
 _PICTURE_FORMATS = ("png", "svg", "pdf")
+_PIECES = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|.""", re.DOTALL)
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -34,7 +34,12 @@ def run(options: Namespace) -> None:
     _warn_of_lone_rows(model.fit(frame, **extras))
     if options.na:
         _record_missing_spellings(model, options.na)
-    picture = options.plot and _picture(model, frame, picture_format)
+    picture = None
+    if options.plot:
+        # Matplotlib takes long to import.
+        from leanfit.cli import pictures
+
+        picture = pictures.picture(model, frame, extras, picture_format)
     leanfit.save(model, options.output)
     if picture:
         with replacing(options.plot) as stream:
@@ -50,11 +55,23 @@ def _setting(text: str) -> tuple[str, Any]:
     if name == "permutation" and not value.startswith("["):
         return name, value
     if name in ("include", "exclude") and not value.startswith("["):
-        return name, [part.strip() for part in value.split(",")]
+        return name, _names(value)
     try:
         return name, ast.literal_eval(value)
     except (SyntaxError, TypeError, ValueError):
         return name, _WORDS.get(value.lower(), value)
+
+
+def _names(text: str) -> list[str]:
+    """Split at the commas that are outside brackets and quotes, as that of ns(age, 3) is not."""
+    names, depth = [""], 0
+    for piece in _PIECES.findall(text):
+        depth += (piece in ("(", "[")) - (piece in (")", "]"))
+        if piece == "," and depth <= 0:
+            names.append("")
+        else:
+            names[-1] += piece
+    return [re.sub(r"^`([^`]*)`$", r"\1", name.strip()) for name in names]
 
 
 def _estimator(options: Namespace) -> Any:
@@ -73,7 +90,7 @@ def _estimator(options: Namespace) -> Any:
     if k == "auto" or any(isinstance(each, list | tuple) for each in (k, ridge)):
         return _cross_validated(estimator, settings, options)
     _refuse_cross_validation(options, f"--set k={k} leaves nothing to choose.")
-    return estimator.set_params(**{"keep_trace": bool(options.plot)} | settings)
+    return estimator.set_params(**settings)
 
 
 def _cross_validated(estimator: Any, settings: dict[str, Any], options: Namespace) -> Any:
@@ -113,24 +130,3 @@ def _picture_format(options: Namespace) -> str:
     if suffix not in _PICTURE_FORMATS:
         raise ValueError(f"--plot must end in .png, .svg or .pdf; got {options.plot}.")
     return suffix
-
-
-def _picture(model: Any, frame: pd.DataFrame, picture_format: str) -> bytes:
-    import matplotlib
-
-    matplotlib.use("Agg")
-    plot, estimator = leanfit.plot, model.estimator_
-    axes: Any
-    if hasattr(estimator, "scalings_"):
-        axes = plot.biplot(model, frame)
-    elif hasattr(estimator, "cv_results_"):
-        axes = plot.cv(model)
-    elif hasattr(estimator, "selected_"):
-        axes = plot.annealing_trace(model)
-    elif estimator.n_features_in_ == 2:
-        axes = plot.boundaries(model, frame)
-    else:
-        axes = plot.covariance(model)[0, 0]
-    stream = io.BytesIO()
-    axes.figure.savefig(stream, format=picture_format, dpi=150)
-    return stream.getvalue()

@@ -1,6 +1,5 @@
 """`leanfit score`."""
 
-import copy
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -28,6 +27,7 @@ from leanfit.cli.saved import (
     warn_of_rows,
 )
 from leanfit.cli.training import check_not_negative, report_missing_labels
+from leanfit.formula.responses import read_response
 
 _REMEDIES = {"raise": "Fill them in, or pass --missing drop to score the others.", "drop": None}
 _BASE_RATE = "The base rate gives every row the classes' shares in this table."
@@ -115,8 +115,7 @@ def _target_use(model: Any, name: str) -> Use:
 
 def _response(model: Any, frame: pd.DataFrame, targets: list[str]) -> Any:
     if _own_targets(model):
-        # The subset chose the rows to fit, and has no say in which are scored.
-        return copy.copy(model).set_params(subset=None).training_rows(frame).y
+        return read_response(model.fitted_state().design, frame, None)
     return frame[targets].squeeze(axis=1)
 
 

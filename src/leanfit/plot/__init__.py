@@ -4,7 +4,9 @@ from leanfit.plot.biplots import biplot
 from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
+from leanfit.plot.effects import effects
 from leanfit.plot.forest import forest
+from leanfit.plot.frequencies import stability
 from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
 from leanfit.plot.regions import boundaries
@@ -20,6 +22,7 @@ __all__ = [
     "cv",
     "density",
     "discriminants",
+    "effects",
     "factor_map",
     "forest",
     "interval",
@@ -30,6 +33,7 @@ __all__ = [
     "permutations",
     "reliability",
     "schedule",
+    "stability",
     "survival",
     "trace",
 ]

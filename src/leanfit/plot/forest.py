@@ -9,15 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from leanfit._core.arrays import Array, Ints
-from leanfit._core.errors import InputTypeError, listed
-from leanfit._core.estimator import predictor_of
+from leanfit._core.errors import listed
 from leanfit._core.options import check_count, check_flag
-from leanfit.annealing.base import FSAEstimator
-from leanfit.annealing.intervals import has_intervals, wald_tables
-from leanfit.annealing.state import SelectionState, Solution, overall
+from leanfit.annealing.intervals import has_intervals, term_tests, wald_tables
+from leanfit.annealing.state import SelectionState, overall
 from leanfit.annealing.summary import names_at, why_no_intervals
 from leanfit.formula import Formula
 from leanfit.plot.labels import literal, literals
+from leanfit.plot.measures import compared_classes, curved_terms, selection_model
 from leanfit.plot.style import INK, MUTED, one_axes
 
 _POINTS, _INDENT, _GAP = 9, 10, 14
@@ -28,7 +27,7 @@ _WIDTH, _LINE_HEIGHT, _MARGINS = 8.0, 0.25, 1.1
 _DRAWN_RATIOS = 1e-50, 1e50
 _SMALLEST_P, _MOST_DECIMALS = 0.001, 8
 _ESTIMATES = ["coefficient", "lower", "upper"]
-_REFERENCE = "reference"
+_REFERENCE, _CURVE = "reference", "curve"
 
 
 class _Line(NamedTuple):
@@ -52,30 +51,27 @@ def forest(
 ) -> Axes:
     """Plot each feature's odds, rate or hazard ratio, or else its coefficient, with its interval.
 
-    A formula's columns stand under their term, and a factor shows its reference level. Where no
-    interval is valid, as after selection, the plot has none and says why.
+    Columns stand under their term. In a formula, a factor shows its reference level, and a spline
+    or a polynomial has one line with the p-value of the whole term, since its single coefficients
+    mean nothing. Where no interval is valid, as after selection, the plot has none and says why.
 
     Parameters
     ----------
     model : FSARegressor, FSAClassifier, FSACox or FSACV, fitted, or a Formula of one
     level : float, default 0.95
     per_sd : bool, default False
-        Give the effect of a column's standard deviation, and not of its unit. In a formula this
-        applies to the terms that are one numeric column.
+        Give the effect of a column's standard deviation, and not of its unit. This applies to the
+        terms that are one numeric column.
     labels : mapping, optional
         Other text for some of the plot's labels, such as ``{"lwt": "Weight (lb)"}``.
     n_terms : int, default 40
         Of more terms, only those with the largest effects are drawn.
     ax : Axes, optional
     """
-    estimator = predictor_of(model)
-    if not isinstance(estimator, FSAEstimator):
-        raise InputTypeError(f"forest needs a fitted FSA model or FSACV; got {model!r}.")
+    estimator = selection_model("forest", model)
     state, names = estimator.fitted_state(), names_at(estimator, estimator.selected_)
-    if not len(names):
-        raise ValueError("This model has no features, so there is nothing to draw.")
-    terms = _terms(model, state.solution.selected, names)
-    shown = _strongest(terms, state.solution, check_count("n_terms", n_terms))
+    terms = _formula_terms(model, names) if isinstance(model, Formula) else _terms(state, names)
+    shown = _strongest(terms, state, check_count("n_terms", n_terms))
     lines = pd.DataFrame([line for term in shown for line in term])
     rows = _with_numbers(
         lines, state, wald_tables(state, names, level), check_flag("per_sd", per_sd)
@@ -87,22 +83,39 @@ def forest(
     _write_labels(ax, rows)
     _write_columns(ax, _columns(rows, state, level))
     caption = _caption(state, per_sd)
+    if (rows["word"] == _CURVE).any():
+        caption += "\nA curve has no single number; plot.effects draws it."
     if len(shown) < len(terms):
         caption += f"\nThe {len(shown)} largest effects of {len(terms):,} terms."
     ax.set_xlabel(caption, fontsize=_POINTS)
     return ax
 
 
-def _terms(model: Any, selected: Ints, names: Array) -> list[list[_Line]]:
+def _terms(state: SelectionState, names: Array) -> list[list[_Line]]:
+    """Return the lines of each selected term of a model that was fitted to an array."""
+    owners, terms = _term_places(state), []
+    for place, term in enumerate(state.solution.terms):
+        first, *others = np.flatnonzero(owners == place).tolist()
+        if state.terms and others:
+            columns = [_Line(str(names[at]), 1, at) for at in (first, *others)]
+            terms.append([_Line(str(state.terms.names[term])), *columns])
+        else:
+            terms.append([_Line(str(names[first]), at=first, is_numeric=True)])
+    return terms
+
+
+def _formula_terms(model: Formula, names: Array) -> list[list[_Line]]:
     """Return the lines of each term that has a selected column."""
-    if not isinstance(model, Formula):
-        return [[_Line(str(name), at=at, is_numeric=True)] for at, name in enumerate(names)]
+    selected, curved = model.predictor().selected_, curved_terms(model)
     design = model.fitted_state().design
     owners, references = design.column_terms[selected], design.reference_levels
     factors = {each.name for each in design.variables.values() if each.levels}
     terms = []
     for term in np.unique(owners):
         name, places = design.term_names[term], np.flatnonzero(owners == term).tolist()
+        if name in curved:
+            terms.append([_Line(name, at=places[0], word=_CURVE)])
+            continue
         if names[places[0]] == name:
             terms.append([_Line(name, at=places[0], is_numeric=name not in factors)])
             continue
@@ -114,10 +127,16 @@ def _terms(model: Any, selected: Ints, names: Array) -> list[list[_Line]]:
     return terms
 
 
-def _strongest(terms: list[list[_Line]], solution: Solution, count: int) -> list[list[_Line]]:
-    effects = np.abs(overall(solution.effects))
-    sizes = np.array([max(effects[line.at] for line in term if line.at >= 0) for term in terms])
-    return [terms[at] for at in np.sort(np.argsort(-sizes, kind="stable")[:count])]
+def _strongest(terms: list[list[_Line]], state: SelectionState, count: int) -> list[list[_Line]]:
+    sizes = np.abs(state.solution.term_effects)[_term_places(state)]
+    largest = np.array([max(sizes[line.at] for line in term if line.at >= 0) for term in terms])
+    return [terms[at] for at in np.sort(np.argsort(-largest, kind="stable")[:count])]
+
+
+def _term_places(state: SelectionState) -> Ints:
+    """Return for each selected column the place of its term among the selected terms."""
+    selected, terms = state.solution.selected, state.terms
+    return state.solution.terms.searchsorted(terms.of_column[selected] if terms else selected)
 
 
 def _with_numbers(
@@ -128,11 +147,16 @@ def _with_numbers(
     coefs, effects = overall(solution.coefs), overall(solution.effects)
     deviations = np.divide(effects, coefs, np.ones(len(coefs)), where=coefs != 0)
     units = np.where(lines["is_numeric"] & per_sd, deviations[places], 1)
-    is_aliased = np.isin(solution.selected, solution.aliased)[places] & (places >= 0)
+    is_curve = (lines["word"] == _CURVE).to_numpy()
+    is_aliased = np.isin(solution.selected, solution.aliased)[places] & (places >= 0) & ~is_curve
     lines, parts = lines.assign(word=lines["word"].mask(is_aliased, "aliased")), []
     for output, table in tables.items():
         numbers = table.iloc[1:].reset_index(drop=True).reindex(columns=[*_ESTIMATES, "p_value"])
-        numbers = numbers.reindex(np.where(is_aliased, -1, places)).set_axis(lines.index)
+        numbers = numbers.reindex(np.where(is_aliased | is_curve, -1, places)).set_axis(lines.index)
+        # With several outputs, a term's test is of them all, and so belongs on no one line.
+        if is_curve.any() and has_intervals(state) and state.terms and len(tables) == 1:
+            tests = term_tests(state, state.terms)["p_value"].to_numpy()
+            numbers.loc[is_curve, "p_value"] = tests[_term_places(state)[places[is_curve]]]
         numbers[_ESTIMATES] = numbers[_ESTIMATES].mul(units, axis=0)
         if len(tables) > 1:
             parts.append(pd.DataFrame([_Line(output, depth=-1)]))
@@ -160,10 +184,7 @@ def _measure(state: SelectionState) -> str:
 
 
 def _caption(state: SelectionState, per_sd: bool) -> str:
-    caption = _measure(state)
-    if state.family.task != "regression" and state.labels is not None and len(state.labels) == 2:
-        first, second = literals(state.labels)
-        caption += f" of {second} against {first}"
+    caption = _measure(state) + compared_classes(state)
     caption += ", per standard deviation" * per_sd + " (log scale)" * bool(state.family.ratio)
     if has_intervals(state):
         return caption
