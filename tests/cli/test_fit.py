@@ -22,7 +22,7 @@ def frame(leanfit):
 
 def assert_same_search(expected):
     model = library.load("m")
-    assert model.feature_names_in_.tolist() == list("abcd")
+    assert model.estimator_.feature_names_in_.tolist() == list("abcd")
     assert_allclose(model.cv_results_, expected.cv_results_)
     assert_allclose(model.coef_, expected.coef_)
 
@@ -80,7 +80,7 @@ def test_a_model_remembers_the_number_that_stands_for_missing(leanfit, kind):
 
 def test_predict_counts_what_it_imputed_and_reads_a_blank_level(leanfit):
     frame = pd.DataFrame({"x": np.arange(12.0) ** 2, "g": ["a", "b", ""] * 4, "y": [1.0, 2, 9] * 4})
-    model = library.Formula(library.FSARegressor(3), "y ~ .", missing="impute", unseen="impute")
+    model = library.Formula(library.FSARegressor(2), "y ~ .", missing="impute", unseen="impute")
     library.save(model.fit(frame), "m")
     pd.DataFrame({"x": [1, None, 2], "g": ["", "b", "new"]}).to_csv("new.csv", index=False)
     _, output, warnings = leanfit("predict m new.csv")

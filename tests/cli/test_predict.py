@@ -82,7 +82,7 @@ def test_a_date_from_a_workbook_is_the_same_in_csv(leanfit, term):
 
 def test_a_level_that_the_model_knows_is_never_missing(leanfit):
     frame = pd.DataFrame({"region": ["NA", "EU ", "AS"] * 3, "y": [1, 2, 3] * 3})
-    library.save(library.Formula(library.FSARegressor(2), "y ~ region").fit(frame), "m")
+    library.save(library.Formula(library.FSARegressor(1), "y ~ region").fit(frame), "m")
     frame.to_csv("d.csv", index=False)
     assert_allclose(table(leanfit("predict m d.csv")[1]).astype(float), frame[["y"]])
 

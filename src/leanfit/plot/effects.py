@@ -68,7 +68,7 @@ def effects(
     shown = [groups[at] for at in np.sort(strongest)]
     computed = [group.panel() for group in shown]
     tables = [
-        [combination_tables(state, panel.places, each.columns, level) for each in panel.traces]
+        [combination_tables(state, panel.places, each.columns, level) for each in panel.lines]
         for panel in computed
     ]
 
@@ -88,16 +88,16 @@ def effects(
 
 def _draw(ax: Axes, panel: Panel, tables: list[pd.DataFrame]) -> None:
     ax.axhline(0, color=MUTED, linewidth=1, zorder=1)
-    lines = []
-    for at, (trace, table) in enumerate(zip(panel.traces, tables, strict=True)):
-        x = trace.x
+    handles = []
+    for at, (line, table) in enumerate(zip(panel.lines, tables, strict=True)):
+        x = line.x
         look: dict[str, Any] = {"color": colour(at), "linestyle": dashes(at)}
         if panel.levels is not None:
             x = x + 0.4 * ((at + 0.5) / len(tables) - 0.5)
             look |= {"marker": marker(at), "markersize": 5, "linestyle": ":" * (len(tables) > 1)}
         if panel.is_scatter or (panel.levels is None and len(x) == 1):
             look |= {"marker": ".", "markersize": 4, "linestyle": ""}
-        lines += ax.plot(x, table["coefficient"], **look)
+        handles += ax.plot(x, table["coefficient"], **look)
         if "lower" not in table:
             continue
         lower, upper = table["lower"], table["upper"]
@@ -105,8 +105,8 @@ def _draw(ax: Axes, panel: Panel, tables: list[pd.DataFrame]) -> None:
             ax.vlines(x, lower, upper, color=colour(at), alpha=0.2 if panel.is_scatter else 1)
         else:
             ax.fill_between(x, lower, upper, color=colour(at), alpha=0.18, linewidth=0)
-    if any(labels := [trace.label for trace in panel.traces]):
-        legend = ax.legend(lines, ["label"] * len(lines), frameon=False, fontsize=POINTS)
+    if any(labels := [line.label for line in panel.lines]):
+        legend = ax.legend(handles, ["label"] * len(handles), frameon=False, fontsize=POINTS)
         # Set afterwards, because Matplotlib drops labels that start with an underscore.
         for text, label in zip(legend.get_texts(), literals(labels, 40), strict=True):
             text.set_text(label)

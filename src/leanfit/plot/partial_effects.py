@@ -31,7 +31,7 @@ _MODIFIER_QUANTILES = (0.1, 0.5, 0.9)
 _NO_LEVEL = "(none)"
 
 
-class Trace(NamedTuple):
+class Points(NamedTuple):
     """Points of one colour. `columns` has the centred columns of the model at each of `x`."""
 
     label: str
@@ -48,10 +48,10 @@ class Panel:
     observed : pandas.Series
         That input, by its name, in the given rows.
     places : ndarray of int
-        The places among the selected columns of those in `traces`.
-    traces : list of Trace
+        The places among the selected columns of those in `lines`.
+    lines : list of Points
     levels : list of str, optional
-        If the input is shown as categories, their labels. The traces then have positions in it.
+        If the input is shown as categories, their labels. The lines then have positions in it.
     is_scatter : bool
         Whether the points are the rows themselves, since no few curves describe the terms.
     averaged : tuple of str
@@ -60,7 +60,7 @@ class Panel:
 
     observed: Values
     places: Ints
-    traces: list[Trace]
+    lines: list[Points]
     levels: list[str] | None = None
     is_scatter: bool = False
     averaged: tuple[str, ...] = ()
@@ -98,15 +98,15 @@ def _array_panel(term: str, block: pd.DataFrame, places: Ints) -> Panel:
     if len(places) == 1:
         x = np.unique(first) if first.nunique() <= 2 else _grid(first).to_numpy()
         if len(x) > 2:
-            return Panel(first, places, [Trace("", x, x[:, None] - centre)])
-        trace = Trace("", np.arange(len(x)), x[:, None] - centre)
-        return Panel(first, places, [trace], list(map(_label, x)))
+            return Panel(first, places, [Points("", x, x[:, None] - centre)])
+        line = Points("", np.arange(len(x)), x[:, None] - centre)
+        return Panel(first, places, [line], list(map(_label, x)))
     if np.isin(columns, (0, 1)).all() and columns.sum(axis=1).max() == 1:
         skip = int(columns.sum(axis=1).all())
         indicators = np.eye(len(places) + 1)[skip:, 1:]
-        trace = Trace("", np.arange(len(indicators)), indicators - centre)
-        return Panel(first.rename(term), places, [trace], [_NO_LEVEL, *block.columns][skip:])
-    return Panel(first, places, [Trace("", first.to_numpy(), columns - centre)], is_scatter=True)
+        line = Points("", np.arange(len(indicators)), indicators - centre)
+        return Panel(first.rename(term), places, [line], [_NO_LEVEL, *block.columns][skip:])
+    return Panel(first, places, [Points("", first.to_numpy(), columns - centre)], is_scatter=True)
 
 
 def formula_groups(model: Formula, frame: Any) -> tuple[list[TermGroup], int, int]:
@@ -150,17 +150,17 @@ def _formula_panel(
     observed, ticks = table[along], levels[along]
     labels = None if ticks is None else list(map(_label, ticks))
 
-    def trace(label: str, points: pd.DataFrame, values: Floats) -> Trace:
+    def line(label: str, points: pd.DataFrame, values: Floats) -> Points:
         x = points[along] if ticks is None else pd.Index(ticks).get_indexer(pd.Index(points[along]))
-        return Trace(label, np.asarray(x), (values - centre)[:, is_used])
+        return Points(label, np.asarray(x), (values - centre)[:, is_used])
 
     # A function of two inputs, such as log(a - b), may be undefined away from the rows.
     with suppress(ValueError):
         if grids := dict(_grids(design, table, along, levels)):
             context = table[list(others)]
-            traces = [trace(*each, _averaged(design, each[1], context)) for each in grids.items()]
-            return Panel(observed, places, traces, labels, averaged=others)
-    return Panel(observed, places, [trace("", table, rows)], labels, is_scatter=True)
+            lines = [line(*each, _averaged(design, each[1], context)) for each in grids.items()]
+            return Panel(observed, places, lines, labels, averaged=others)
+    return Panel(observed, places, [line("", table, rows)], labels, is_scatter=True)
 
 
 def _levels(design: Design, values: Values) -> Values | None:
