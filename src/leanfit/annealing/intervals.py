@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from leanfit._core.arrays import Array, Floats
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.options import is_number
 from leanfit.annealing.state import SelectionState
 from leanfit.annealing.terms import Terms
@@ -22,8 +22,7 @@ def wald_tables(state: SelectionState, names: Array, level: float) -> dict[str, 
 
     Its rows are the intercept, which is 0 if the model has none, and the selected features.
     """
-    if not (is_number(level, 0, 1) and 0 < level < 1):
-        raise ValueError(f"level must lie between 0 and 1, as 0.95 does; got {level!r}.")
+    _check_level(level)
     solution, inference, ratio = state.solution, state.solution.inference, state.family.ratio
     coefs, tables = np.column_stack([solution.intercepts, solution.coefs]), {}
     for output, contrast in _contrasts(state).items():
@@ -37,6 +36,27 @@ def wald_tables(state: SelectionState, names: Array, level: float) -> dict[str, 
             limits = (name for name in ("lower", "upper") if name in columns)
             columns |= {f"ratio_{name}": np.exp(columns[name]) for name in limits}
         tables[output] = pd.DataFrame(columns, pd.Index(["intercept", *names], tupleize_cols=False))
+    return tables
+
+
+@np.errstate(all="ignore")
+def combination_tables(
+    state: SelectionState, places: Ints, weights: Floats, level: float
+) -> dict[str, pd.DataFrame]:
+    """Do the same for each row of `weights` times the coefficients at `places` of the selected."""
+    _check_level(level)
+    coefs, inference, tables = state.solution.coefs, state.solution.inference, {}
+    entries = ((1 + coefs.shape[1]) * np.arange(len(coefs))[:, None] + 1 + places).ravel()
+    for output, contrast in _contrasts(state).items():
+        columns: dict[str, Floats] = {"coefficient": weights @ (contrast @ coefs[:, places])}
+        if inference is not None and inference.covariance is not None:
+            # An aliased coefficient is fixed at 0.
+            block = np.nan_to_num(inference.covariance[np.ix_(entries, entries)])
+            combined = np.kron(contrast, np.eye(len(places)))
+            variances = (weights @ (combined @ block @ combined.T) * weights).sum(axis=1)
+            errors = np.sqrt(np.maximum(variances, 0))
+            columns |= _wald(columns["coefficient"], errors, inference.degrees_of_freedom, level)
+        tables[output] = pd.DataFrame(columns)
     return tables
 
 
@@ -87,6 +107,11 @@ def covariance_table(state: SelectionState, names: Array, has_intercept: bool) -
     if n_outputs > 1:
         index = pd.MultiIndex.from_product([pd.Index(np.asarray(state.labels)), index])
     return pd.DataFrame(inference.covariance, index, index).loc[is_kept, is_kept]
+
+
+def _check_level(level: float) -> None:
+    if not (is_number(level, 0, 1) and 0 < level < 1):
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does; got {level!r}.")
 
 
 def _contrasts(state: SelectionState) -> dict[str, Floats]:

@@ -103,13 +103,13 @@ class Terms:
 
     def included(self, option: Any, column_labels: Any) -> Ints:
         """Return the columns of the terms that `include` names, and of their margins."""
-        terms = self.among(self._columns_named("include", option, column_labels))
+        terms = self.among(self.columns_named("include", option, column_labels))
         margins = self.margins[terms]
         return self.columns_of(np.append(terms, margins[margins >= 0]))
 
     def excluded(self, option: Any, column_labels: Any) -> Ints:
         """Return the columns of the terms that `exclude` names, and of their interactions."""
-        columns = self._columns_named("exclude", option, column_labels)
+        columns = self.columns_named("exclude", option, column_labels)
         terms = self.among(columns)
         if len(rest := np.setdiff1d(self.columns_of(terms), columns)):
             raise ValueError(
@@ -120,7 +120,7 @@ class Terms:
         interactions = np.flatnonzero(np.isin(self.margins, terms).any(axis=1))
         return self.columns_of(np.append(terms, interactions))
 
-    def _columns_named(self, name: str, option: Any, column_labels: Any) -> Ints:
+    def columns_named(self, name: str, option: Any, column_labels: Any) -> Ints:
         """Read an option that lists terms by label, or columns in any of the usual ways."""
         given = [option] if isinstance(option, str) or not np.iterable(option) else list(option)
         is_mask = isinstance(option, Mapping) or all(map(pd.api.types.is_bool, given))
