@@ -4,7 +4,9 @@ from leanfit.plot.biplots import biplot
 from leanfit.plot.calibration import reliability
 from leanfit.plot.coordinates import discriminants, pairs
 from leanfit.plot.curves import losses, schedule
+from leanfit.plot.effects import effects
 from leanfit.plot.forest import forest
+from leanfit.plot.frequencies import stability
 from leanfit.plot.items import information, item_curves, loadings
 from leanfit.plot.maps import factor_map
 from leanfit.plot.posteriors import density, interval, overview, trace
@@ -21,6 +23,7 @@ __all__ = [
     "cv",
     "density",
     "discriminants",
+    "effects",
     "factor_map",
     "forest",
     "information",
@@ -34,6 +37,7 @@ __all__ = [
     "permutations",
     "reliability",
     "schedule",
+    "stability",
     "survival",
     "trace",
 ]

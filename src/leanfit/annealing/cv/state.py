@@ -66,7 +66,8 @@ class CVState:
     @property
     def doubt(self) -> str:
         """A sentence if no selected feature clearly improves the predictions, and else nothing."""
-        rival = "the included features alone" if self.n_included else "the empty model"
+        unit = "terms" if self.path.fitted_state().models[0].terms else "features"
+        rival = f"the included {unit} alone" if self.n_included else "the empty model"
         if self.choices["min"].k == self.n_included:
             return f"No model predicts better than {rival}."
         if not is_clear_gain(self.results, self.choices["min"], self.n_included):
