@@ -1,6 +1,7 @@
 """Stopping on Ctrl-C, and the memory that a process may use."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -18,6 +19,14 @@ from leanfit.symmetry.search import metropolis, starts
 # Only a test that fails waits this long.
 PATIENCE = 60
 ROWS = np.random.default_rng(0).normal(size=(60, 40))
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 def until_cancelled():

@@ -52,7 +52,14 @@ def test_a_refit_is_the_full_model_of_the_selected_columns(family):
 
 def test_a_refit_needs_the_same_kind_of_model():
     case = make_case("cox")
-    for name, values in ("offset", case.offset()), ("strata", np.arange(300) % 2):
+    labels = np.arange(300) % 20
+    arguments = {
+        "offset": case.offset(),
+        "strata": labels,
+        "groups": labels,
+        "sample_weight": labels,
+    }
+    for name, values in arguments.items():
         model = FSACox(3).fit(case.X, case.y, **{name: values})
         with pytest.raises(ValueError, match=f"as {name}="):
             model.refit(case.X[1:], case.y[1:])

@@ -138,3 +138,48 @@ def test_stability_of_a_formula_counts_terms():
     assert result.frequency.index.tolist() == model.fit(frame).fitted_state().design.term_names
     assert result.selected(1) == TRUE_TERMS
     assert result.frequency.sum() == pytest.approx(4)
+
+
+def test_a_refit_refuses_rows_that_the_selection_saw_among_others(tmp_path):
+    frame = patients().assign(a=lambda f: f["a"].mask(f.index % 5 == 0))
+    with pytest.warns(UserWarning, match="Dropped"):
+        model = Formula(FSARegressor(3), ADDITIVE, missing="drop").fit(frame[:200])
+    save(model, tmp_path / "model")
+    for each in model, model.compact(), load(tmp_path / "model"), model.refit(frame[200:]):
+        for rows in (
+            frame[:200],
+            frame[150:],
+            frame.sample(frac=1, ignore_index=True, random_state=0),
+        ):
+            with pytest.raises(ValueError, match="of those that chose the features"):
+                each.refit(rows)
+
+
+@pytest.mark.parametrize("n_rows", [30, 100, 1000])
+def test_a_refit_takes_new_rows_that_only_equal_the_old(n_rows):
+    model = Formula(FSAClassifier(2), "high ~ site + ward + sex")
+    for seed in range(0, 10, 2):
+        first, second = (patients(n_rows, seed + s).eval("high = y > 0") for s in (0, 1))
+        assert model.fit(first).refit(second).summary()["fit"]["rows"].item() == n_rows
+
+
+def test_a_refit_keeps_named_weights_and_groups_and_no_mask():
+    frame = patients().assign(w=np.arange(400) % 7 + 2, patient=np.arange(400) // 4)
+    first, second = frame[:200], frame[200:].assign(w=lambda f: f["w"] - 1)
+    named = {"sample_weight": "w", "groups": "patient"}
+    model = Formula(FSACV(FSARegressor(), k=2), "y ~ site + a + `my lab`").fit(first, **named)
+    direct = Formula(FSARegressor("all", weighting="relative"), "y ~ site + `my lab`")
+    expected = direct.fit(second, **named).summary()["features"]
+    pd.testing.assert_frame_equal(model.refit(second).summary()["features"], expected)
+    masked = Formula(FSARegressor(1), "y ~ site + a", subset=first["sex"] == "m").fit(first)
+    with pytest.raises(ValueError, match="a mask of other rows"):
+        masked.refit(second)
+
+
+def test_a_reference_class_that_cannot_be_honoured_is_refused():
+    frame = patients().assign(kind=lambda f: np.where(f["y"] > 0, "case", "control"))
+    for left in "relevel(kind, 'control')", "factor(kind, levels=c('control', 'case'))":
+        with pytest.raises(ValueError, match=r"write I\(kind != 'control'\)"):
+            Formula(FSAClassifier("all"), f"{left} ~ a").fit(frame)
+    model = Formula(FSAClassifier("all"), "relevel(kind, 'case') ~ a").fit(frame)
+    assert model.classes_.tolist() == ["case", "control"]

@@ -118,7 +118,7 @@ def test_new_answers_are_read_against_the_training_levels():
 @pytest.mark.parametrize(
     ("new", "message"),
     [
-        ({"a": 99}, "items has 99 in row 0, column 'a', whose levels are 1, 2, 3"),
+        ({"a": 99}, "items has 99 in row 0, column 'a', which is outside its levels, 1 to 3"),
         ({"b": "twice"}, "items has 'twice' in row 0, column 'b'. Its levels are 'never'"),
         ({"c": 2}, "items has 2 in row 0, column 'c'"),
         ({"A": 1, "b": "never", "c": 0}, "items lacks 'a', and has 'A'"),

@@ -52,14 +52,21 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
     n_jobs: int | None = -1
     progress: Progress = "auto"
 
-    inputs = Inputs("y", ("sample_weight", "offset"))
+    inputs = Inputs("y", ("sample_weight", "offset", "groups"))
+    # Routed groups are for the splitter, unless the user asks for them here too.
+    __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
     @abstractmethod
     def chosen_family(self) -> type[Family]:
         """Return the family that the options name."""
 
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: PerRow = None, offset: PerRow = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: PerRow = None,
+        offset: PerRow = None,
+        groups: PerRow = None,
     ) -> Self:
         """Choose k features and fit their coefficients.
 
@@ -72,8 +79,10 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
             Counts or relative weights; see the option `weighting`.
         offset : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
             A known term of the linear predictor, such as a log exposure. Predicting needs one too.
+        groups : array-like of shape (n_rows,), optional
+            Rows that belong together, such as one patient's. Intervals then allow for that.
         """
-        return self._fit(X, y, sample_weight, offset)
+        return self._fit(X, y, sample_weight, offset, None, groups)
 
     def _fit(self, X: Any, y: ArrayLike, *per_row: PerRow) -> Self:
         if np.ndim(self.k):
@@ -82,7 +91,7 @@ class FSAEstimator(SelectorMixin, Estimator[SelectionState], ABC):  # type: igno
         sizes = data.options.check_sizes(self.k)
         problem = build_problem(data, data.rows)
         sizes = feasible_sizes(problem, data.options, sizes, stacklevel=4)
-        [solution] = solve(problem, data.options, sizes, data.weighting)
+        [solution] = solve(problem, data.options, sizes, data.sampling)
         remember_columns(self, data.table)
         warn_of_aliasing(self.restore_state(data.state_of(solution)), stacklevel=4)
         return self

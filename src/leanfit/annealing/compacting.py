@@ -8,6 +8,11 @@ import numpy as np
 from leanfit._core.arrays import Ints
 from leanfit.annealing.state import SelectionState
 
+SAME_ROWS = (
+    "so p-values from them would be far too small. Refit on rows that the selection did not see: "
+    "split the table, and select on one part."
+)
+
 
 def compact_state(state: SelectionState) -> SelectionState:
     """Return the state with the selected columns numbered from 0. It has no trace."""
@@ -49,18 +54,26 @@ def refit_options(state: SelectionState, n_columns: int) -> dict[str, Any]:
     is_other = np.bincount(state.solution.selected, minlength=n_columns) == 0
     ordinary = {"k": "all", "ridge": 0, "include": None, "shrink_included": None}
     swap = {"solver": "auto", "n_iter": None, "mu": None, "eta": None, "cap_eta": True}
+    if state.weighting.kind != "none":
+        ordinary["weighting"] = state.weighting.kind
     return ordinary | swap | {"exclude": is_other if is_other.any() else None}
 
 
 def check_refit(state: SelectionState, refitted: SelectionState) -> None:
-    """Refuse a refit to the very rows that chose the features, or one of another model."""
+    """Refuse a refit that lacks one of the selection's arguments, or has its very rows."""
+    if lacking := sorted(_arguments(state) - _arguments(refitted)):
+        name = lacking[0]
+        raise ValueError(f"This model was fitted with {name}. Pass these rows' as {name}=.")
     old, new = state.solution, refitted.solution
-    if state.needs_offset and not refitted.needs_offset:
-        raise ValueError("This model was fitted with an offset. Pass these rows' as offset=.")
-    if old.parameters.get("strata") is not None and new.parameters["strata"] is None:
-        raise ValueError("This model was fitted with strata. Pass these rows' as strata=.")
     if old.inference is None and np.isclose(old.checksum, new.checksum, rtol=1e-9, atol=0):
-        raise ValueError(
-            "These rows chose the features, so p-values from them would be far too small. Refit "
-            "on rows that the selection did not see: split the table, and select on one part."
-        )
+        raise ValueError(f"These rows chose the features, {SAME_ROWS}")
+
+
+def _arguments(state: SelectionState) -> set[str]:
+    were_given = {
+        "sample_weight": state.weighting.kind != "none",
+        "offset": state.needs_offset,
+        "strata": state.solution.parameters.get("strata") is not None,
+        "groups": state.sample and state.sample.n_groups,
+    }
+    return {name for name in were_given if were_given[name]}

@@ -11,7 +11,6 @@ from leanfit._core.arrays import allow_overflow
 from leanfit._core.compile import announced_compilation
 from leanfit._core.errors import TooFewRowsError
 from leanfit._core.threads import serial_blas
-from leanfit._core.weights import Weighting
 from leanfit.annealing.inference import infer, selects_nothing
 from leanfit.annealing.inputs import ALL_TERMS, SelectionOptions
 from leanfit.annealing.rescaling import Outcome, solution_of, trace_of
@@ -22,7 +21,7 @@ from leanfit.annealing.solvers.objective import (
     Support,
 )
 from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, RidgePaths, is_strong
-from leanfit.annealing.state import Solution
+from leanfit.annealing.state import Sampling, Solution
 
 # Ridges, each with its decreasing numbers of features.
 Grid: TypeAlias = dict[float, list[int]]
@@ -59,18 +58,18 @@ def feasible_sizes(
 
 
 def solve(
-    problem: Problem, options: SelectionOptions, ks: list[int], weighting: Weighting | None = None
+    problem: Problem, options: SelectionOptions, ks: list[int], sampling: Sampling | None = None
 ) -> list[Solution]:
     """Return nested models of the decreasing sizes `ks`; too large a size gets the largest.
 
-    Given the rows' `weighting`, the largest model has its inference, if it selects nothing.
+    Given the rows' `sampling`, the largest model has its inference, if it selects nothing.
     """
-    return solve_grid(problem, options, {problem.ridge: ks}, weighting)[problem.ridge]
+    return solve_grid(problem, options, {problem.ridge: ks}, sampling)[problem.ridge]
 
 
 @allow_overflow
 def solve_grid(
-    problem: Problem, options: SelectionOptions, grid: Grid, weighting: Weighting | None = None
+    problem: Problem, options: SelectionOptions, grid: Grid, sampling: Sampling | None = None
 ) -> dict[float, list[Solution]]:
     """Do the same for each ridge and its sizes. The strong ridges share a working set."""
     steps: list[Support] | None = [] if options.keep_trace else None
@@ -80,7 +79,7 @@ def solve_grid(
             scaled = ridge / problem.family.loss_scale
             own = replace(problem, ridge=scaled, progress=options.progress, steps=copy(steps))
             sizes = _capped_sizes(own, options, ks)
-            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths, weighting)
+            found = _solutions(own, options, sorted(set(sizes), reverse=True), paths, sampling)
             if own.steps is not None:
                 trace = trace_of(own, own.steps)
                 found = [replace(each, trace=trace) for each in found]
@@ -118,7 +117,7 @@ def _solutions(
     options: SelectionOptions,
     sizes: list[int],
     paths: RidgePaths,
-    weighting: Weighting | None,
+    sampling: Sampling | None,
 ) -> list[Solution]:
     """Search for the sizes that repay a search, and reach the larger ones by thresholding."""
     n_larger = _count_thresholded(problem, options, sizes)
@@ -137,8 +136,8 @@ def _solutions(
         for fit in reversed(fits):
             outcome = Outcome(objective.columns[fit.active], protected[:0], problem.screening)
             solutions.append(solution_of(objective, fit, outcome))
-    if weighting is not None and selects_nothing(problem, sizes[0], outcome.columns):
-        inference = infer(objective, fit, solutions[-1], weighting)
+    if sampling is not None and selects_nothing(problem, sizes[0], outcome.columns):
+        inference = infer(objective, fit, solutions[-1], sampling)
         solutions[-1] = replace(solutions[-1], inference=inference)
     return solutions
 

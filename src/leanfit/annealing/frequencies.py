@@ -9,12 +9,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from leanfit._core.arrays import Floats, Ints
-from leanfit._core.folds import random_halves, read_groups
+from leanfit._core.folds import random_halves
 from leanfit._core.options import Seed, check_count, is_number, make_generator
 from leanfit._core.progress import Progress, tracked
 from leanfit._core.summary import Summary
 from leanfit._core.threads import spread_map
 from leanfit.annealing.cv.estimator import FSACV
+from leanfit.annealing.cv.folds import warn_of_divided_subjects
 from leanfit.annealing.cv.trial import gains_from_threads
 from leanfit.annealing.fitting import feasible_sizes, solve
 from leanfit.annealing.inputs import TrainingData
@@ -93,11 +94,12 @@ def selection_frequencies(
     """Refit an FSA estimator or an `FSACV` on both halves of `n_pairs` random splits."""
     if check_count("n_pairs", n_pairs) > _MOST_PAIRS:
         raise ValueError(f"n_pairs is {n_pairs:,}, and the limit is {_MOST_PAIRS:,}.")
-    is_search, arguments = isinstance(estimator, FSACV), dict(per_row)
+    is_search = isinstance(estimator, FSACV)
     inner = estimator.fold_estimator() if is_search else checked_estimator(estimator)
-    groups = arguments.pop("groups")
-    data = TrainingData.read(inner, X, y, **arguments)
-    groups, rng = read_groups(groups, X, data.table), make_generator(random_state)
+    data = TrainingData.read(inner, X, y, **per_row)
+    groups, rng = data.groups, make_generator(random_state)
+    if groups is None and not is_search:
+        warn_of_divided_subjects(data.response.family)
     _check_divisible(data, groups)
     halves = random_halves(n_pairs, data.rows, data.response.strata, groups, rng)
     whole = build_problem(data, data.rows)

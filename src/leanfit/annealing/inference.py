@@ -18,7 +18,7 @@ from leanfit.annealing.families.base import Loss
 from leanfit.annealing.solvers.factorisation import inverse_factor
 from leanfit.annealing.solvers.objective import Fit, Objective, Problem
 from leanfit.annealing.solvers.separation import separating_columns
-from leanfit.annealing.state import Inference, Solution
+from leanfit.annealing.state import Inference, Sampling, Solution
 
 # Their covariance takes 50 MB.
 MOST_COEFFICIENTS = 2500
@@ -37,7 +37,7 @@ def selects_nothing(problem: Problem, size: int, columns: Ints) -> bool:
     return size >= problem.grouping.count(problem.usable) or {*columns.tolist()} <= {*problem.fixed}
 
 
-def infer(objective: Objective, fit: Fit, solution: Solution, weighting: Weighting) -> Inference:
+def infer(objective: Objective, fit: Fit, solution: Solution, sampling: Sampling) -> Inference:
     """Return the inference for `solution`, which is `fit` in the units of X and y."""
     problem, family = objective.problem, objective.family
     if not family.is_likelihood:
@@ -51,7 +51,7 @@ def infer(objective: Objective, fit: Fit, solution: Solution, weighting: Weighti
         return Inference("separation", separating=np.sort(objective.columns[separating]))
     if fit.coefs.size > MOST_COEFFICIENTS:
         return Inference("too many")
-    whitened = _WhitenedFit(objective, fit, weighting)
+    whitened = _WhitenedFit(objective, fit, *sampling)
     inference = whitened.fit_statistics()
     if inference.method in ("saturated", "singular"):
         return inference
@@ -81,6 +81,7 @@ class _WhitenedFit:
     objective: Objective
     fit: Fit
     weighting: Weighting
+    clusters: Ints | None
 
     @cached_property
     def basis(self) -> Floats:
@@ -98,6 +99,8 @@ class _WhitenedFit:
             return "singular"
         if family.is_quadratic and (degrees <= 0 or self._loss.value < _ROUNDING):
             return "saturated"
+        if self.clusters is not None:
+            return "groups" if degrees > 0 and self.clusters.any() else "saturated"
         if self.weighting.kind == "relative" or np.isnan(self._log_likelihood):
             reason = "relative weights" if self.weighting.kind == "relative" else "free scale"
             return reason if degrees > 0 else "saturated"
@@ -111,8 +114,13 @@ class _WhitenedFit:
         problem, family, degrees = self.objective.problem, self.objective.family, np.inf
         if family.is_quadratic or self.method != "model":
             degrees = self._residual_degrees
+        if self.clusters is not None:
+            degrees = float(self.clusters.max())
         inference = Inference(self.method, degrees_of_freedom=degrees)
-        if family.task == "regression" and len(self.fit.coefs) == 1 and self._residual_degrees > 0:
+        # The dispersion of a rate depends on the scale of its weights, which is not kept.
+        is_rate = self.weighting.kind != "none" and np.isnan(self._log_likelihood)
+        has_one = family.task == "regression" and len(self.fit.coefs) == 1 and not is_rate
+        if has_one and self._residual_degrees > 0:
             dispersion = self._dispersion.item() * problem.deviance_scale
             inference = replace(inference, dispersion=dispersion)
         if self.weighting.kind == "relative" or self.method == "saturated":
@@ -132,7 +140,9 @@ class _WhitenedFit:
         return inverse / self._n_rows
 
     def _gradient_variance(self) -> Floats:
-        """Estimate it from the rows' gradients, each over 1 less its leverage, which is HC3."""
+        """Estimate it from the groups' gradients, or the rows' over 1 less their leverage (HC3)."""
+        if self.clusters is not None:
+            return self._gradient_products(np.sqrt(1 + 1 / self.clusters.max()))
         weights = self.objective.family.weights
         copies = weights * self._n_rows if self._repeats_rows else np.ones(len(weights))
         rests = 1 - self._leverages() / copies
@@ -149,13 +159,15 @@ class _WhitenedFit:
         return squares * self._loss.curvature
 
     def _gradient_products(self, scales: Floats) -> Floats:
-        """Return the sum of the outer products of the rows' gradients, each times its scale."""
+        """Return the sum of the outer products of the rows' or groups' scaled gradients."""
         family, linpred, size = self.objective.family, self.fit.linpred, self.basis.shape[1]
         places = np.arange(len(linpred) * size).reshape(len(linpred), size)
         products = np.empty((places.size, places.size))
 
         def gradients(batch: slice) -> tuple[Ints, Floats]:
             values = family.row_gradients(linpred, self._columns(batch))
+            if self.clusters is not None:
+                values = np.array([np.bincount(self.clusters, each) for each in values])
             return places[:, batch].ravel(), values * scales
 
         for number, batch in enumerate(self._batches):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from leanfit._core.arrays import Array, Floats, Ints
@@ -13,6 +14,7 @@ from leanfit._core.chunked_table import read_chunked
 from leanfit._core.chunks import compute_per_row, is_chunked
 from leanfit._core.columns import column_positions
 from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.folds import read_groups
 from leanfit._core.labels import check_same_columns
 from leanfit._core.options import (
     check_choice,
@@ -32,7 +34,7 @@ from leanfit.annealing.designs.local import local_matrix
 from leanfit.annealing.families.base import Response
 from leanfit.annealing.families.cox import Cox
 from leanfit.annealing.solvers.gradient import MU, N_ITER, GradientOptions
-from leanfit.annealing.state import SelectionState, Solution, TrainingSample
+from leanfit.annealing.state import Sampling, SelectionState, Solution, TrainingSample
 from leanfit.annealing.terms import Terms
 
 # An optional argument with a value for each row.
@@ -170,10 +172,18 @@ class TrainingData:
     weighting: Weighting
     options: SelectionOptions
     strata: Any = None
+    groups: Any = None
 
     @classmethod
     def read(
-        cls, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any, strata: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        offset: Any,
+        strata: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Check the arguments of `fit`, and the options of `estimator`."""
         check_given(y)
@@ -194,9 +204,9 @@ class TrainingData:
         if offset is not None:
             offsets = read_offset(offset, table, len(response.family.offset), response.labels)
             response = response._replace(family=replace(response.family, offset=offsets))
-        X = table.values
+        groups, X = read_groups(groups, X, table), table.values
         matrix = ChunkedMatrix(X) if is_chunked(X) else local_matrix(X, estimator.n_jobs)
-        return cls(table, matrix, response, offset is not None, weighting, options, strata)
+        return cls(table, matrix, response, offset is not None, weighting, options, strata, groups)
 
     @property
     def weights(self) -> Floats:
@@ -207,6 +217,12 @@ class TrainingData:
     def rows(self) -> Ints:
         """The rows whose weight is not 0."""
         return self.weights.nonzero()[0]
+
+    @property
+    def sampling(self) -> Sampling:
+        """How the rows were drawn."""
+        clusters = None if self.groups is None else pd.factorize(self.groups[self.rows])[0]
+        return Sampling(self.weighting, clusters)
 
     @property
     def term_names(self) -> Array:
@@ -231,7 +247,7 @@ class TrainingData:
 
     @cached_property
     def _sample(self) -> TrainingSample:
-        return TrainingSample.of(self.response, self.weighting, self.options.include)
+        return TrainingSample.of(self.response, self.sampling, self.options.include)
 
 
 def read_row_weights(sample_weight: Any, table: Table, option: object) -> tuple[Floats, Weighting]:

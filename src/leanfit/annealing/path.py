@@ -170,7 +170,7 @@ def fsa_path(
     sizes = data.options.check_sizes(k)
     problem = build_problem(data, data.rows)
     sizes = feasible_sizes(problem, data.options, sizes)
-    solutions = solve(problem, data.options, data.options.with_baseline(sizes), data.weighting)
+    solutions = solve(problem, data.options, data.options.with_baseline(sizes), data.sampling)
     path = path_of(estimator, data, solutions, problem.ridge, len(sizes))
     warn_of_aliasing(path.model(path.k[0]))
     return path

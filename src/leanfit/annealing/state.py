@@ -1,7 +1,7 @@
 """What a fitted selection model holds."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -37,9 +37,9 @@ class Inference:
     Attributes
     ----------
     method : str
-        "model" for the inverse information. For the sandwich, its reason: "relative weights",
-        "overdispersion" or "free scale". With no covariance, the reason for that: "no likelihood",
-        "ridge", "separation", "saturated", "singular" or "too many".
+        "model" for the inverse information. For the sandwich, its reason: "groups",
+        "relative weights", "overdispersion" or "free scale". With no covariance, the reason for
+        that: "no likelihood", "ridge", "separation", "saturated", "singular" or "too many".
     covariance : ndarray of shape (K * (1 + k), K * (1 + k)), optional
         For each output in turn, of the intercept and the selected features, in the units of X and
         y. An absent intercept has 0, and an aliased column NaN.
@@ -118,25 +118,44 @@ class Solution:
         return (columns @ self.coefs.T).T + self.intercepts[:, None]
 
 
+class Sampling(NamedTuple):
+    """How the weights were read, and for each row of positive weight the number of any group."""
+
+    weighting: Weighting
+    clusters: Ints | None
+
+    @property
+    def n_groups(self) -> int | None:
+        """The number of groups, if there are any."""
+        return None if self.clusters is None else int(self.clusters.max()) + 1
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingSample:
-    """The numbers of training rows, of events and in each class, and the `included` columns."""
+    """The numbers of training rows, groups, events and in each class; the `included` columns."""
 
     n_rows: float
+    n_groups: int | None
     n_events: float | None
     class_counts: Array | None
     included: Ints
 
     @classmethod
-    def of(cls, response: Response, weighting: Weighting, included: Ints) -> Self:
+    def of(cls, response: Response, sampling: Sampling, included: Ints) -> Self:
         """Count a row as often as it occurs, and so once if its weight is relative."""
         family, class_counts = response.family, None
-        if weighting.kind == "relative":
+        if sampling.weighting.kind == "relative":
             family = replace(family, weights=1.0 * (family.weights > 0))
         if response.labels is not None and response.strata is not None:
             is_counted = family.weights > 0
             class_counts = np.bincount(response.strata[is_counted], family.weights[is_counted])
-        return cls(float(family.weights.sum()), family.event_share, class_counts, included)
+        return cls(
+            float(family.weights.sum()),
+            sampling.n_groups,
+            family.event_share,
+            class_counts,
+            included,
+        )
 
 
 @dataclass(frozen=True, eq=False)

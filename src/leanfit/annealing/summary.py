@@ -33,6 +33,7 @@ _THETA = (
 _INFINITE_THETA = "Theta is infinite: these counts are not overdispersed, so the fit is Poisson's."
 _VARIANCES = {
     "model": "the model's own variance",
+    "groups": "the sandwich variance, with the groups as clusters",
     "relative weights": "the sandwich variance, since the weights are relative",
     "overdispersion": (
         "the sandwich variance, since the counts are overdispersed. "
@@ -132,6 +133,7 @@ def _fit_table(state: SelectionState, ridge: float) -> pd.DataFrame:
     solution, fit = state.solution, dict[str, Any]()
     if sample := state.sample:
         fit["rows"] = _whole_if_possible(sample.n_rows)
+        fit["groups"] = sample.n_groups
         fit["events"] = None if sample.n_events is None else _whole_if_possible(sample.n_events)
     fit |= {"mean_deviance": solution.deviance, "theta": solution.parameters.get("theta")}
     if inference := solution.inference:

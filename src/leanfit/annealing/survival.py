@@ -68,7 +68,7 @@ class FSACox(FSAEstimator):
 
     ties: str = field(default="efron", kw_only=True)
 
-    inputs = Inputs("y", ("sample_weight", "offset", "strata"))
+    inputs = Inputs("y", ("sample_weight", "offset", "strata", "groups"))
 
     def chosen_family(self) -> type[Family]:
         """Return Cox's partial likelihood."""
@@ -80,19 +80,20 @@ class FSACox(FSAEstimator):
         y: ArrayLike,
         sample_weight: PerRow = None,
         offset: PerRow = None,
+        groups: PerRow = None,
         strata: PerRow = None,
     ) -> Self:
         """Choose k features and fit their coefficients.
 
         Parameters
         ----------
-        X, sample_weight, offset
+        X, sample_weight, offset, groups
             As in `FSARegressor.fit`.
         y : array-like of shape (n_rows, 2) or (n_rows, 3)
         strata : array-like of shape (n_rows,), optional
             A label for each row. Each stratum has its own baseline hazard.
         """
-        return self._fit(X, y, sample_weight, offset, strata)
+        return self._fit(X, y, sample_weight, offset, strata, groups)
 
     @property
     def event_times_(self) -> Floats:

@@ -89,7 +89,8 @@ def _estimator(options: Namespace) -> Any:
     k, ridge = settings.get("k", "auto"), settings.get("ridge")
     if k == "auto" or any(isinstance(each, list | tuple) for each in (k, ridge)):
         return _cross_validated(estimator, settings, options)
-    _refuse_cross_validation(options, f"--set k={k} leaves nothing to choose.")
+    # With all terms, the groups are the clusters of the intervals.
+    _refuse_cross_validation(options, f"--set k={k} leaves nothing to choose.", k == "all")
     return estimator.set_params(**settings)
 
 
@@ -104,8 +105,8 @@ def _cross_validated(estimator: Any, settings: dict[str, Any], options: Namespac
     )
 
 
-def _refuse_cross_validation(options: Namespace, reason: str) -> None:
-    for option in ("cv", "select", "groups"):
+def _refuse_cross_validation(options: Namespace, reason: str, has_groups: bool = False) -> None:
+    for option in ("cv", "select") if has_groups else ("cv", "select", "groups"):
         if getattr(options, option) is not None:
             raise ValueError(f"--{option} is for cross-validation, and {reason} Leave it out.")
 

@@ -21,6 +21,7 @@ from leanfit.formula.arguments import named_arguments
 from leanfit.formula.fitting import fit_clone, inputs_of, prepared
 from leanfit.formula.frames import has_geometry
 from leanfit.formula.notes import dropped_note, formula_notes
+from leanfit.formula.overlap import hash_selecting_rows
 from leanfit.formula.prediction import (
     FormulaState,
     call_on_chunks,
@@ -130,15 +131,7 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
             Further arguments of the estimator's `fit` with a value for each row, such as `offset`,
             `strata` or `coords`. They may be column names, which prediction reads from new rows.
         """
-        inputs, extras = self.inputs, extras | {"sample_weight": sample_weight}
-        if "coords" in inputs.extras and has_geometry(frame):
-            extras = {"coords": frame.geometry} | extras
-        training = self._training(frame, y, extras, may_lack_answers=inputs.response == "items")
-        estimator = fit_clone(self.estimator, training)
-        named = named_arguments({name: extras.get(name) for name in ("coords", "offset")})
-        self.restore_state(FormulaState(estimator, training.design, training.counts, named))
-        if self.n_dropped_:
-            warnings.warn(dropped_note(self.n_dropped_), stacklevel=2)
+        self._fit(frame, y, extras | {"sample_weight": sample_weight})
         return self
 
     def design(self, frame: Any) -> pd.DataFrame:
@@ -202,19 +195,27 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         design = replace(state.compact.design, schema=state.schema)
         return self._holding(replace(state.compact, design=design), self._selected_formula())
 
-    @_if_estimator_has("refit")  # type: ignore[untyped-decorator]
+    @_if_estimator_has("compact")  # type: ignore[untyped-decorator]
     def refit(self, frame: Any, y: Any = None, *, subset: Any = None, **extras: Any) -> "Formula":
         """Fit the selected terms to other rows, without a ridge, for intervals and p-values.
 
-        Levels, knots and fills are learnt again. The arguments are those of `fit`, and `subset`
-        replaces the formula's own.
+        Levels, knots and fills are learnt again. The arguments are those of `fit`, and any that it
+        had by name are read from these rows. `subset` replaces the formula's own.
         """
-        old, subset = self.predictor(), self.subset if subset is None else subset
+        state, old = self.fitted_state(), self.predictor()
+        if subset is None and np.ndim(subset := self.subset):
+            raise ValueError(
+                "The formula's subset is a mask of other rows. Pass these rows' subset=."
+            )
         options = refit_options(old.fitted_state(), old.n_features_in_)
         estimator = clone(old).set_params(**options | {"terms": None, "exclude": None})
         new = self.like(estimator=estimator, formula=self._selected_formula(), subset=subset)
-        new.fit(frame, y, **self.fitted_state().named | extras)
+        training = new._fit(frame, y, state.named | state.named_for_refit | extras)
         check_refit(old.fitted_state(), new.predictor().fitted_state())
+        if state.row_hashes:
+            state.row_hashes.check_absent(training.table)
+        # A further refit must not return to the rows that chose the terms either.
+        new.restore_state(replace(new.fitted_state(), row_hashes=state.row_hashes))
         return new
 
     def like(self, **changes: Any) -> "Formula":
@@ -286,6 +287,24 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         tags = get_tags(self.estimator)
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
+
+    def _fit(self, frame: Any, y: Any, extras: dict[str, Any]) -> Training:
+        inputs = self.inputs
+        if "coords" in inputs.extras and has_geometry(frame):
+            extras = {"coords": frame.geometry} | extras
+        training = self._training(frame, y, extras, may_lack_answers=inputs.response == "items")
+        estimator, design = fit_clone(self.estimator, training), training.design
+        named, for_refit = (
+            named_arguments({name: extras.get(name) for name in names})
+            for names in (("coords", "offset"), ("sample_weight", "groups"))
+        )
+        hashes = hash_selecting_rows(estimator, training)
+        self.restore_state(
+            FormulaState(estimator, design, training.counts, named, for_refit, hashes)
+        )
+        if self.n_dropped_:
+            warnings.warn(dropped_note(self.n_dropped_), stacklevel=3)
+        return training
 
     def _holding(self, state: FormulaState, formula: str) -> "Formula":
         estimator = clone(state.estimator).set_params(terms=None)

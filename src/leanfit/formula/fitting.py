@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 from leanfit._core.errors import InputTypeError
 from leanfit._core.estimator import Estimator, Inputs
-from leanfit.formula.responses import fits_survival, suited_response
+from leanfit.formula.responses import check_first_class, fits_survival, suited_response
 from leanfit.formula.selection import pass_terms
 from leanfit.formula.training import Training
 
@@ -41,6 +41,8 @@ def prepared(unfitted: Any, training: Training) -> tuple[Any, Any]:
     _check_suited(unfitted, inputs_of(unfitted), training)
     estimator = clone(unfitted) if design.has_intercept else _without_intercept(clone(unfitted))
     pass_terms(estimator, design)
+    if is_classifier(estimator) and hasattr(estimator, "compact"):
+        check_first_class(design, training.table)
     return estimator, suited_response(estimator, training.y, len(design.responses))
 
 

@@ -15,6 +15,7 @@ from leanfit.formula.arguments import Named, aligned, columns_named, named_argum
 from leanfit.formula.design import Design
 from leanfit.formula.fitting import inputs_of
 from leanfit.formula.frames import read_frame, select
+from leanfit.formula.overlap import RowHashes
 from leanfit.formula.parsing import column_of
 from leanfit.formula.responses import read_response, response_columns, suited_response
 from leanfit.formula.rows import gaps_in, refuse_gaps
@@ -37,12 +38,18 @@ class FormulaState:
     counts : RowCounts
     named : dict
         The columns that `fit` was given as `offset` or `coords`, which new rows must have too.
+    named_for_refit : dict
+        Those that it was given as `sample_weight` or `groups`.
+    row_hashes : RowHashes, optional
+        If the estimator selected its terms.
     """
 
     estimator: Any
     design: Design
     counts: RowCounts
     named: Named
+    named_for_refit: Named
+    row_hashes: RowHashes | None
 
     @cached_property
     def compact(self) -> "FormulaState":

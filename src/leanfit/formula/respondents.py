@@ -36,15 +36,18 @@ def call_on_respondents(
     """Call a method of `SpatialIFA` that takes the answers, coordinates and covariates of rows."""
     if options.pop("sample_weight", None) is not None:
         raise ValueError("SpatialIFA takes no sample_weight.")
+    frame = frame.to_dict() if isinstance(frame, pd.Series) else frame
     table = read_frame(frame)
-    items = _answers(state.design, table, aligned("y", y, frame, table))
     coords = _coordinates(state, frame, table, options.pop("coords", None))
+    others = columns_named(named_arguments({"coords": coords}).values())
+    others += [frame.geometry.name] if has_geometry(frame) else []
+    items = _answers(state.design, table, aligned("y", y, frame, table), others)
     options |= per_row(frame, table, {"coords": coords})
     return getattr(state.estimator, method)(items, **_with_covariates(state, table, options))
 
 
-def _answers(design: Design, table: pd.DataFrame, y: Any) -> Any:
-    """Return the items of the left side that the table has. The others count as unanswered."""
+def _answers(design: Design, table: pd.DataFrame, y: Any, known: list[str]) -> Any:
+    """Return the items that the table has. The rest are unanswered, unless they may be renamed."""
     if y is None:
         needed = [name for each in design.responses for name in each.columns]
         check_spelling(needed, table)
@@ -54,6 +57,15 @@ def _answers(design: Design, table: pd.DataFrame, y: Any) -> Any:
                 f"The table has none of the items {listed(needed)}."
                 if needed
                 else "The formula has no left side, so the answers must be given as y."
+            )
+        absent = [name for name in needed if name not in table]
+        unknown = [
+            name for name in table.columns if name not in design.schema and name not in known
+        ]
+        if absent and unknown:
+            raise ValueError(
+                f"The table lacks the items {listed(absent)}, and has {listed(unknown)}, which the "
+                "model does not know. Rename any that is misspelt, and drop the others."
             )
         design = replace(design, responses=present)
     items = read_response(design, table, y, are_items=True)

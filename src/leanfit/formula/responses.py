@@ -1,5 +1,6 @@
 """The left side of a formula: its values, and whether they suit the estimator."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from leanfit.formula.design import Design
 from leanfit.formula.expressions import Expression
 from leanfit.formula.levels import spelling_key
 from leanfit.formula.parsing import column_of, columns_read, name_of
-from leanfit.formula.values import Values, as_numbers, check_defined, kind_of
+from leanfit.formula.values import Values, as_factor, as_numbers, check_defined, kind_of
 
 
 def response_columns(responses: list[str], table: pd.DataFrame, y: Any) -> list[str]:
@@ -80,6 +81,21 @@ def suited_response(estimator: Any, y: Any, n_responses: int) -> Any:
     if fits_survival(estimator) and y.shape[1] in (2, 3):
         _check_event(y.iloc[:, -1], ", ".join(map(str, y.columns[:-1])))
     return pd.concat([_numbers(column) for _, column in y.items()], axis=1)
+
+
+def check_first_class(design: Design, table: pd.DataFrame) -> None:
+    """Refuse a left side that asks for a reference class which is not the first in sorted order."""
+    for response in design.responses:
+        is_asked = re.match(r"(relevel|C|factor)\s*\(.*,", response.text)
+        if not (is_asked and set(response.columns) <= set(table.columns)):
+            continue
+        values = response.evaluate(design.read(table, response.columns))
+        if (levels := list(as_factor(values).categories))[0] != min(levels):
+            raise ValueError(
+                f"{response.text} makes {quoted(levels[0])} the reference class, but classes are "
+                f"always in sorted order. For two, write I({response.columns[0]} != "
+                f"{quoted(levels[0])}); for more, rename the reference so that it sorts first."
+            )
 
 
 def fits_survival(estimator: Any) -> bool:

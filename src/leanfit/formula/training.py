@@ -59,11 +59,12 @@ class RowCounts(NamedTuple):
 class Training:
     """A design with its training rows' predictors, response and other arguments, by name.
 
-    `kept` marks those rows in the table.
+    `kept` marks those rows in the frame, and `table` holds them as they were given.
     """
 
     design: Design
     kept: Bools
+    table: pd.DataFrame
     X: pd.DataFrame
     y: Any
     extras: dict[str, Any]
@@ -111,7 +112,8 @@ class Training:
         if design.strata:
             extras = {"strata": stratum_labels(design.strata, typed)} | extras
         y = read_response(design, table, take(y, kept), are_items=may_lack_answers)
-        return cls(design, kept, design.predictors(typed), y, extras, counts, parsed.is_survival)
+        X = design.predictors(typed)
+        return cls(design, kept, table, X, y, extras, counts, parsed.is_survival)
 
 
 def with_offset(design: Design, table: pd.DataFrame, extras: dict[str, Any]) -> dict[str, Any]:

@@ -87,6 +87,8 @@ def forest(
         caption += "\nA curve has no single number; plot.effects draws it."
     if len(shown) < len(terms):
         caption += f"\nThe {len(shown)} largest effects of {len(terms):,} terms."
+    if state.terms and (state.terms.margins[state.solution.terms] >= 0).any():
+        caption += "\nA main effect is that at 0, or at the reference, of what it interacts with."
     ax.set_xlabel(caption, fontsize=_POINTS)
     return ax
 
@@ -121,9 +123,9 @@ def _formula_terms(model: Formula, names: Array) -> list[list[_Line]]:
             continue
         lines = [_Line(name)]
         if name in references and f"{name}[{references[name]}]" not in design.column_names:
-            lines.append(_Line(str(references[name]), 1, word=_REFERENCE))
+            lines.append(_Line(str(references[name]).removesuffix(".0"), 1, word=_REFERENCE))
         level = slice(len(name) + 1, -1) if name in factors else slice(None)
-        terms.append(lines + [_Line(names[at][level], 1, at) for at in places])
+        terms.append(lines + [_Line(names[at][level].removesuffix(".0"), 1, at) for at in places])
     return terms
 
 

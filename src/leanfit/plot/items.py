@@ -17,6 +17,7 @@ from leanfit.plot.omissions import note_omissions
 from leanfit.plot.posteriors import evenly_spaced, interval_ends, named_rows, posterior_of
 from leanfit.plot.style import INK, MUTED, colour, legend_beside, panels
 
+_LINE_HEIGHT = 0.08
 _MOST_COLUMNS = 4
 # Curves span this many sds of the factor on each side of its mean.
 _REACH, _N_POINTS = 3.5, 141
@@ -222,4 +223,9 @@ def _shade_information(ax: Axes, x: Floats, heights: Floats, highest: float) -> 
 def _name_peak(ax: Axes, x: Floats, line: Floats, name: str, shade: Any) -> None:
     at = int(line.argmax())
     side = {0: "left", len(x) - 1: "right"}.get(at, "center")
-    ax.text(x[at], line[at] + 0.02, f" {name} ", color=shade, ha=side, fontsize="x-small")
+    height, reach = line[at] + 0.02, np.ptp(x) * len(name) / 25
+    # Move up, past the names that it would overlap.
+    for other_x, other in sorted((text.get_position() for text in ax.texts), key=lambda xy: xy[1]):
+        if abs(other_x - x[at]) < reach and abs(other - height) < _LINE_HEIGHT:
+            height = other + _LINE_HEIGHT
+    ax.text(x[at], height, f" {name} ", color=shade, ha=side, fontsize="x-small")

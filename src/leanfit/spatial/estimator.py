@@ -199,7 +199,9 @@ class SpatialIFA(Estimator[SpatialState]):
         needed = dict.fromkeys(posterior.blocks(None) + shown)
         tables |= describe_blocks(posterior, [block for block in needed if block not in tables])
         is_centred = bool(state.survey.covariates.centres.any())
-        return summarise(posterior, tables, select, state.patterns, is_centred)
+        return summarise(
+            posterior, tables, select, state.patterns, is_centred, state.survey.answers
+        )
 
     def predict(
         self,

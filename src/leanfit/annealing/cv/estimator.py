@@ -17,7 +17,6 @@ from sklearn.utils.metaestimators import available_if
 
 from leanfit._core.arrays import Bools
 from leanfit._core.estimator import Estimator, Inputs
-from leanfit._core.folds import read_groups
 from leanfit._core.labels import as_pandas
 from leanfit._core.lazy import lazy_on_chunks
 from leanfit._core.options import Seed, check_choice, check_flag
@@ -162,10 +161,10 @@ class FSACV(MetaEstimatorMixin, SelectorMixin, Estimator[CVState]):  # type: ign
         check_progress(self.progress)
         check_flag("allow_empty", self.allow_empty)
         estimator = self.fold_estimator()
-        data = TrainingData.read(estimator, X, y, sample_weight, offset, strata)
+        data = TrainingData.read(estimator, X, y, sample_weight, offset, strata, groups)
         whole = build_problem(data, data.rows)
         grid = self._grid(whole, data.options)
-        folds = make_folds(self.cv, data, read_groups(groups, X, data.table), self.random_state)
+        folds = make_folds(self.cv, data, data.groups, self.random_state)
         score: Any = partial(negative_deviances, data, whole)
         if score_name(self.scoring) != DEVIANCE:
             score = metric_scorer(self.scoring, estimator, data, X, y, sample_weight is not None)

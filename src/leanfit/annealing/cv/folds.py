@@ -61,8 +61,8 @@ def warn_of_divided_subjects(family: Family) -> None:
     """Ask for groups, if some rows of survival times look like parts of one subject's."""
     if isinstance(family, Cox) and family.has_continued_rows:
         warnings.warn(
-            "Some rows of y start where others stop, and the folds take each row for a subject of "
-            "its own. Pass each row's subject as groups, so that its rows share a fold.",
+            "Some rows of y start where others stop, and each is taken for a subject of its own. "
+            "Pass each row's subject as groups, so that its rows stay together.",
             stacklevel=4,
         )
 

@@ -23,8 +23,10 @@ Label: TypeAlias = int | float | str
 MOST_LEVELS = 21
 # A column in which this many respondents all answer differently identifies them.
 _MOST_UNREPEATED = 12
-# Surveys write these for a refusal. One counts as such if no answer is within this many points.
-_MISSING_CODES, _NEAR = (-9, -8, -7, 9), 3
+# Surveys write these for a refusal. They count as such beyond a gap in the answers of all items.
+_MISSING_CODES = (*range(-9, 0), 7, 8, 9)
+# Of new answers, at most this many or this share may be levels that nobody chose on their scale.
+_FEW_UNCHOSEN, _SHARE_UNCHOSEN = 2, 0.02
 _WORDS = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1, "": np.nan}
 _KINDS = "An item holds whole numbers, booleans, yes and no, or an ordered categorical."
 
@@ -79,11 +81,22 @@ def code_new_answers(
     """Return the (items, respondents) codes of new answers, against the training levels."""
     codes = np.full((len(items), len(frame)), -1, np.int8)
     scales = {each.labels for each in levels if not each.categories}
+    beyond: list[tuple[Column, int, int]] = []
     for j, column in _matched_columns(frame, items).items():
         positions = _positions(column, levels[j].categories)
         if not levels[j].categories:
-            _check_on_scale(column, positions, levels[j].labels, scales)
+            _check_words(column, levels[j].labels)
+            beyond += [
+                (column, j, row)
+                for row in _beyond_scale(column, positions, levels[j].labels, scales)
+            ]
         codes[j] = levels[j].code(positions)
+    if len(beyond) > max(_FEW_UNCHOSEN, _SHARE_UNCHOSEN * np.count_nonzero(codes >= 0)):
+        column, j, row = beyond[0]
+        raise ValueError(
+            f"{_off_scale(column, row, levels[j].labels)} So are {len(beyond) - 1:,} more answers. "
+            "Are these rows coded as the training rows were?"
+        )
     return codes
 
 
@@ -159,6 +172,8 @@ def _number(label: Label) -> float | None:
 
 
 def _unordered_remedy(column: Column) -> str:
+    if pd.to_numeric(column.dropna().astype(str), errors="coerce").notna().all():
+        return "Its numbers are text. Convert them with pandas.to_numeric."
     if column.nunique() > MOST_LEVELS:
         return f"{_KINDS} Leave this column out."
     return (
@@ -188,15 +203,20 @@ def _check_scale(column: Column, chosen: Floats) -> None:
 
 
 def _check_missing_codes(column: Column, chosen: Floats, pooled: Floats) -> None:
-    for code in set(_MISSING_CODES).intersection(chosen.tolist()):
-        others = pooled[~np.isin(pooled, _MISSING_CODES)]
-        is_outside = len(others) > 1 and not others[0] < code < others[-1]
-        if is_outside and np.abs(others - code).min() > _NEAR * np.diff(others).min():
-            raise ValueError(
-                f"The column {quoted(column.name)} of items has {code:.0f}, far from the answers "
-                f"{others[0]:.0f} to {others[-1]:.0f}. Write NaN if it means no answer. If it is a "
-                "level, make the column an ordered categorical."
-            )
+    ordinary = np.flatnonzero(~np.isin(pooled, _MISSING_CODES))
+    if len(ordinary) < 2:
+        return
+    runs = np.append(0, np.cumsum(np.diff(pooled) > np.diff(pooled[ordinary]).min()))
+    scale = pooled[(runs >= runs[ordinary[0]]) & (runs <= runs[ordinary[-1]])]
+    # Evenly spaced levels, such as -2, 0 and 2, are a scale of their own.
+    is_even = len(chosen) > 2 and np.ptp(np.diff(chosen)) == 0
+    is_signed = len(chosen) == 2 and chosen[0] == -chosen[1]
+    if len(codes := np.setdiff1d(chosen, scale)) and not (is_even or is_signed):
+        raise ValueError(
+            f"The column {quoted(column.name)} of items has {codes[0]:.0f}, far from the answers "
+            f"{scale[0]:.0f} to {scale[-1]:.0f}. Write NaN if it means no answer. If it is a "
+            "level, make the column an ordered categorical."
+        )
 
 
 def _levels(
@@ -225,18 +245,42 @@ def _levels(
     return Levels(tuple(categories[i] for i in numbers) if categories else numbers, categories)
 
 
-def _check_on_scale(
-    column: Column, values: Floats, own: tuple[Any, ...], scales: set[tuple[Any, ...]]
-) -> None:
-    """Refuse a new answer that cannot be a level which nobody chose in training.
+def _check_words(column: Column, own: tuple[Label, ...]) -> None:
+    """Refuse yes, no or a boolean for an item whose levels are not 0 and 1."""
+    if own == (0, 1) or column.dtype.kind in "iuf":
+        return
+    is_word = [
+        isinstance(each, bool | np.bool_) or (isinstance(each, str) and bool(each.strip()))
+        for each in column
+    ]
+    if any(is_word):
+        raise ValueError(
+            f"items has {column.iloc[is_word.index(True)]!r} in the column {quoted(column.name)}, "
+            f"whose levels are {_range(own)}. Use those numbers."
+        )
 
-    Such a level lies within those of an item on the same scale, or next to an ordinal item's.
+
+def _beyond_scale(
+    column: Column, values: Floats, own: tuple[Any, ...], scales: set[tuple[Any, ...]]
+) -> list[int]:
+    """Return the rows whose answer is next to an ordinal scale, and refuse any further out.
+
+    An item's scale is that of all items that have its levels.
     """
     alike, spacing = [each for each in scales if set(own) <= set(each)], min(np.diff(own))
     margin = spacing * any(len(each) > 2 for each in alike)
-    low, high = min(each[0] for each in alike) - margin, max(each[-1] for each in alike) + margin
-    if (is_outside := (values < low) | (values > high)).any():
+    low, high = min(each[0] for each in alike), max(each[-1] for each in alike)
+    distances = np.maximum(low - values, values - high)
+    if (is_far := distances > margin).any():
         raise ValueError(
-            f"{_cell(column, int(is_outside.argmax()))}, whose levels are {listed(own)}. Write NaN "
-            "for no answer."
+            f"{_off_scale(column, int(is_far.argmax()), own)} Write NaN for no answer."
         )
+    return np.flatnonzero(distances > 0).tolist()
+
+
+def _off_scale(column: Column, row: int, own: tuple[Label, ...]) -> str:
+    return f"{_cell(column, row)}, which is outside its levels, {_range(own)}."
+
+
+def _range(levels: tuple[Label, ...]) -> str:
+    return f"{levels[0]} {'and' if len(levels) == 2 else 'to'} {levels[-1]}"

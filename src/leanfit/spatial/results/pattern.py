@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Bools, Floats
 from leanfit._core.threads import row_slices
 
 _VALUES_PER_BATCH = 2**18
@@ -42,15 +42,31 @@ class Pattern:
         labels = self.draws.indexes
         return pd.DataFrame(self.loadings.mean(axis=(0, 1)), labels["item"], labels["factor"])
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Tabulate the posterior means for a summary."""
+    def intervals(self, varies: Bools) -> pd.DataFrame:
+        """Return each loading's mean, sd and 95% interval, for the items whose answer `varies`."""
+        values, labels = self.loadings.reshape(-1, self.loadings[0, 0].size), self.draws.indexes
+        lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
+        columns = {
+            "mean": values.mean(axis=0),
+            "sd": values.std(axis=0),
+            "2.5%": lower,
+            "97.5%": upper,
+        }
+        table = pd.DataFrame(
+            columns, pd.MultiIndex.from_product([labels["item"], labels["factor"]])
+        )
+        return table[varies.repeat(len(labels["factor"]))]
+
+    def tables(self, varies: Bools) -> dict[str, pd.DataFrame]:
+        """Tabulate the posterior means. An item has none unless its answer `varies`."""
         loadings, factors = self.mean_loadings(), self.draws.indexes["factor"]
         # Correlated factors share some variance, and each is credited with half of it.
         explained = (self.loadings * (self.loadings @ self.correlations)).mean(axis=(0, 1))
         loadings.insert(len(factors), "communality", explained.sum(axis=1), allow_duplicates=True)
+        loadings.loc[~varies] = np.nan
         columns = {
             "sd": self.sds.mean(axis=(0, 1)),
-            "explained_variance": explained.mean(axis=0),
+            "explained_variance": explained[varies].sum(axis=0) / max(1, varies.sum()),
             "reliability": self._reliabilities(),
         }
         tables = {"pattern": loadings, "factors": pd.DataFrame(columns, factors)}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leanfit._core.arrays import Array, Bools
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
 from leanfit.spatial.model.parameters import AXES
@@ -19,6 +20,7 @@ _MOST_PATTERN_ROWS = 60
 # A factor is described by this many items, of those with at least this standardised loading.
 _N_MARKERS, _LEAST_MARKER = 3, 0.2
 _ROTATED = "The factors are free to rotate, so each draw is rotated to one {} solution."
+_LOADINGS = "standardised loadings"
 _SHARED = (
     "Factors that share a process rise and fall together where their loadings have the same sign."
 )
@@ -39,6 +41,7 @@ class PosteriorSummary(Summary):
         Posterior means for factors and latent responses of variance 1, which are printed first:
         "pattern" has each item's loadings and communality, "factors" each factor's sd, share of
         the variance and reliability, and "factor correlations" those among the respondents.
+        "standardised loadings", which is not printed, has each loading's sd and 95% interval.
     """
 
     hidden: dict[str, list[str]] = field(default_factory=dict)
@@ -62,7 +65,11 @@ class PosteriorSummary(Summary):
         return _MOST_PATTERN_ROWS if name in self.standardised else super()._most_rows(name)
 
     def _printed(self) -> Summary:
-        rounded = {name: each.map("{:z.2f}".format) for name, each in self.standardised.items()}
+        rounded = {
+            name: each.map("{:z.2f}".format)
+            for name, each in self.standardised.items()
+            if name != _LOADINGS
+        }
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
         return replace(self, tables=rounded | tables)
@@ -74,6 +81,7 @@ def summarise(
     select: Any,
     patterns: pd.DataFrame,
     is_centred: bool,
+    answers: Array,
 ) -> PosteriorSummary:
     """Present the blocks that `select` names, with the convergence checks of all the `tables`."""
     convergence = convergence_note(tables, posterior)
@@ -89,8 +97,26 @@ def summarise(
     standardised = {}
     if select is None:
         pattern = Pattern.of(posterior.draws)
-        standardised, notes = pattern.tables(), (_direction_note(pattern.mean_loadings()), *notes)
+        varies = ((answers >= 0) & (answers != answers.max(axis=1, keepdims=True))).any(axis=1)
+        standardised = pattern.tables(varies) | {_LOADINGS: pattern.intervals(varies)}
+        direction = _direction_note(pattern.mean_loadings()[varies])
+        notes = (direction, *_identification_notes(posterior, varies), *notes)
     return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden, standardised)
+
+
+def _identification_notes(posterior: Posterior, varies: Bools) -> Iterator[str]:
+    """Say which results rest on the prior alone."""
+    if not varies.all():
+        items = listed(posterior.draws.indexes["item"][~varies])
+        yield f"Nobody answered {items}, or all alike, so the data say nothing of their loadings."
+    n_items, n_factors = int(varies.sum()), posterior.draws.sizes["factor"]
+    # Ledermann's bound: there must be as many correlations as free loadings.
+    is_too_many = n_factors > n_items or (n_items - n_factors) ** 2 < n_items + n_factors
+    if posterior.is_exploratory and is_too_many:
+        yield (
+            f"{n_items} items cannot identify {n_factors} factors, so the loadings and "
+            "reliabilities rest partly on the prior. Use fewer factors."
+        )
 
 
 def _direction_note(loadings: pd.DataFrame) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from leanfit._core.schema import Column, Schema
 from leanfit.formula.design import Design
 from leanfit.formula.expressions import Expression
+from leanfit.formula.overlap import RowHashes
 from leanfit.formula.parsing import name_of
 from leanfit.formula.prediction import FormulaState
 from leanfit.formula.training import RowCounts
@@ -51,6 +52,8 @@ def describe(formula: Any) -> dict[str, Any]:
         "strata": list(map(_described, design.strata)),
         "unseen": design.unseen,
         "named": list(map(list, state.named.items())),
+        "named_for_refit": state.named_for_refit,
+        "row_hashes": state.row_hashes and list(state.row_hashes),
         "n_outside": state.counts.n_outside,
         "n_dropped": state.counts.n_dropped,
         "n_imputed": list(map(list, state.counts.n_imputed.items())),
@@ -78,8 +81,9 @@ def restore(formula: Any, state: dict[str, Any]) -> Any:
         [_expression(*each) for each in state["strata"]],
     )
     counts = RowCounts(state["n_outside"], state["n_dropped"], dict(state["n_imputed"]))
-    named = dict(state["named"])
-    return formula.restore_state(FormulaState(formula.estimator_, design, counts, named))
+    named = dict(state["named"]), state["named_for_refit"]
+    hashes = state["row_hashes"] and RowHashes(*state["row_hashes"])
+    return formula.restore_state(FormulaState(formula.estimator_, design, counts, *named, hashes))
 
 
 def _described(expression: Expression) -> list[Any]:

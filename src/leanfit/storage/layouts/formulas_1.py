@@ -32,6 +32,8 @@ def to_format_2(state: dict[str, Any]) -> dict[str, Any]:
         "strata": [],
         "unseen": "raise",
         "named": [],
+        "named_for_refit": {},
+        "row_hashes": None,
         "n_outside": None,
         "n_imputed": [],
     }
