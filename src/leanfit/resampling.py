@@ -53,8 +53,8 @@ def stability(
     >>> from leanfit import FSARegressor
     >>> from leanfit.datasets import make_sparse
     >>> data = make_sparse(200, k=3)
-    >>> stability(FSARegressor(k=6), data.X, data.y).selected()
-    ['x9', 'x19', 'x29']
+    >>> sorted(stability(FSARegressor(k=6), data.X, data.y).selected())
+    ['x19', 'x29', 'x9']
     """
     check_n_jobs(n_jobs)
     check_progress(progress)

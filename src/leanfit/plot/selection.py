@@ -156,6 +156,7 @@ def _by_term(effects: Any, terms: Terms) -> Any:
     is_wide, shape = terms.widths > 1, (effects.shape[0], len(terms.widths))
     values = np.where(is_wide[owners], entries.data**2, entries.data)
     sums = sparse.csr_array((values, (entries.row, owners)), shape)
+    sums.sum_duplicates()
     np.sqrt(sums.data, out=sums.data, where=is_wide[sums.indices])
     return sums
 
