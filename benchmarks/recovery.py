@@ -72,6 +72,16 @@ def recovery_scattered():
         yield {"design, n, k": f"{response}, {n_rows}, {k}", "correlations": correlations} | rates
 
 
+def recovery_schedule():
+    """The published solver on the paper's hardest regression, by its step and its schedule."""
+    settings = [{}, {"eta": 0.08, "cap_eta": False}, {"mu": 1}, {"mu": 10, "n_iter": 2000}]
+    for options in settings:
+        fit = partial(_ours, "gaussian", solver="gradient", **options)
+        written = ", ".join(f"{name}={value}" for name, value in options.items())
+        rates = _rates({"recovery": fit}, 300, 30, DESIGNS["regression"])
+        yield {"options": f"`{written}`" if options else "the defaults"} | rates
+
+
 def recovery_dexter():
     """Cross-validated error on Dexter, in %, with the lasso at the same number of words."""
     if extra_data() is None:
@@ -134,4 +144,4 @@ def _rates(fits, n_rows, k, design):
     }
 
 
-TABLES = [recovery_paper, recovery_scattered, recovery_dexter]
+TABLES = [recovery_paper, recovery_scattered, recovery_schedule, recovery_dexter]

@@ -20,6 +20,7 @@ def run_page(page, pictures):
     """Run the blocks of a page in order, in an empty folder.
 
     A `text` block must be what the block before it printed. A picture is the figure that it left.
+    Returns the names that the blocks defined.
     """
     names, printed = {}, ""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -39,6 +40,7 @@ def run_page(page, pictures):
                 assert language == "sh", f"cannot run {language}"
                 _run_commands(code)
     plt.close("all")
+    return names
 
 
 def _run_commands(code):

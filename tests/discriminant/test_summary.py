@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
-from leanfit import LDA, QDA, GipsLDA, GipsQDA
+from leanfit import LDA, QDA, GipsLDA, GipsMultQDA, GipsQDA
+from leanfit.datasets import make_symmetric
 from tests.strategies import random_classes
 
 
@@ -57,3 +59,44 @@ def test_a_wide_summary_is_short_to_read_and_whole_to_use():
     assert 'summary()["means"] has them all' in str(summary)
     assert summary["means"].shape == (3000, 2)
     assert len(summary["constant columns"]) == 1000
+
+
+@pytest.mark.parametrize("model", [GipsLDA, GipsMultQDA, GipsQDA])
+def test_a_symmetry_can_be_given_as_the_summary_prints_it(model):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X.columns = ["sepal (cm)", "a, b", "sepal", "a"]
+    for table in X, X.to_numpy(), X.set_axis([400, 410, 420, 430], axis=1):
+        by_number = model(permutation="(1,3)(2,4)").fit(table, y)
+        text = by_number.summary()["symmetry"]["in column names"].iloc[0]
+        by_name = model(permutation=text).fit(table, y)
+        np.testing.assert_array_equal(by_name.predict_proba(table), by_number.predict_proba(table))
+    listed = model(permutation=["sepal", "a", "sepal (cm)", "a, b"]).fit(X, y)
+    np.testing.assert_allclose(listed.predict_proba(X), by_number.predict_proba(table))
+
+
+@pytest.mark.parametrize(
+    ("permutation", "message"),
+    [
+        (["(1,2)", "(3,4)"], "only one generator is supported"),
+        ([[1, 0, 2, 3], [0, 1, 3, 2]], "only one generator is supported"),
+        ("(a, x)", r"or with names as in '\(a, d\)'"),
+        ("(a, b", "Cannot read"),
+        ("(a, b)(b, c)", "twice"),
+    ],
+)
+def test_symmetries_that_cannot_be_read_are_refused(permutation, message):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    with pytest.raises(ValueError, match=message):
+        GipsLDA(permutation=permutation).fit(X.set_axis(list("abcd"), axis=1), y)
+
+
+@pytest.mark.parametrize("given", ["(1,2,3)(4,5,6)", "(1,4)(2,6)", "()"])
+@pytest.mark.parametrize("model", [GipsLDA, GipsMultQDA, GipsQDA])
+def test_a_given_symmetry_has_the_bayes_factor_of_the_search(model, given):
+    data = make_symmetric(240, 6, permutation="(1,2,3)(4,5,6)")
+    searched = model(permutation_prior="uniform").fit(data.X, data.y).permutation_probabilities_
+    by_class = searched.values() if model is GipsQDA else [searched]
+    summary = model(permutation=given).fit(data.X, data.y).summary()
+    expected = [np.log(each[given] / each["()"]) for each in by_class]
+    np.testing.assert_allclose(summary["symmetry"]["log Bayes factor"], expected, atol=1e-6)
+    assert ("contradict" in repr(summary)) == (given == "(1,4)(2,6)")

@@ -131,3 +131,12 @@ def test_a_wide_table_of_two_classes_has_a_biplot_on_one_axis():
     ax = plot.biplot(LDA().fit(X, y), X, y, n_arrows=5)
     assert ax.get_xlabel() == "LD1 (100.0%)"
     assert len(ax.get_yticklabels()) == 2 + 5
+
+
+def test_symmetries_are_labelled_with_the_names_of_columns(named_iris):
+    model = GipsLDA().fit(*named_iris)
+    [[ranking, _]] = plot.permutations(model, n_show=1)
+    first, third = model.feature_names_in_[[0, 2]]
+    assert (
+        ranking.get_yticklabels()[0].get_text().replace("\n", " ").startswith(f"({first}, {third})")
+    )

@@ -169,10 +169,10 @@ class GipsCovariance(SearchParameters, Estimator[CovarianceState], EmpiricalCova
 
     def summary(self) -> Summary:
         """Report the symmetry, the shrinkage and the covariance."""
-        (scaling, (estimate,)), names = self.covariance_estimates(), column_names(self)
+        estimates, names = self.covariance_estimates(), column_names(self)
         title = f"GipsCovariance: {len(names)} columns, shrinkage {self.shrinkage_:.4g}"
         tables = {"covariance": pd.DataFrame(self.covariance_, index=names, columns=names)}
-        return summary_of(title, tables, {"all rows": estimate.structure}, scaling, names)
+        return summary_of(title, tables, ["all rows"], estimates, self.shrinkage, names)
 
     def covariance_estimates(self) -> Estimates:
         """Return the estimate on the working scale."""

@@ -109,7 +109,7 @@ def harmless_prior_rows(spectrum: Spectrum, prior_rows: float) -> float:
 
 
 def log_evidence(spectrum: Spectrum, prior_rows: Floats) -> Floats:
-    """Return the log evidence for each ν, up to a term that depends on neither ν nor the data."""
+    """Return the log evidence for each ν, up to a term that depends only on the sample's size."""
     scatter, dof, target, _ = spectrum.sample
     blocks = spectrum.blocks
     deltas, floors = prior_rows + 2, prior_rows * target
@@ -123,4 +123,5 @@ def log_evidence(spectrum: Spectrum, prior_rows: Floats) -> Floats:
         swap = dof < size and dof == int(dof)
         gammas = log_gamma_ratios(deltas, field, *((size, int(dof)) if swap else (dof, size)))
         total += gammas.sum(axis=1) - exponent * log_ratios[:, span].sum(axis=1)
+        total -= dof * size * np.log(field)
     return total

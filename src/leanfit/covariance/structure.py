@@ -16,6 +16,7 @@ from leanfit.covariance.scaling import ScaledScatter, Scaling
 from leanfit.covariance.shrinkage import (
     PRIOR_ROWS_GRID,
     Spectrum,
+    log_evidence,
     prior_rows_by_evidence,
     prior_rows_for,
 )
@@ -186,6 +187,18 @@ def searched_structure(
         whole = Blocks.whole(size)
         return Structure(whole, found.permutation, found.probabilities, reported, options.n_jobs)
     return Structure(Blocks.of(found.permutation), found.permutation, None, reported)
+
+
+def log_bayes_factor(structure: Structure, sample: ScaledScatter, shrinkage: str | float) -> float:
+    """Return the log evidence for a symmetry less that for none, under the search's prior."""
+    rows, none = (
+        _prior_rows_for_search(sample, shrinkage),
+        Structure(Blocks.whole(sample.scatter.size)),
+    )
+    ours, other = (
+        log_evidence(each.spectrum(sample), np.array([rows])) for each in (structure, none)
+    )
+    return float(ours[0] - other[0])
 
 
 def _prior_rows_for_search(sample: ScaledScatter, shrinkage: str | float) -> float:

@@ -37,14 +37,13 @@ def summarise(estimator: Any, model: DiscriminantModel) -> Summary:
             [estimator.explained_variance_ratio_], index=["share of trace"], columns=axes
         )
 
-    structures = model.estimates.structures
-    labelled = dict(zip(classes if structures[1:] else ["all classes"], structures, strict=True))
+    labels = list(classes) if model.estimates.structures[1:] else ["all classes"]
     n_rows = weighting.effective_rows if weighting.kind == "counts" else weighting.n_rows
     title = (
         f"{type(estimator).__name__}: {n_rows:.10g} rows, {len(names)} columns, "
         f"{len(classes)} classes, {estimator.rule} rule"
     )
-    summary = summary_of(title, tables, labelled, model.scaling, names)
+    summary = summary_of(title, tables, labels, model.estimates, estimator.shrinkage, names)
     notes = *weighting.notes, _calibration_note(model, estimator.rule), *summary.notes
     return replace(summary, notes=notes)
 

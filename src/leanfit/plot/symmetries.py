@@ -1,5 +1,6 @@
 """A covariance before and after projection, and the search that chose the symmetry."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -18,9 +19,11 @@ from leanfit.covariance.structure import MOST_COLUMNS_PROJECTED
 from leanfit.plot.formulas import of_model
 from leanfit.plot.labels import literal, literals
 from leanfit.plot.style import axes_grid, colour
+from leanfit.symmetry.permutation import Permutation
 from leanfit.symmetry.results import SearchResult
 
 _MOST_TICKS = 18
+_LINE_LENGTH = 44
 _MOST_CLASSES = 6
 _ROUND_NAMES = {"anneal": "round", "mh": "stretch of the walk"}
 
@@ -91,13 +94,14 @@ def permutations(
     by_class = found if isinstance(found, dict) else {None: found}
     searches = _chosen(by_class, classes)
     n_show = check_count("n_show", n_show)
-    grid = axes_grid(ax, (len(searches), 2), (10, (1.2 + 0.22 * max(n_show, 8)) * len(searches)))
+    grid = axes_grid(ax, (len(searches), 2), (10, (1.2 + 0.33 * max(n_show, 8)) * len(searches)))
     titles = _titles(searches, len(by_class))
+    names = None if getattr(model, "columns_", None) is None else column_names(model)
     for (ranking, progress), title, search in zip(grid, titles, searches.values(), strict=True):
         top = dict(islice(search.probabilities.items(), n_show))
         bars = ranking.barh(range(len(top)), list(top.values()), color=colour(0))
         ranking.bar_label(bars, fmt="{:.2g}", padding=2, fontsize="small")
-        ranking.set_yticks(range(len(top)), literals(top, 40), fontsize="small")
+        ranking.set_yticks(range(len(top)), _cycle_labels(list(top), names), fontsize="small")
         ranking.set_ylim(max(len(top), 5) - 0.4, -0.6)
         ranking.margins(x=0.2)
         exact = search.optimizer == "exact"
@@ -108,6 +112,14 @@ def permutations(
             f"{search.optimizer}: {search.evaluations:,} evaluations", fontsize="medium"
         )
     return grid
+
+
+def _cycle_labels(permutations: list[Permutation], names: list[str] | None) -> list[str]:
+    """Write cycles with the columns' names, or with their numbers if two lines are too few."""
+    wrapped = [textwrap.wrap(each.to_cycles(names), _LINE_LENGTH) for each in permutations]
+    if names is None or max(map(len, wrapped)) > 2:
+        return literals(permutations, _LINE_LENGTH)
+    return ["\n".join(literal(line, _LINE_LENGTH) for line in lines) for lines in wrapped]
 
 
 def _search_of(model: Any) -> Any:

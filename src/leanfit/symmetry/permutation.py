@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -12,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from leanfit._core.arrays import Ints
-from leanfit._core.labels import as_pandas, have_same_labels, label_index, label_order
+from leanfit._core.labels import (
+    are_positions,
+    as_pandas,
+    have_same_labels,
+    label_index,
+    label_order,
+)
 from leanfit._core.options import check_count
-
-_CYCLE = re.compile(r"\(([^()]*)\)")
-_MEMBERS = re.compile(r"\s*([0-9]{1,9}((\s*,\s*|\s+)[0-9]{1,9})*\s*)?")
+from leanfit._core.table import name_columns
+from leanfit.symmetry.cycle_text import CYCLE, read_cycles
 
 
 class Permutation:
@@ -56,7 +59,7 @@ class Permutation:
         return cls(np.arange(check_count("size", size)))
 
     @classmethod
-    def from_cycles(cls, text: str, size: int) -> Permutation:
+    def from_cycles(cls, text: str, size: int, names: Sequence[str] | None = None) -> Permutation:
         """Read cycle text such as ``"(1,2)(3,4,5)"``, which counts from 1.
 
         Parameters
@@ -65,18 +68,12 @@ class Permutation:
             Disjoint cycles, with commas or spaces between members. ``"()"`` is the identity.
         size : int
             The number of columns.
+        names : sequence of str, optional
+            The columns' names, which the text may then use, with commas between them.
         """
         image = np.arange(check_count("size", size))
-        cycles = _parse_cycles(text)
-        for member, count in Counter(member for cycle in cycles for member in cycle).items():
-            if not 1 <= member <= size:
-                raise ValueError(
-                    f"{text!r} names column {member}, but columns run from 1 to {size}."
-                )
-            if count > 1:
-                raise ValueError(f"{text!r} names column {member} twice. Cycles must be disjoint.")
-        for cycle in cycles:
-            write_cycle(image, [member - 1 for member in cycle], 1)
+        for cycle in read_cycles(text, size, None if names is None else list(names)):
+            write_cycle(image, cycle, 1)
         return cls(image)
 
     @property
@@ -153,23 +150,45 @@ PermutationLike: TypeAlias = Permutation | str | Sequence[int] | Ints
 def as_permutation(value: PermutationLike, size: int, labels: Any = None) -> Permutation:
     """Read a permutation of `size` columns from a Permutation, cycle text or an image.
 
-    An image that is a Series may use the columns' `labels`, in its index and as its values.
+    Cycle text and images may use the columns' `labels`; a Series also in its index.
     """
     if isinstance(value, str):
-        return Permutation.from_cycles(value, size)
+        return Permutation.from_cycles(value, size, None if labels is None else _names(labels))
     if isinstance(series := as_pandas(value), pd.Series):
         value = _image_of(series, labels)
+    elif isinstance(value, list | tuple | np.ndarray) and len(value):
+        value = _listed_image(value, labels)
     permutation = value if isinstance(value, Permutation) else Permutation(value)
     if permutation.size != size:
         raise ValueError(f"The permutation is of {permutation.size} columns, but there are {size}.")
     return permutation
 
 
+def _names(labels: Any) -> list[str]:
+    """Name the columns as a summary does."""
+    is_unnamed = np.asarray(labels).dtype != object and are_positions(label_index(labels))
+    return name_columns(len(labels), None if is_unnamed else labels)
+
+
+def _listed_image(values: Any, labels: Any) -> Any:
+    """Turn a list of column names into positions, and refuse a list of permutations."""
+    if labels is not None and all(isinstance(each, str) for each in values):
+        names = pd.Index(_names(labels))
+        if names.is_unique and have_same_labels(pd.Index(values), names):
+            return names.get_indexer(pd.Index(values))
+    if all(map(is_whole_permutation, values)):
+        raise ValueError(
+            f"This lists {len(values)} permutations, but only one generator is supported: a "
+            "symmetry is the group of its powers. Join disjoint cycles, as in '(1,2)(3,4,5)'."
+        )
+    return values
+
+
 def is_whole_permutation(value: object) -> bool:
     """Tell a permutation, in any form, from one entry of an image."""
     if isinstance(value, str):
-        return bool(_CYCLE.match(value.strip()))
-    return isinstance(value, Permutation | list | np.ndarray | pd.Series)
+        return bool(CYCLE.match(value.strip()))
+    return isinstance(value, Permutation | list | tuple | np.ndarray | pd.Series)
 
 
 def _image_of(series: pd.Series[Any], labels: Any = None) -> Ints:
@@ -225,11 +244,3 @@ def write_canonical(image: Any, result: Any, cycle: Any) -> None:
                 least, power = cycle[k % length], k
         modulus = extended
         write_cycle(result, cycle[:length], power)
-
-
-def _parse_cycles(text: str) -> list[list[int]]:
-    bodies = _CYCLE.findall(text) if isinstance(text, str) else []
-    if not bodies or _CYCLE.sub("", text).strip() or not all(map(_MEMBERS.fullmatch, bodies)):
-        raise ValueError(f"Cannot read {text!r} as cycles. Write them as '(1,2)(3,4,5)' or '()'.")
-    cycles = ([int(member) for member in body.replace(",", " ").split()] for body in bodies)
-    return [cycle for cycle in cycles if cycle]
