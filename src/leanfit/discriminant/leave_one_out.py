@@ -74,7 +74,7 @@ def closed_form(
             "is singular. Fit with shrinkage='auto'."
         )
     scores += log_priors(pooling.frequencies)
-    return np.ascontiguousarray(softmax(model.posterior_scores(scores, rule, model.priors)).T)
+    return softmax(model.posterior_scores(scores, rule, model.priors)).T
 
 
 def by_refitting(
