@@ -131,7 +131,21 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
             Further arguments of the estimator's `fit` with a value for each row, such as `offset`,
             `strata` or `coords`. They may be column names, which prediction reads from new rows.
         """
-        self._fit(frame, y, extras | {"sample_weight": sample_weight})
+        inputs, extras = self.inputs, extras | {"sample_weight": sample_weight}
+        if "coords" in inputs.extras and has_geometry(frame):
+            extras = {"coords": frame.geometry} | extras
+        training = self._training(frame, y, extras, may_lack_answers=inputs.response == "items")
+        estimator, design = fit_clone(self.estimator, training), training.design
+        named, for_refit = (
+            named_arguments({name: extras.get(name) for name in names})
+            for names in (("coords", "offset"), ("sample_weight", "groups"))
+        )
+        hashes = hash_selecting_rows(estimator, training)
+        self.restore_state(
+            FormulaState(estimator, design, training.counts, named, for_refit, hashes)
+        )
+        if self.n_dropped_:
+            warnings.warn(dropped_note(self.n_dropped_), stacklevel=2)
         return self
 
     def design(self, frame: Any) -> pd.DataFrame:
@@ -210,10 +224,10 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         options = refit_options(old.fitted_state(), old.n_features_in_)
         estimator = clone(old).set_params(**options | {"terms": None, "exclude": None})
         new = self.like(estimator=estimator, formula=self._selected_formula(), subset=subset)
-        training = new._fit(frame, y, state.named | state.named_for_refit | extras)
-        check_refit(old.fitted_state(), new.predictor().fitted_state())
+        extras = state.named | state.named_for_refit | extras
+        check_refit(old.fitted_state(), new.fit(frame, y, **extras).predictor().fitted_state())
         if state.row_hashes:
-            state.row_hashes.check_absent(training.table)
+            state.row_hashes.check_absent(new.training_rows(frame, y, **extras).table)
         # A further refit must not return to the rows that chose the terms either.
         new.restore_state(replace(new.fitted_state(), row_hashes=state.row_hashes))
         return new
@@ -287,24 +301,6 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         tags = get_tags(self.estimator)
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
-
-    def _fit(self, frame: Any, y: Any, extras: dict[str, Any]) -> Training:
-        inputs = self.inputs
-        if "coords" in inputs.extras and has_geometry(frame):
-            extras = {"coords": frame.geometry} | extras
-        training = self._training(frame, y, extras, may_lack_answers=inputs.response == "items")
-        estimator, design = fit_clone(self.estimator, training), training.design
-        named, for_refit = (
-            named_arguments({name: extras.get(name) for name in names})
-            for names in (("coords", "offset"), ("sample_weight", "groups"))
-        )
-        hashes = hash_selecting_rows(estimator, training)
-        self.restore_state(
-            FormulaState(estimator, design, training.counts, named, for_refit, hashes)
-        )
-        if self.n_dropped_:
-            warnings.warn(dropped_note(self.n_dropped_), stacklevel=3)
-        return training
 
     def _holding(self, state: FormulaState, formula: str) -> "Formula":
         estimator = clone(state.estimator).set_params(terms=None)
