@@ -27,6 +27,8 @@ from leanfit.discriminant.moments import ClassMoments, Pooling, Removal, class_m
 # Rounding must not turn the share of a determinant that survives a removal negative.
 _SMALLEST_RATIO = 1e-14
 _VALUES_PER_BATCH = 2**20
+# The many arrays with a value for each class and row then stay in cache.
+_SCORES_PER_BATCH = 2**17
 # Below this share of a determinant, what a removal leaves is mostly rounding.
 _SINGULAR_RATIO = 1e-12
 
@@ -55,24 +57,24 @@ def closed_form(
     """Remove each row from the fitted means and covariances."""
     values, pooling = data.table.values, model.pooling
     left_out = pooling.weights_left_out(data.row_weights)
-    scores = np.empty((len(model.priors), len(codes)))
-    if not (counted := left_out > 0).all():
-        scores[:, ~counted] = model.scorer(rule, np.ones(len(scores)))(values[~counted])
+    counted = left_out > 0
     alone = counted & pooling.empties_class(codes, left_out)
-    for row in np.flatnonzero(alone):
-        scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
-
     rows = as_index(counted & ~alone)
     removal = pooling.removal(codes[rows], left_out[rows])
-    [scores[:, rows]], is_singular = left_out_densities(
-        model, [rule], values[rows], removal, n_jobs
-    )
+    [scores], is_singular = left_out_densities(model, [rule], values[rows], removal, n_jobs)
     if is_singular.any():
         row = np.arange(len(codes))[rows][is_singular.argmax()]
         raise ValueError(
             f"Without row {data.table.row_label(row)} the covariance "
             "is singular. Fit with shrinkage='auto'."
         )
+    if not isinstance(rows, slice):
+        scores, downdated = np.empty((len(scores), len(codes))), scores
+        scores[:, rows] = downdated
+    if not counted.all():
+        scores[:, ~counted] = model.scorer(rule, np.ones(len(scores)))(values[~counted])
+    for row in np.flatnonzero(alone):
+        scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
     scores += log_priors(pooling.frequencies)
     return softmax(model.posterior_scores(scores, rule, model.priors)).T
 
@@ -246,6 +248,7 @@ def left_out_densities(
 
     pairs = len(sizes.widths) * len(sizes.counts) ** 2 if model.is_averaged or model.rank else 0
     batch_size = rows_per_batch(model.densities, pairs + model.is_averaged * sizes.n_columns**2)
+    batch_size = min(batch_size, max(8, _SCORES_PER_BATCH // len(sizes.counts)))
     list(ordered_map(score, row_slices(n_rows, batch_size), n_jobs))
     return scores, is_singular
 

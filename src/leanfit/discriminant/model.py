@@ -152,6 +152,8 @@ class DiscriminantModel:
     def posterior_scores(self, scores: Floats, rule: str, priors: Floats) -> Floats:
         """Calibrate scores at the training frequencies, and apply Bayes' rule for `priors`."""
         scores = self.calibration.scores(scores, rule) if self.calibration else scores
+        if self.are_frequencies(priors):
+            return scores
         return scores + log_priors(priors / self.pooling.frequencies)
 
     def are_frequencies(self, priors: Floats) -> bool:
