@@ -42,7 +42,11 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
             gradient, curvature = objective.gradient(fit), fit.loss.curvature
             gradient_image = objective.working_set.combine(active, gradient)
             _update_momentum(gradient, gradient_image, momentum, image, penalties, curvature)
-            fit = objective.line_search(fit, momentum, image)
+            if objective.family.is_quadratic:
+                # The step is exact, and the value of the objective is not needed.
+                _take_step(fit.coefs, momentum, fit.linpred, image, fit.loss.gradient, curvature)
+            else:
+                fit = objective.line_search(fit, momentum, image)
             objective.record(fit)
         count = max(size, n_fixed + int(_SHARE_KEPT * (count - n_fixed)))
         kept = largest_coefs(
@@ -88,6 +92,18 @@ def _update_momentum(
         of_g, of_m = along_g / a if a > 0 else 0.0, 0.0
     _combine(g, of_g, m, of_m)
     _combine(g_image, of_g, m_image, of_m)
+
+
+@kernel
+def _take_step(
+    coefs: Floats, change: Floats, linpred: Floats, image: Floats, g: Floats, curvature: Floats
+) -> None:
+    """Subtract `change` in place, and update the gradient g of a quadratic loss."""
+    _combine(change, -1.0, coefs, 1.0)
+    _combine(image, -1.0, linpred, 1.0)
+    for output in range(len(g)):
+        for i in range(len(curvature)):
+            g[output, i] -= curvature[i] * image[output, i]
 
 
 @step

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.compile import kernel
 from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
@@ -154,11 +154,15 @@ class Problem:
         """The mean number of columns of the terms that may enter."""
         return max(1, len(self.candidates) / max(1, self.n_candidates))
 
+    def are_outside(self, some: Ints, columns: Ints) -> Bools:
+        """Tell which of `some` columns are not among `columns`."""
+        is_outside = np.ones(len(self.units), dtype=bool)
+        is_outside[columns] = False
+        return is_outside[some]
+
     def candidates_beside(self, columns: Ints) -> Ints:
         """Return the candidates that are not among `columns`."""
-        is_other = np.ones(len(self.units), dtype=bool)
-        is_other[columns] = False
-        return self.candidates[is_other[self.candidates]]
+        return self.candidates[self.are_outside(self.candidates, columns)]
 
     def screened(self, count: int, kept: Ints) -> Ints:
         """Return the columns `kept`, and those of the `count` other terms of largest gradient."""
@@ -316,7 +320,7 @@ class Objective:
     def record(self, fit: Fit) -> None:
         """Add a step to the trace, if one is kept."""
         if self.problem.steps is not None:
-            self.problem.steps.append(self.support(fit))
+            self.problem.steps.append(Support(self.columns[fit.active], fit.coefs.copy()))
 
 
 @kernel

@@ -91,7 +91,7 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
         scores = squared_norms(problem.design.correlate(others, fit.loss.gradient))
         next_best = _promising(problem, others, scores, _NEXT_BEST)
         if is_ahead := _is_ahead(objective, fit, problem.grouping.worth(others, scores).max()):
-            scores[np.isin(others, objective.columns, kind="table")] = 0
+            scores *= problem.are_outside(others, objective.columns)
         count = max(2 * size, 30) if is_ahead else n_screened(k)
         screened = _promising(problem, others, scores, count)
         renewed = search_objective(problem, np.append(support.columns, screened), ridge)
