@@ -1,5 +1,7 @@
 """The ordering, the neighbours and the sparse factors, against brute force."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from leanfit.spatial.data.locations import Locations, max_min_order, nearest_earlier
+from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.vecchia import VecchiaOptions, add_to_diagonal, multiply, solve, tabulate
 from leanfit.spatial.sampler.whitening import fit_whitening
 from tests.spatial.oracles import correlations
@@ -69,8 +72,8 @@ def test_adding_a_diagonal_is_exact_on_a_full_pattern_and_solving_undoes_multipl
 
 
 def test_the_whitening_follows_the_range_only_where_the_prior_dominates(complete):
-    elasticities = fit_whitening(
-        complete[1], np.zeros(2), np.outer([0, 1e4], np.ones(25))
-    ).elasticities
+    information = Parameters.zeros(defaultdict(int, process=2, location=25))
+    information.processes[1] = 1e4
+    elasticities = fit_whitening(complete[1], np.zeros(2), information).elasticities
     assert np.median(elasticities[0]) > 0.9
     assert elasticities[1].max() < 0.05

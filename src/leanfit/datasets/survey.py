@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.options import Seed, check_count, is_number, make_generator
 from leanfit.spatial.data.answers import MOST_LEVELS
+from leanfit.spatial.model.parameters import AXES, Labels, broadcast
 from leanfit.spatial.model.thresholds import thresholds
 
 _FACTORS = ["food", "water", "housing"]
@@ -65,6 +66,9 @@ def make_survey(
     n_households: int = 300,
     *,
     n_levels: ArrayLike = 2,
+    n_villages: int | None = None,
+    location_sd: float = 0.0,
+    item_effects: ArrayLike = 0.0,
     missing: float = 0.0,
     random_state: Seed = 0,
 ) -> SurveyData:
@@ -76,6 +80,12 @@ def make_survey(
         They are spread evenly over an ellipse of 1800 by 1300 metres.
     n_levels : int or array-like of shape (12,), default 2
         The levels of all items, or of each. 2 is yes or no, and more make an item ordinal.
+    n_villages : int, optional
+        Put household i in village ``i % n_villages``, whose households share one location.
+    location_sd : float, default 0
+        The sd of each location's own effect on each factor. The processes have the sd 0.8.
+    item_effects : float or array-like of shape (12,), default 0
+        The direct effect of wealth on each item, beside its effect through the factors.
     missing : float, default 0
         The share of answers to remove at random.
     random_state : int, Generator or None, default 0
@@ -89,25 +99,36 @@ def make_survey(
     if not is_number(missing, 0, 1):
         raise ValueError(f"missing must be a number from 0 to 1; got {missing!r}.")
     counts = _read_n_levels(n_levels)
-    disc = np.sqrt(rng.random(n)) * np.exp(2j * np.pi * rng.random(n))
+    if not is_number(location_sd, 0):
+        raise ValueError(f"location_sd must be a number, at least 0; got {location_sd!r}.")
+    S = n if n_villages is None else check_count("n_villages", n_villages, minimum=2)
+    if n < S:
+        raise ValueError(f"n_villages is {S:,}, but there are only {n:,} households.")
+    labels: Labels = {"item": pd.Index(list(_ITEMS)), "item_covariate": pd.Index(["wealth"])}
+    direct = broadcast("item_effects", item_effects, AXES["item_effects"], labels)
+    disc = np.sqrt(rng.random(S)) * np.exp(2j * np.pi * rng.random(S))
     points = (1 + np.column_stack([disc.real, disc.imag])) * _RADII
     wealth = rng.standard_normal((n, 1))
     wealth = (wealth - wealth.mean()) / wealth.std()
     processes = np.column_stack([_exponential_process(points / each, rng) for each in _RANGES])
     residuals = _RESIDUAL_SD * rng.standard_normal((n, 3)) @ np.linalg.cholesky(_CORRELATION).T
-    theta = wealth @ _EFFECTS.T + processes @ _LOADINGS.T + residuals
+    own = location_sd * rng.standard_normal((S, 3)) if location_sd else np.zeros((S, 3))
+    village = np.arange(n) % S
+    theta = wealth @ _EFFECTS.T + (processes @ _LOADINGS.T + own)[village] + residuals
     easiness, discrimination = np.split(np.array(list(_ITEMS.values())), [1], axis=1)
     log_gaps = np.tile(np.log(_SPREAD / counts)[:, None], counts.max() - 2)
     cuts = thresholds(easiness[:, 0], log_gaps, counts)
-    latent = theta @ discrimination.T - rng.standard_normal((n, len(_ITEMS)))
+    latent = theta @ discrimination.T + wealth @ direct.T - rng.standard_normal((n, len(_ITEMS)))
     answers = (latent[..., None] > cuts).sum(axis=-1)
     truth = {
         "easiness": easiness[:, 0],
         "thresholds": cuts,
         "discrimination": discrimination,
         "effects": _EFFECTS.copy(),
+        "item_effects": direct,
         "loadings": _LOADINGS.copy(),
         "range": _RANGES.copy(),
+        "location_sd": np.full(3, float(location_sd)),
         "correlation": _CORRELATION.copy(),
         "theta": theta,
         "residual_sd": _RESIDUAL_SD,
@@ -116,7 +137,7 @@ def make_survey(
         pd.DataFrame(answers, columns=list(_ITEMS))
         .astype("Int8")
         .mask(rng.random(answers.shape) < missing),
-        pd.DataFrame(points, columns=["x", "y"]),
+        pd.DataFrame(points[village], columns=["x", "y"]),
         pd.DataFrame(wealth, columns=["wealth"]),
         pd.DataFrame(discrimination != 0, list(_ITEMS), _FACTORS).astype(int),
         truth,

@@ -66,8 +66,8 @@ def fit_survey(
         given = from_pilot | given
 
     def identified(draws: Draws, factors: Floats) -> Posterior:
-        identify(draws, model, orientation, factors)
-        return Posterior.of(draws, model, structure.labels, scales, orientation.rotation)
+        Q = identify(draws, model, orientation, factors)
+        return Posterior.of(draws, Q, model, structure.labels, scales, orientation.rotation)
 
     for draws in sample(model, given, options, rng):
         if options.n_draws or _has_converged(identified(draws.without_latent(), draws.factors)):

@@ -18,7 +18,17 @@ _OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "Normal": ("leanfit.spatial", ("mean", "sd")),
     "Priors": (
         "leanfit.spatial",
-        ("easiness", "gaps", "discrimination", "effects", "loadings", "range", "correlation"),
+        (
+            "easiness",
+            "gaps",
+            "discrimination",
+            "effects",
+            "item_effect_sd",
+            "loadings",
+            "range",
+            "location_sd",
+            "correlation",
+        ),
     ),
     "Permutation": ("leanfit.symmetry", ("image",)),
     "GroupKFold": ("sklearn.model_selection", _SHUFFLED),
@@ -29,7 +39,7 @@ _OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "StratifiedKFold": ("sklearn.model_selection", _SHUFFLED),
 }
 # Options that format 1 lacked, and whose default is not what its models did.
-_FORMAT_1_OPTIONS = {"FSACox": {"ties": "breslow"}}
+_FORMAT_1_OPTIONS = {"FSACox": {"ties": "breslow"}, "SpatialIFA": {"location_effects": False}}
 
 
 def describe_model(model: Any) -> dict[str, Any]:

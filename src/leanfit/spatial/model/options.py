@@ -1,13 +1,14 @@
 """The options of a `SpatialIFA`, checked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Bools, Floats
-from leanfit._core.errors import InputTypeError, listed
+from leanfit._core.arrays import Bools, Floats, Ints
+from leanfit._core.errors import InputTypeError, listed, quoted, suggestion
 from leanfit._core.labels import as_pandas
 from leanfit._core.memory import check_memory
 from leanfit._core.options import check_count, check_flag
@@ -24,6 +25,8 @@ _MOST_CHAINS = 1000
 _LIMITS = {"item": 10_000, "factor": 30, "covariate": 200, "process": 30}
 # With the default loadings, this gives a factor a prior variance near 1.
 _SPATIAL_RESIDUAL_SD = 0.5
+# A few respondents at one address say too little about the sd of the locations' effects.
+_LEAST_SHARING = 0.1
 # With n_draws="auto", convergence is checked after this many draws. Beyond `_MOST_KEPT` they are
 # thinned, by 2 and then by 4, so each length at which memory is full must be among these.
 _ROUND_ENDS, _MOST_KEPT = (300, 500, 750, 1000, 1500, 2000, 3000, 4000), 1000
@@ -54,8 +57,7 @@ class SpatialOptions:
         priors = Priors() if estimator.priors is None else estimator.priors
         if not isinstance(priors, Priors):
             raise InputTypeError(f"priors must be a leanfit.spatial.Priors; got {priors!r}.")
-        is_automatic = isinstance(estimator.center, str) and estimator.center == "auto"
-        center = None if is_automatic else check_flag("center", estimator.center)
+        center = _flag_or_auto("center", estimator.center)
         n_neighbors = _at_most("n_neighbors", estimator.n_neighbors, _MOST_NEIGHBORS)
         if not has_coords:
             spatial = {
@@ -69,7 +71,7 @@ class SpatialOptions:
             _refuse_unused({"center": center, "a prior on effects": priors.effects}, "covariates")
         return cls(
             priors,
-            True if is_automatic and priors.effects is None else center,
+            True if center is None and priors.effects is None else center,
             VecchiaOptions(n_neighbors),
             _at_most("n_chains", estimator.n_chains, _MOST_CHAINS),
             check_count("n_warmup", estimator.n_warmup, minimum=0),
@@ -93,11 +95,11 @@ class SpatialOptions:
         """Refuse more draws than memory holds."""
         (q, n), (m, G) = survey.answers.shape, structure.loadings.shape
         n_locations = 0 if survey.rows.locations is None else len(survey.rows.locations.points)
-        n_parameters = q * (int(survey.n_levels.max()) - 1 + m) + m * (
-            len(survey.covariates.names) + G + m
-        )
+        by_item = int(survey.n_levels.max()) - 1 + m + len(structure.item_covariates)
+        n_parameters = q * by_item + m * (len(survey.covariates.names) + G + m)
+        by_location = G + m * structure.has_location_effects
         # Identifying and describing the parameters takes a few copies of them.
-        n_bytes = 4 * (m * n + G * n_locations) + 3 * 8 * n_parameters
+        n_bytes = 4 * (m * n + by_location * n_locations) + 3 * 8 * n_parameters
         n_chains, n_draws = self.n_chains, self.most_draws
         check_memory(
             n_chains * (n_draws * n_bytes + 8 * (G + 2) * n_locations * self.vecchia.n_neighbors),
@@ -108,12 +110,17 @@ class SpatialOptions:
 
 @dataclass(frozen=True, eq=False)
 class FactorStructure:
-    """Which items measure which factors and which processes drive them, with each axis's labels."""
+    """Which items measure which factors and which processes drive them, with each axis's labels.
+
+    `item_covariates` are the positions of the covariates that also act on the items directly.
+    """
 
     labels: Labels
     discrimination: Bools
     loadings: Bools
     residual_sds: Floats
+    item_covariates: Ints
+    has_location_effects: bool
 
     @classmethod
     def of(cls, estimator: Any, survey: Survey) -> Self:
@@ -125,6 +132,10 @@ class FactorStructure:
         else:
             count = np.shape(estimator.loadings)[1] if np.ndim(estimator.loadings) == 2 else 1
             processes = _columns(estimator.loadings, count)
+        priors = estimator.priors or Priors()
+        item_covariates = _read_item_effects(estimator.item_effects, survey.covariates.names)
+        if priors.item_effect_sd is not None and not len(item_covariates):
+            raise ValueError("A prior on item_effect_sd needs item_effects. Name some, or drop it.")
         labels = {
             "respondent": survey.rows.labels,
             "item": survey.items,
@@ -132,6 +143,7 @@ class FactorStructure:
             "factor": factors,
             "other_factor": factors,
             "covariate": survey.covariates.names,
+            "item_covariate": survey.covariates.names[item_covariates],
             "process": processes,
         }
         for axis, limit in _LIMITS.items():
@@ -142,7 +154,14 @@ class FactorStructure:
         sds = np.where(loadings.any(axis=1), _SPATIAL_RESIDUAL_SD, 1.0)
         if estimator.residual_sd is not None:
             sds = broadcast("residual_sd", estimator.residual_sd, ("factor",), labels)
-        return cls(labels, discrimination, loadings, as_numbers("residual_sd", sds, positive=True))
+        return cls(
+            labels,
+            discrimination,
+            loadings,
+            as_numbers("residual_sd", sds, positive=True),
+            item_covariates,
+            _read_location_effects(estimator.location_effects, priors, survey),
+        )
 
     @property
     def shares_processes(self) -> bool:
@@ -157,6 +176,46 @@ class FactorStructure:
         return bool(
             m > 1 and is_plain and self.discrimination.all() and not np.ptp(self.residual_sds)
         )
+
+
+def _read_item_effects(given: Any, names: "pd.Index[Any]") -> Ints:
+    """Return the positions of the named covariates, in order. True names them all."""
+    if given is None or given is False:
+        return np.empty(0, np.intp)
+    if given is True:
+        chosen = list(names)
+    elif isinstance(given, Mapping) or np.ndim(given) > 1:
+        raise InputTypeError(f"item_effects must be a list of covariates' names; got {given!r}.")
+    else:
+        chosen = list(given) if pd.api.types.is_list_like(given) else [given]
+    if not len(names) and (chosen or given is True):
+        _refuse_unused({"item_effects": given}, "covariates")
+    for name in chosen:
+        if isinstance(name, bool | np.bool_) or name not in list(names):
+            hint = suggestion(str(name), list(map(str, names))) or f"They are {listed(names)}."
+            raise ValueError(f"item_effects names {quoted(name)}, which is no covariate. {hint}")
+    return np.flatnonzero([name in chosen for name in names])
+
+
+def _read_location_effects(given: Any, priors: Priors, survey: Survey) -> bool:
+    """Tell whether each location has effects of its own."""
+    wanted, locations = _flag_or_auto("location_effects", given), survey.rows.locations
+    if priors.location_sd is not None and wanted is False:
+        raise ValueError("A prior on location_sd needs location effects. Allow them, or drop it.")
+    asked = {"location_effects": wanted or None, "a prior on location_sd": priors.location_sd}
+    if locations is None:
+        _refuse_unused(asked, "coords")
+        return False
+    sharing = (np.bincount(locations.of_rows)[locations.of_rows] > 1).mean()
+    if not sharing:
+        _refuse_unused(asked, "coords that several respondents share")
+    if wanted is None:
+        return bool(sharing >= _LEAST_SHARING) or priors.location_sd is not None
+    return wanted
+
+
+def _flag_or_auto(name: str, value: Any) -> bool | None:
+    return None if isinstance(value, str) and value == "auto" else check_flag(name, value)
 
 
 def _read_n_draws(value: Any) -> int | None:

@@ -15,7 +15,7 @@ from leanfit._core.labels import as_pandas, label_order
 # The labels along each axis.
 Labels: TypeAlias = Mapping[str, "pd.Index[Any]"]
 # This many blocks come first and hold latent variables. The rest are the global parameters.
-_N_LATENT_BLOCKS = 2
+_N_LATENT_BLOCKS = 3
 
 
 class Parameters(NamedTuple):
@@ -23,7 +23,8 @@ class Parameters(NamedTuple):
 
     The fields below, with their axes, are the only declaration of the layout. A *state* holds the
     parameters on their natural scale. A *position* holds them on the unconstrained scale, as do
-    gradients, priors and masses. The two scales differ in four blocks:
+    gradients, priors and masses. The two scales differ in the blocks below, and in the item
+    and location effects, which a position holds whitened by `sampler.hierarchy`.
 
     =========  ==========================================  =====================================
     Block      In a state                                  In a position
@@ -38,12 +39,15 @@ class Parameters(NamedTuple):
     flat: Floats
     processes: Annotated[Floats, "process", "location"]
     residuals: Annotated[Floats, "factor", "respondent"]
+    location_effects: Annotated[Floats, "location_factor", "location"]
     items: Annotated[Floats, "item", "coefficient"]
     log_gaps: Annotated[Floats, "item", "gap"]
     effects: Annotated[Floats, "factor", "covariate"]
     loadings: Annotated[Floats, "factor", "process"]
     log_ranges: Annotated[Floats, "process"]
     cholesky: Annotated[Floats, "factor", "factor"]
+    log_item_sds: Annotated[Floats, "item_covariate"]
+    log_location_sds: Annotated[Floats, "location_factor"]
 
     @classmethod
     def zeros(cls, sizes: Mapping[str, int]) -> Self:
@@ -83,8 +87,7 @@ class Parameters(NamedTuple):
 
     def block(self, name: str) -> Floats:
         """Return the view that holds a block, by the name that users know."""
-        fields = {"gaps": "log_gaps", "range": "log_ranges", "correlation": "cholesky"}
-        return getattr(self, fields.get(name, name))
+        return getattr(self, _FIELDS.get(name, name))
 
     @property
     def easiness(self) -> Floats:
@@ -93,8 +96,13 @@ class Parameters(NamedTuple):
 
     @property
     def discrimination(self) -> Floats:
-        """The other m coefficients of each item."""
-        return self.items[..., 1:]
+        """The next m coefficients of each item."""
+        return self.items[..., 1 : 1 + self.cholesky.shape[-1]]
+
+    @property
+    def item_effects(self) -> Floats:
+        """The last r coefficients of each item."""
+        return self.items[..., 1 + self.cholesky.shape[-1] :]
 
     @property
     def signed(self) -> Floats:
@@ -118,10 +126,20 @@ AXES = {
     "thresholds": ("item", "threshold"),
     "discrimination": ("item", "factor"),
     "effects": ("factor", "covariate"),
+    "item_effects": ("item", "item_covariate"),
+    "item_effect_sd": ("item_covariate",),
     "loadings": ("factor", "process"),
     "range": ("process",),
+    "location_sd": ("factor",),
     "correlation": ("factor", "other_factor"),
     "theta": ("respondent", "factor"),
+}
+_FIELDS = {
+    "gaps": "log_gaps",
+    "item_effect_sd": "log_item_sds",
+    "range": "log_ranges",
+    "location_sd": "log_location_sds",
+    "correlation": "cholesky",
 }
 _LETTERS = {
     "c": "easiness",

@@ -85,12 +85,17 @@ class Priors:
     effects : Normal, for (n_factors, n_covariates)
         In the covariates' own units. The default is ``Normal(0, 1)`` for one standard deviation.
         A mean chooses a sign, as for `discrimination`.
+    item_effect_sd : LogNormal, for (n_item_covariates,)
+        A covariate's item effects are normal about 0, with this unknown sd, in its own units. The
+        default has sd 1, and a median of 0.2 for one standard deviation of the covariate.
     loadings : LogNormal, for (n_factors, n_processes)
         The default has sd 0.4, and a median of 0.8/√G, for a factor with G processes.
     range : LogNormal, for (n_processes,)
         In the units of the coordinates, or metres if they have a CRS. The default has sd 0.7, and a
         median of a quarter of the median distance between locations. Where locations are clustered
         or many, it widens downwards to take in twice the spacing of the close ones.
+    location_sd : LogNormal, for (n_factors,)
+        The sd of the locations' own effects. The default is ``LogNormal(0.25, 1)``.
     correlation : LKJ
         The default is ``LKJ(2)``.
 
@@ -104,14 +109,21 @@ class Priors:
     gaps: LogNormal | None = None
     discrimination: Normal | None = None
     effects: Normal | None = None
+    item_effect_sd: LogNormal | None = None
     loadings: LogNormal | None = None
     range: LogNormal | None = None
+    location_sd: LogNormal | None = None
     correlation: LKJ | None = None
 
     def __post_init__(self) -> None:
-        kinds = {"gaps": LogNormal, "loadings": LogNormal, "range": LogNormal, "correlation": LKJ}
+        kinds = {
+            "easiness": Normal,
+            "discrimination": Normal,
+            "effects": Normal,
+            "correlation": LKJ,
+        }
         for name, prior in vars(self).items():
-            kind = kinds.get(name, Normal)
+            kind = kinds.get(name, LogNormal)
             if not (prior is None or isinstance(prior, kind)):
                 raise InputTypeError(
                     f"The prior on {name} must be a {kind.__name__}; got {prior!r}."

@@ -41,6 +41,8 @@ class FactorModel(NamedTuple):
     n_levels : ndarray of shape (q,)
     covariates : ndarray of shape (p, n)
         In units of their standard deviations.
+    item_covariates : ndarray of shape (r,)
+        The rows of `covariates` that also act on the items directly.
     location : ndarray of shape (n,)
         Of each respondent.
     vecchia : VecchiaTable
@@ -57,6 +59,7 @@ class FactorModel(NamedTuple):
     answers: Array
     n_levels: Ints
     covariates: Floats
+    item_covariates: Ints
     location: Ints
     vecchia: VecchiaTable
     free: Parameters
@@ -81,7 +84,8 @@ def specify(survey: Survey, structure: FactorStructure, options: SpatialOptions)
     """Build the model from checked input."""
     locations, scales = survey.rows.locations, survey.covariates.scales
     sizes = {axis: len(labels) for axis, labels in structure.labels.items()}
-    sizes["coefficient"] = 1 + sizes["factor"]
+    sizes["coefficient"] = 1 + sizes["factor"] + sizes["item_covariate"]
+    sizes["location_factor"] = sizes["factor"] * structure.has_location_effects
     sizes["gap"] = sizes["threshold"] - 1
     sizes["location"] = 1 if locations is None else len(locations.points)
     free = Parameters.zeros(sizes).full(1)
@@ -108,6 +112,7 @@ def specify(survey: Survey, structure: FactorStructure, options: SpatialOptions)
         answers=survey.answers,
         n_levels=survey.n_levels,
         covariates=np.ascontiguousarray((survey.rows.covariates / scales).T),
+        item_covariates=structure.item_covariates,
         location=locations.of_rows if locations else np.zeros(sizes["respondent"], np.uint32),
         vecchia=table,
         free=free,
@@ -146,7 +151,10 @@ def _normal_priors(
         "gaps": LogNormal(4 / survey.n_levels, 1),
         "discrimination": Normal(0, 1),
         "effects": Normal(0, 1 / scales),
+        "item_effect_sd": LogNormal(0.2 / scales[structure.item_covariates], 1),
     }
+    if structure.has_location_effects:
+        defaults["location_sd"] = LogNormal(0.25, 1)
     if survey.rows.locations is not None:
         n_processes = np.maximum(structure.loadings.sum(axis=1, keepdims=True), 1)
         defaults["loadings"] = LogNormal(0.8 / n_processes**0.5, 0.4)
@@ -165,6 +173,7 @@ def _normal_priors(
     _check_anchors(means.discrimination, structure, priors.discrimination)
     means.effects[:] *= scales
     sds.effects[:] *= scales
+    means.log_item_sds[:] += np.log(scales[structure.item_covariates])
     means.flat[:] *= free.flat
     return means, sds
 

@@ -17,10 +17,11 @@ _PROCRUSTES_PASSES = 10
 _VALUES_PER_BATCH = 2**18
 
 
-def identify(draws: Draws, model: FactorModel, orientation: Orientation, factors: Floats) -> None:
+def identify(draws: Draws, model: FactorModel, orientation: Orientation, factors: Floats) -> Floats:
     """Reflect or rotate the factors of each draw, in place. No linear predictor changes.
 
-    `factors` are the sampler's draws of θ, which a copy of the global parameters lacks.
+    `factors` are the sampler's draws of θ, which a copy of the global parameters lacks. Returns
+    each draw's matrix for its factors. The location sds stay those of the sampler's factors.
     """
     parameters, rotation = draws.parameters, orientation.rotation
     # Each draw gets a matrix Q for its factors, and a signed permutation P for its processes. The
@@ -49,6 +50,9 @@ def identify(draws: Draws, model: FactorModel, orientation: Orientation, factors
     for batch in row_slices(Q.shape[1], 1 + _VALUES_PER_BATCH // factors[:, 0].size):
         draws.factors[:, batch] = Q[:, batch] @ draws.factors[:, batch]
         draws.processes[:, batch] = P[:, batch] @ draws.processes[:, batch]
+        if draws.location_effects.size:
+            draws.location_effects[:, batch] = Q[:, batch] @ draws.location_effects[:, batch]
+    return Q
 
 
 def _transformed(parameters: Parameters, Q: Floats) -> Floats:

@@ -9,13 +9,15 @@ import pandas as pd
 import xarray as xr
 from numpy.random import Generator
 
-from leanfit._core.arrays import Array, Bools, Floats
+from leanfit._core.arrays import Bools, Floats
 from leanfit._core.memory import check_memory
 from leanfit._core.options import check_count
+from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.parameters import AXES, Labels, block_named
 from leanfit.spatial.model.specification import FactorModel
 from leanfit.spatial.model.thresholds import thresholds
+from leanfit.spatial.results.rotation import unit_rows
 from leanfit.spatial.sampler.chains import Draws
 
 SAMPLE = ("chain", "draw")
@@ -32,16 +34,34 @@ class Posterior:
 
     @classmethod
     def of(
-        cls, draws: Draws, model: FactorModel, labels: Labels, scales: Floats, rotation: str | None
+        cls,
+        draws: Draws,
+        Q: Floats,
+        model: FactorModel,
+        labels: Labels,
+        scales: Floats,
+        rotation: str | None,
     ) -> Self:
-        """Label identified draws, with the effects in the covariates' own units."""
+        """Label identified draws, with the effects in the covariates' own units.
+
+        `Q` is what `identify` returned.
+        """
         masks = _estimated_entries(model, rotation)
         blocks = _reported_blocks(draws, model, scales, masks["correlation"])
+        if has_location_effects := model.free.location_effects.size > 0:
+            root = Q * blocks["location_sd"][..., None, :]
+            blocks["location_sd"] = np.linalg.norm(root, axis=-1)
         variables = {
             name: (SAMPLE + AXES[name], each) for name, each in blocks.items() if each.size
         }
         if draws.processes.size:
             variables["field"] = ((*SAMPLE, "location", "process"), draws.processes.mT)
+        if draws.location_effects.size:
+            values = draws.location_effects.mT
+            variables["location_effect"] = ((*SAMPLE, "location", "factor"), values)
+        if has_location_effects and rotation is not None:
+            values = unit_rows(root) @ unit_rows(root).mT
+            variables["location_correlation"] = (SAMPLE + AXES["correlation"], values)
         estimated = {name: mask for name, mask in masks.items() if mask.any()}
         counts = dict(zip(SAMPLE, map(np.arange, draws.divergent.shape), strict=True))
         named = {axis: index.to_numpy() for axis, index in labels.items() if len(index)}
@@ -67,6 +87,13 @@ class Posterior:
         if "thresholds" in self.draws:
             return self.draws["thresholds"]
         return (-self.draws["easiness"]).expand_dims(threshold=[0], axis=-1).rename("thresholds")
+
+    def item_covariates(self, covariates: Floats) -> Floats:
+        """Return the columns of (row, covariate) values that `item_effects` multiplies."""
+        if "item_effects" not in self.draws:
+            return covariates[:, :0]
+        labels = self.draws.indexes
+        return covariates[:, labels["covariate"].get_indexer(labels["item_covariate"])]
 
     def thinned(self, burnin: int, thin: int) -> "Posterior":
         """Drop the first `burnin` draws of each chain, and keep every `thin`-th of the rest."""
@@ -97,6 +124,14 @@ class Posterior:
         return names, np.moveaxis(array.to_numpy(), (0, 1), (-2, -1))[mask]
 
 
+def location_roots(draws: xr.Dataset) -> Floats:
+    """Return each draw's square root of the covariance of a new location's effects."""
+    sds = draws["location_sd"].to_numpy()[..., None]
+    if "location_correlation" not in draws:
+        return np.asarray(sds * np.eye(draws.sizes["factor"]))
+    return np.asarray(sds * np.linalg.cholesky(draws["location_correlation"].to_numpy()))
+
+
 def _reported_blocks(
     draws: Draws, model: FactorModel, scales: Floats, is_correlated: Bools
 ) -> dict[str, Floats]:
@@ -108,7 +143,10 @@ def _reported_blocks(
         # Where all items are binary, the easiness says it all.
         "thresholds": cuts if model.free.log_gaps.size else cuts[..., :0],
         "effects": parameters.effects / scales,
+        "item_effects": parameters.item_effects / scales[model.item_covariates],
+        "item_effect_sd": np.exp(parameters.log_item_sds) / scales[model.item_covariates],
         "range": np.exp(parameters.log_ranges),
+        "location_sd": np.exp(parameters.log_location_sds),
         "correlation": np.where(is_free, root @ root.mT, np.eye(len(is_free))),
         "theta": draws.factors.mT,
     }
@@ -128,10 +166,11 @@ def _estimated_entries(model: FactorModel, rotation: str | None) -> dict[str, Bo
 
 
 def inference_data(
-    posterior: Posterior, answers: Array, log_likelihood: bool, replicates: bool, rng: Generator
+    posterior: Posterior, survey: Survey, log_likelihood: bool, replicates: bool, rng: Generator
 ) -> xr.DataTree:
     """Gather ArviZ's groups. Answers lie along one axis, which leaves out the missing ones."""
-    draws, (respondents, items) = posterior.draws, (answers.T >= 0).nonzero()
+    draws, answers = posterior.draws, survey.answers
+    respondents, items = (answers.T >= 0).nonzero()
     given = answers[items, respondents]
     shape = draws.sizes["chain"], draws.sizes["draw"], len(given)
     n_bytes = np.prod(shape, dtype=float) * (8 * log_likelihood + replicates)
@@ -140,8 +179,10 @@ def inference_data(
     redrawn = np.empty(shape, np.int8) if replicates else None
     A, theta = draws["discrimination"].to_numpy(), draws["theta"].to_numpy()
     cuts = posterior.thresholds().to_numpy()
+    x = posterior.item_covariates(survey.rows.covariates)
+    direct = draws["item_effects"].to_numpy() if x.size else A[..., :0]
     for at in np.ndindex(shape[:2]) if n_bytes else ():
-        predictors = A[at] @ theta[at].T
+        predictors = A[at] @ theta[at].T + direct[at] @ x.T
         if logs is not None:
             logs[at] = probit.log_probability(answers, predictors, cuts[at])[items, respondents]
         if redrawn is not None:

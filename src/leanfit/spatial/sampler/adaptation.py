@@ -52,8 +52,9 @@ class AdaptationWindow:
         for state in self.states:
             masses.flat[:] += _information(state, self._model).flat / len(self.states)
         log_ranges = np.mean([state.log_ranges for state in self.states], axis=0)
-        whitening = fit_whitening(self._model.vecchia, log_ranges, masses.processes)
-        masses.processes[:] = 1  # The whitening has absorbed their precision.
+        whitening = fit_whitening(self._model.vecchia, log_ranges, masses)
+        for block in masses.processes, masses.location_effects, masses.item_effects:
+            block[:] = 1  # The whitening has absorbed their precision.
         return Preconditioner(whitening, self._inverse_mass(masses.flat))
 
     def _inverse_mass(self, masses: Floats) -> InverseMassRoot:
@@ -84,6 +85,10 @@ def _information(state: Parameters, model: FactorModel) -> Parameters:
     by_respondent = ((state.discrimination @ state.loadings) ** 2).T @ by_answer
     for g, values in enumerate(by_respondent):
         information.processes[g] = _shrunk(np.bincount(model.location, values))
+    for k, effects in enumerate(information.location_effects):
+        effects[:] = np.bincount(
+            model.location, _shrunk(state.discrimination[:, k] ** 2 @ by_answer)
+        )
     information.residuals[:] = _shrunk(((state.discrimination @ state.cholesky) ** 2).T @ by_answer)
     by_item = by_answer.sum(axis=1)
     information.items[:] += by_item[:, None]
@@ -92,6 +97,8 @@ def _information(state: Parameters, model: FactorModel) -> Parameters:
         block += (by_item @ state.discrimination**2)[:, None]
     information.cholesky[:] += 2 * model.lkj_powers
     information.log_ranges[:] = state.processes.shape[1] / 2
+    information.log_location_sds[:] = state.processes.shape[1]
+    information.log_item_sds[:] = len(by_item)
     return information
 
 

@@ -111,8 +111,8 @@ class Draws(NamedTuple):
     ----------
     parameters : Parameters
         The global parameters, on the natural scale.
-    processes, factors : ndarray of shapes (chains, draws, G, S) and (chains, draws, m, n)
-        In single precision.
+    processes, location_effects, factors : ndarray
+        In single precision. Their last axes are (G, S), (m, S) and (m, n).
     acceptance, divergent, n_steps, n_iterations : ndarray of shape (chains, draws)
         The mean, any, total and count over the iterations that led to each draw.
     energy : ndarray of shape (chains, draws)
@@ -121,6 +121,7 @@ class Draws(NamedTuple):
 
     parameters: Parameters
     processes: Floats
+    location_effects: Floats
     factors: Floats
     acceptance: Floats
     divergent: Bools
@@ -134,6 +135,7 @@ class Draws(NamedTuple):
         return cls(
             model.free.global_draws(*shape),
             np.empty(shape + model.free.processes.shape, np.float32),
+            np.empty(shape + model.free.location_effects.shape, np.float32),
             np.empty(shape + model.free.residuals.shape, np.float32),
             *(np.empty(shape, kind) for kind in (float, bool, int, int, float)),
         )
@@ -151,13 +153,15 @@ class Draws(NamedTuple):
 
     def without_latent(self) -> "Draws":
         """Return a copy of the global parameters, with no locations and no respondents."""
-        processes, factors = self.processes[..., :0], self.factors[..., :0]
-        return Draws(self.parameters.copy(), processes, factors, *self[3:])
+        latent = self.processes[..., :0], self.location_effects[..., :0], self.factors[..., :0]
+        return Draws(self.parameters.copy(), *latent, *self[4:])
 
     def record(self, draw: int, point: DensityPoint, transitions: list[Transition]) -> None:
         """Store, in one chain's draws, the point at which the density was last evaluated."""
-        self.parameters.flat[draw] = point.state.flat[point.state.n_latent :]
-        self.processes[draw], self.factors[draw] = point.state.processes, point.factors[1:]
+        state = point.state
+        self.parameters.flat[draw] = state.flat[state.n_latent :]
+        self.processes[draw], self.location_effects[draw] = state.processes, state.location_effects
+        self.factors[draw] = point.factors[1 : 1 + len(state.residuals)]
         acceptances, _, divergences, steps, energies = zip(*transitions, strict=True)
         self.acceptance[draw] = sum(acceptances) / len(transitions)
         self.divergent[draw], self.n_steps[draw] = any(divergences), sum(steps)

@@ -16,6 +16,7 @@ from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
 from leanfit.spatial.model.thresholds import backpropagate_offsets, constrain_offsets
 from leanfit.spatial.model.vecchia import VecchiaTable, interpolate
+from leanfit.spatial.sampler.hierarchy import effects_log_prior, unwhiten_effects
 from leanfit.spatial.sampler.whitening import (
     Whitening,
     prior_derivative,
@@ -38,9 +39,9 @@ class DensityPoint(NamedTuple):
     position, gradient : Parameters
     state : Parameters
         The position on the natural scale, except that the residuals stay whitened.
-    factors, d_factors : ndarray of shape (1 + m, n)
-        The first row of `factors` is 1, and multiplies the easiness. They are in single precision,
-        like the likelihood.
+    factors, d_factors : ndarray of shape (1 + m + r, n)
+        What the items' coefficients multiply: 1, the factors and the item covariates. They are in
+        single precision, like the likelihood.
     answers : ndarray of shape (q, N)
         Padded with missing answers to a multiple of `_VECTOR_LENGTH`.
     predictors, bounds : ndarray of shapes (N,) and (2, N)
@@ -83,12 +84,13 @@ class DensityPoint(NamedTuple):
         """Allocate the arrays."""
         (m, n), (G, S) = model.free.residuals.shape, model.free.processes.shape
         padding = -n % _VECTOR_LENGTH
+        factors = np.vstack([np.ones((1 + m, n)), model.covariates[model.item_covariates]])
         return cls(
             position=model.free.full(0),
             gradient=model.free.full(0),
             state=model.free.full(0),
-            factors=np.ones((1 + m, n), np.float32),
-            d_factors=np.zeros((1 + m, n), np.float32),
+            factors=factors.astype(np.float32, "C"),
+            d_factors=np.zeros(factors.shape, np.float32),
             answers=np.pad(model.answers, [(0, 0), (0, padding)], constant_values=-1),
             predictors=np.zeros(n + padding, np.float32),
             bounds=np.zeros((2, n + padding), np.float32),
@@ -120,6 +122,7 @@ def log_density_and_gradient(
     total += lkj_log_density(position.cholesky, L, model.lkj_powers, d_L, gradient.cholesky)
     for g in range(len(position.processes)):
         total += _process_log_prior(model.location, model.vecchia, whitening, g, point, needs_value)
+    total += _hierarchical_log_prior(model.location, whitening, point)
     means, precisions = model.means.flat, model.precisions.flat
     return total + _normal_log_prior(means, precisions, position.flat, gradient.flat)
 
@@ -136,6 +139,10 @@ def _constrain(
         unwhiten(model.vecchia.neighbours, whitening, g, position.log_ranges[g], u, w)
         for k in range(len(state.loadings)):
             state.loadings[k, g] = model.free.loadings[k, g] * math.exp(position.loadings[k, g])
+    for k, log_sd in enumerate(position.log_location_sds):
+        unwhiten_effects(log_sd, whitening.of_locations[k], state.location_effects[k])
+    for r, log_sd in enumerate(position.log_item_sds):
+        unwhiten_effects(log_sd, whitening.of_items[r], state.items[:, 1 + len(state.cholesky) + r])
 
 
 @step
@@ -150,6 +157,9 @@ def _compute_factors(covariates: Floats, location: Ints, point: DensityPoint) ->
         _add_product(state.effects[k], covariates, factor)
         _add_product(state.loadings[k], local, factor)
         _add_product(state.cholesky[k], point.position.residuals, factor)
+    for k in range(len(state.location_effects)):
+        for i in range(len(location)):
+            point.factors[1 + k, i] += state.location_effects[k, location[i]]
 
 
 @step
@@ -205,9 +215,7 @@ def _process_log_prior(
     u, d_u = point.position.processes[g], point.gradient.processes[g]
     w, d_w, d_local = point.state.processes[g], point.d_process, point.d_local[g]
     log_range, U, innovations = point.state.log_ranges[g], point.U, point.innovations
-    _zero(d_w)
-    for i in range(len(location)):
-        d_w[location[i]] += d_local[i]
+    _sum_by_location(location, d_local, d_w)
     interpolate(vecchia, log_range, U, point.U_derivative)
     d_log_range = prior_derivative(neighbours, U, point.U_derivative, w, innovations)
     whiten_gradient(neighbours, whitening.roots[g], U, innovations, d_w)
@@ -216,6 +224,30 @@ def _process_log_prior(
     rescale(elasticities, growth, d_w, d_u)
     point.gradient.log_ranges[g] = d_log_range + rescaling_derivative(elasticities, growth, u, d_u)
     return whitened_log_prior(U, innovations, elasticities, growth) if needs_value else 0.0
+
+
+@step
+def _hierarchical_log_prior(location: Ints, whitening: Whitening, point: DensityPoint) -> float:
+    """Return the log prior of the location and item effects, and write their sds' gradient."""
+    position, gradient, total = point.position, point.gradient, 0.0
+    for k, log_sd in enumerate(position.log_location_sds):
+        u, d_u = position.location_effects[k], gradient.location_effects[k]
+        _sum_by_location(location, point.d_factors[1 + k], d_u)
+        value, derivative = effects_log_prior(log_sd, whitening.of_locations[k], u, d_u)
+        total, gradient.log_location_sds[k] = total + value, derivative
+    for r, log_sd in enumerate(position.log_item_sds):
+        column = 1 + len(position.cholesky) + r
+        u, d_u = position.items[:, column], gradient.items[:, column]
+        value, derivative = effects_log_prior(log_sd, whitening.of_items[r], u, d_u)
+        total, gradient.log_item_sds[r] = total + value, derivative
+    return total
+
+
+@step
+def _sum_by_location(location: Ints, values: Floats, totals: Floats) -> None:
+    _zero(totals)
+    for i in range(len(location)):
+        totals[location[i]] += values[i]
 
 
 @step

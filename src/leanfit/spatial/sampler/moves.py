@@ -41,6 +41,7 @@ def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
     linked = linked_factors(model.free.loadings)
     return {
         "shift": [shift],
+        "transfer": [transfer] if len(model.item_covariates) else [],
         "correlate": [correlate] if model.free.cholesky.any() and n > m else [],
         "shear": [partial(shear, k=k, other=other) for k, other in _shear_pairs(model)],
         "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
@@ -51,7 +52,7 @@ def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
 
 
 def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
-    """Add a constant and covariate trends to each process and each whitened residual, by Gibbs.
+    """Add a constant and covariate trends to each latent variable in turn, by Gibbs.
 
     The easiness and the effects lose what the latent variable gains.
     """
@@ -66,6 +67,12 @@ def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
             weights = state.loadings[:, [g]]
             [amounts] = _draw_shift(state, model, weights, terms, whitened[1:], whitened[:1], rng)
             w += amounts @ by_location[terms]
+        trends = by_location[terms]
+        for k, z in enumerate(state.location_effects):
+            sd = math.exp(state.log_location_sds[k])
+            weights = sd * np.eye(len(state.residuals))[:, [k]]
+            [amounts] = _draw_shift(state, model, weights, terms, trends, z[None] / sd, rng)
+            z += sd * amounts @ trends
     e, terms = whitened_residuals(state), np.arange(len(design))
     for rows in row_slices(len(e), math.ceil(_MOST_AMOUNTS / len(design))):
         weights = state.cholesky[:, rows]
@@ -99,11 +106,31 @@ def _draw_shift(
     each = np.arange(len(terms))
     blocks[each, :, each] += np.concatenate([[of_easiness @ by_item], of_effects @ weights])
     precision = blocks.reshape(gradient.size, -1)
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal(gradient.size)
-    amounts = np.linalg.solve(precision, gradient.ravel() + noise).reshape(gradient.shape).T
+    amounts = _draw_normal(precision, gradient.ravel(), rng).reshape(gradient.shape).T
     state.easiness[:] -= by_item @ amounts[:, 0]
     state.effects[:, covariates] -= weights @ amounts[:, 1:]
     return amounts
+
+
+def _draw_normal(precision: Floats, gradient: Floats, rng: Generator) -> Floats:
+    """Draw from the normal whose log density has this curvature, and this gradient at 0."""
+    noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(gradient))
+    return np.linalg.solve(precision, gradient + noise)
+
+
+def transfer(state: Parameters, model: FactorModel, rng: Generator) -> None:
+    """Add to each item covariate's effects on the factors what its item effects lose, by Gibbs."""
+    A, item_precisions = state.discrimination, np.exp(-2 * state.log_item_sds)
+    for r, covariate in enumerate(model.item_covariates):
+        effects, direct = state.effects[:, covariate], state.item_effects[:, r]
+        means, precisions = (
+            model.means.effects[:, covariate],
+            model.precisions.effects[:, covariate],
+        )
+        gradient = item_precisions[r] * direct @ A + precisions * (means - effects)
+        amounts = _draw_normal(item_precisions[r] * A.T @ A + np.diag(precisions), gradient, rng)
+        effects += amounts
+        direct -= A @ amounts
 
 
 def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
@@ -122,12 +149,14 @@ def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
     log_ratio = (
         _log_prior(model, *proposal)
         - _log_prior(model, state.discrimination, state.effects, state.loadings)
+        + _location_sd_log_ratio(state, model, scales[:, 0])
         + jacobian_powers(model) @ np.log(scales[:, 0])
         + (2 * model.lkj_powers[0] + 1) * np.log(L.diagonal() / state.cholesky.diagonal()).sum()
     )
     if metropolis(log_ratio, rng):
         state.discrimination[:], state.effects[:], state.loadings[:] = proposal
         state.cholesky[:], v[:] = L, v * scales
+        _scale_location_effects(state, scales[:, 0])
 
 
 def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
@@ -144,6 +173,10 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
         added = state.loadings[other] @ state.processes / state.loadings[k, g]
         whitened = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
         cross, squares = whitened @ whitened[1]
+    if len(z := state.location_effects):
+        precision = math.exp(-2 * state.log_location_sds[k])
+        cross, squares = (cross, squares) + precision * z[[k, other]] @ z[other]
+    is_sheared = np.arange(len(sds)) == k
 
     def coefficients(change: float) -> tuple[float, float]:
         amount = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
@@ -159,8 +192,12 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
 
     def log_density(change: float) -> float:
         scale, amount = coefficients(change)
-        of_process = -amount * (cross + amount * squares / 2)
-        return _log_prior(model, *sheared(scale, amount)) + power * math.log(scale) + of_process
+        return (
+            _log_prior(model, *sheared(scale, amount))
+            + _location_sd_log_ratio(state, model, scale**is_sheared)
+            + power * math.log(scale)
+            - amount * (cross + amount * squares / 2)
+        )
 
     scale, amount = coefficients(_slice_sample(log_density, rng))
     state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, amount)
@@ -169,6 +206,24 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
     L[:] = np.linalg.cholesky(L @ L.T)
     if g is not None:
         state.processes[g] += amount * added
+    if len(z):
+        z[k] += amount * z[other]
+        _scale_location_effects(state, scale**is_sheared)
+
+
+def _scale_location_effects(state: Parameters, scales: Floats) -> None:
+    """Multiply each factor's location effects and their sd, which leaves their density alone."""
+    if len(state.location_effects):
+        state.location_effects[:] *= scales[:, None]
+        state.log_location_sds[:] += np.log(scales)
+
+
+def _location_sd_log_ratio(state: Parameters, model: FactorModel, scales: Floats) -> float:
+    """Return the change in the log prior that `_scale_location_effects` would make."""
+    if not len(state.location_effects):
+        return 0.0
+    changes, deviations = np.log(scales), state.log_location_sds - model.means.log_location_sds
+    return -float(model.precisions.log_location_sds @ (changes * (deviations + changes / 2)))
 
 
 def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
@@ -189,7 +244,7 @@ def _own_process(loading_mask: Array, factor: int) -> int | None:
 
 
 def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
-    """Rotate two factors of an exploratory model. Only their processes' prior changes."""
+    """Rotate two factors of an exploratory model. Only the locations' terms change in density."""
     pair = [k, other]
     loadings = state.loadings[pair, pair][:, None]
     spatial = loadings * state.processes[pair]
@@ -198,6 +253,9 @@ def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other:
         for g in pair
     ]
     grams = np.array([whitened @ whitened.T for whitened in by_process])
+    has_effects = len(z := state.location_effects) > 0
+    if has_effects:
+        grams += np.exp(-2 * state.log_location_sds[pair, None, None]) * (z[pair] @ z[pair].T)
 
     def log_density(angle: float) -> float:
         rotation = _rotation(angle)
@@ -205,7 +263,7 @@ def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other:
 
     rotation = _rotation(_slice_sample(log_density, rng))
     state.processes[pair] = rotation @ spatial / loadings
-    for rows in state.discrimination.T, state.effects, state.residuals:
+    for rows in state.discrimination.T, state.effects, state.residuals, *[z] * has_effects:
         rows[pair] = rotation @ rows[pair]
 
 
@@ -295,6 +353,7 @@ def reflect(state: Parameters, model: FactorModel, rng: Generator, factors: Bool
     state.scale_signed(signs)
     state.processes[:] *= signs[T.argmax(axis=0), None]
     state.residuals[:] *= signs[:, None]
+    state.location_effects[:] *= signs[: len(state.location_effects), None]
     state.cholesky[:] *= np.outer(signs, signs)
     return signs
 

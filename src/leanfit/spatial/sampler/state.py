@@ -18,6 +18,7 @@ from leanfit.spatial.model.parameters import (
     broadcast,
 )
 from leanfit.spatial.model.specification import FactorModel
+from leanfit.spatial.sampler.hierarchy import whiten_effects
 from leanfit.spatial.sampler.whitening import Whitening, whiten
 
 # Chains start at the prior mean plus noise with this sd, or the prior's own if that is smaller.
@@ -36,18 +37,22 @@ def read_initial(
         if block == "thresholds":
             raise ValueError("initial cannot give thresholds. Give easiness, which moves them all.")
         what = f"The initial {block}"
-        values = broadcast(what, value, AXES[block], labels)
         if block != "theta" and not model.free.block(block).any():
             raise ValueError(f"initial gives {block}, which this model does not estimate.")
+        values = broadcast(what, value, AXES[block], labels)
         match block:
             case "discrimination":
                 values *= model.free.discrimination
             case "effects":
                 values *= scales
+            case "item_effects":
+                values *= scales[model.item_covariates]
+            case "item_effect_sd":
+                values = np.log(as_numbers(what, values, True) * scales[model.item_covariates])
             case "loadings":
                 as_numbers(what, values[model.free.loadings > 0], positive=True)
                 values *= model.free.loadings
-            case "range":
+            case "range" | "location_sd":
                 values = np.log(as_numbers(what, values, positive=True))
             case "correlation":
                 values = model.residual_sds[:, None] * _checked_cholesky(values)
@@ -60,7 +65,7 @@ def initial_state(model: FactorModel, given: Mapping[str, Floats], rng: Generato
     free, state = model.free, model.means.copy()
     sds = 1 / np.sqrt(np.maximum(model.precisions.flat, _INITIAL_SD**-2))
     state.flat[:] += free.flat * sds * rng.standard_normal(len(sds))
-    state.processes[:] = 0
+    state.processes[:] = state.location_effects[:] = state.item_effects[:] = 0
     state.loadings[:] = np.exp(state.loadings) * free.loadings
     state.cholesky[:] = np.diag(model.residual_sds)
     for block in given.keys() - {"theta"}:
@@ -80,6 +85,12 @@ def unconstrain(
     position.flat[:] = state.flat
     for g, (log_range, w) in enumerate(zip(state.log_ranges, state.processes, strict=True)):
         position.processes[g] = whiten(model.vecchia.neighbours, whitening, g, log_range, w)
+    position.location_effects[:] = whiten_effects(
+        state.log_location_sds, whitening.of_locations, state.location_effects
+    )
+    position.item_effects.T[:] = whiten_effects(
+        state.log_item_sds, whitening.of_items, state.item_effects.T
+    )
     position.residuals[:] = whitened_residuals(state)
     position.loadings[:] = log_loadings(state.loadings)
     position.cholesky[:] = unconstrain_cholesky(state.cholesky)
@@ -97,9 +108,11 @@ def log_loadings(loadings: Floats) -> Floats:
 
 def linear_predictors(state: Parameters, model: FactorModel) -> Floats:
     """Return the (q, n) linear predictors."""
-    spatial = (state.loadings @ state.processes)[:, model.location]
-    factors = state.effects @ model.covariates + spatial + state.residuals
-    return state.easiness[:, None] + state.discrimination @ factors
+    surface = state.loadings @ state.processes
+    surface[: len(state.location_effects)] += state.location_effects
+    factors = state.effects @ model.covariates + surface[:, model.location] + state.residuals
+    direct = state.item_effects @ model.covariates[model.item_covariates]
+    return state.easiness[:, None] + state.discrimination @ factors + direct
 
 
 def _checked_cholesky(matrix: Floats) -> Floats:

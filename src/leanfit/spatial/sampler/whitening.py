@@ -16,6 +16,7 @@ import numpy as np
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
+from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.vecchia import VecchiaTable, add_to_diagonal, multiply, solve
 
 # The step in log range of the finite difference that estimates the elasticities.
@@ -23,7 +24,7 @@ _DIFFERENCE = 0.1
 
 
 class Whitening(NamedTuple):
-    """The map from u to w, for each process.
+    """The map from u to w, for each process, and the information that `hierarchy` needs.
 
     Attributes
     ----------
@@ -33,24 +34,29 @@ class Whitening(NamedTuple):
         The derivative of log R[i, i]² in the log range, clipped to [0, 1].
     log_ranges : ndarray of shape (G,)
         The log of each reference range.
+    of_locations, of_items : ndarray of shapes (m, S) and (r, q)
+        The information of the answers about each location effect and each item effect.
     """
 
     roots: Floats
     elasticities: Floats
     log_ranges: Floats
+    of_locations: Floats
+    of_items: Floats
 
 
-def fit_whitening(table: VecchiaTable, log_ranges: Floats, information: Floats) -> Whitening:
-    """Whiten by the prior precision at `log_ranges`, plus the (G, S) information of the answers."""
+def fit_whitening(table: VecchiaTable, log_ranges: Floats, information: Parameters) -> Whitening:
+    """Whiten by the prior precision at `log_ranges`, plus the information of the answers."""
     roots = np.empty((len(log_ranges), *table.neighbours.shape))
-    elasticities = np.empty_like(information)
+    elasticities = np.empty_like(information.processes)
     for g, log_range in enumerate(log_ranges):
         roots[g], shifted = (
-            add_to_diagonal(table.neighbours, table.at(each), information[g])
+            add_to_diagonal(table.neighbours, table.at(each), information.processes[g])
             for each in (log_range, log_range + _DIFFERENCE)
         )
         elasticities[g] = 2 * np.log(shifted[:, 0] / roots[g, :, 0]) / _DIFFERENCE
-    return Whitening(roots, elasticities.clip(0, 1), log_ranges.copy())
+    of_effects = information.location_effects.copy(), information.item_effects.T.copy()
+    return Whitening(roots, elasticities.clip(0, 1), log_ranges.copy(), *of_effects)
 
 
 def whiten(neighbours: Ints, whitening: Whitening, g: int, log_range: float, w: Floats) -> Floats:

@@ -63,6 +63,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
     """Invert `describe`."""
     draws, stats = (xr.Dataset(*state[name]) for name in ("posterior", "sample_stats"))
     needed = {*state["estimated"], "correlation", *(["field"] if state["locations"] else [])}
+    needed |= {"location_effect"} if "location_sd" in needed else set()
     if absent := needed - set(draws):
         raise ValueError(f"the draws of {min(absent)} are missing")
     posterior = Posterior(draws, stats, state["estimated"], state["rotation"])
