@@ -33,9 +33,11 @@ class Setting:
     n_sites: int = 30
     n: int = 30
     n_levels: tuple = (2, 2, 2, 2, 2)
+    item_covariates: tuple = ()
+    has_location_effects: bool = False
 
     sizes, ranges, eta = LogNormal(0.7, 0.3), LogNormal(0.3, 0.5), 1.5
-    gaps = LogNormal(0.8, 0.6)
+    gaps, item_sds, location_sds = LogNormal(0.8, 0.6), LogNormal(0.4, 0.6), LogNormal(0.5, 0.7)
 
     def __post_init__(self):
         rng = np.random.default_rng(0)
@@ -54,6 +56,12 @@ class Setting:
         if self.is_spatial:
             priors |= {"loadings": self.sizes, "range": self.ranges}
             options = {"loadings": self.loadings, "n_neighbors": self.n_sites - 1} | options
+        if self.item_covariates:
+            priors["item_effect_sd"] = self.item_sds
+        if self.has_location_effects:
+            priors["location_sd"] = self.location_sds
+        options |= {"item_effects": self.item_covariates}
+        options |= {"location_effects": self.has_location_effects}
         options |= {"discrimination": self.mask, "residual_sd": self.residual_sd}
         return SpatialIFA(len(self.loadings), priors=Priors(**priors), **options)
 
@@ -85,6 +93,13 @@ class Setting:
             truth["correlation"] = scatter / np.sqrt(np.outer(*[scatter.diagonal()] * 2))
         for w, range_ in zip(truth["field"].T, truth["range"], strict=True):
             w[:] = np.linalg.cholesky(correlations(self.points, self.points, range_)) @ w
+        if self.item_covariates:
+            sds = truth["item_effect_sd"] = log_normal(self.item_sds, len(self.item_covariates))
+            truth["item_effects"] = rng.normal(0, sds, (q, len(sds)))
+            truth["item_covariates"] = self.covariates[:, self.item_covariates]
+        if self.has_location_effects:
+            sds = truth["location_sd"] = log_normal(self.location_sds, m)
+            truth["location_effect"] = rng.normal(0, sds, (self.n_sites, m))
         root = np.linalg.cholesky(self.covariance(truth))
         truth["theta"] = self.surface(truth) + rng.standard_normal((self.n, m)) @ root.T
         if self.is_ordinal:
@@ -109,11 +124,11 @@ class Setting:
         return values["correlation"] * np.outer(self.residual_sd, self.residual_sd)
 
     def surface(self, values):
-        spatial = values["field"][self.sites] @ values["loadings"].T
-        return self.covariates @ values["effects"].T + spatial
+        spatial = values["field"] @ values["loadings"].T + values.get("location_effect", 0)
+        return self.covariates @ values["effects"].T + spatial[self.sites]
 
     def log_density(self, values, items):
-        """The posterior of the values, with gaps, loadings and ranges on the log scale."""
+        """The posterior of the values, with gaps, loadings, ranges and sds on the log scale."""
         total = log_likelihood(values, items)
         for name in "easiness", "discrimination", "effects":
             prior = getattr(self, name)
@@ -126,13 +141,27 @@ class Setting:
             total += stats.multivariate_normal.logpdf(
                 w, cov=correlations(self.points, self.points, range_)
             )
+        for name, sd, prior in (
+            ("item_effects", "item_effect_sd", self.item_sds),
+            ("location_effect", "location_sd", self.location_sds),
+        ):
+            if name in values:
+                total += stats.norm.logpdf(values[name], 0, values[sd]).sum()
+                total += stats.norm.logpdf(np.log(values[sd] / prior.median), 0, prior.sd).sum()
         residuals = values["theta"] - self.surface(values)
         total += stats.multivariate_normal.logpdf(residuals, cov=self.covariance(values)).sum()
         return total + (self.eta - 1) * np.linalg.slogdet(values["correlation"])[1]
 
 
+def latent_means(values):
+    means = values["theta"] @ values["discrimination"].mT
+    if "item_effects" in values:
+        return means + values["item_covariates"] @ values["item_effects"].mT
+    return means
+
+
 def linear_predictors(values):
-    return values["easiness"][..., None, :] + values["theta"] @ values["discrimination"].mT
+    return values["easiness"][..., None, :] + latent_means(values)
 
 
 def thresholds(values):
@@ -146,7 +175,7 @@ def log_gaps(values):
 
 def margins(values):
     """Return the probit of an answer above each level, by respondent, item and threshold."""
-    latent = values["theta"] @ values["discrimination"].mT
+    latent = latent_means(values)
     return latent[..., None] - np.nan_to_num(thresholds(values), nan=np.inf)[..., None, :, :]
 
 
@@ -171,6 +200,7 @@ def log_likelihood(values, items):
     return np.log(probabilities[..., is_chosen]).sum(axis=-1)
 
 
+VILLAGES = {"n_sites": 10, "has_location_effects": True}
 SETTINGS = {
     "no process": Setting(NESTED, np.empty((2, 0)), np.array([1, 0.8])),
     "own processes": Setting(NESTED, np.eye(2), np.array([0.5, 0.3])),
@@ -190,6 +220,20 @@ SETTINGS = {
     "ordinal": Setting(NESTED, np.empty((2, 0)), np.array([1, 0.8]), n_levels=(3, 2, 5, 4, 2)),
     "ordinal, own processes": Setting(
         NESTED, np.eye(2), np.array([0.5, 0.3]), n_levels=(4, 3, 2, 2, 6)
+    ),
+    "item effects, ordinal": Setting(
+        NESTED,
+        np.empty((2, 0)),
+        np.array([1, 0.8]),
+        n_levels=(3, 2, 4, 2, 2),
+        item_covariates=(0, 1),
+    ),
+    "villages, item effects": Setting(
+        NESTED, np.eye(2), np.array([0.5, 0.3]), item_covariates=(1,), **VILLAGES
+    ),
+    "villages, exploratory": Setting(np.ones((5, 2)), np.eye(2), np.array([0.5, 0.5]), **VILLAGES),
+    "villages, one item": Setting(
+        np.ones((1, 1)), np.eye(1), np.array([0.7]), n_levels=(3,), item_covariates=(1,), **VILLAGES
     ),
 }
 
@@ -211,6 +255,16 @@ def quantities(setting, values, items):
         chosen += [cuts[..., is_threshold], np.diff(cuts)[..., is_threshold[:, 1:]]]
     if setting.is_spatial:
         chosen += [np.sort(values["range"]), (values["loadings"] ** 2).sum(axis=(-2, -1))]
+    if setting.item_covariates:
+        chosen += [values["item_effects"], values["item_effect_sd"]]
+    if setting.has_location_effects:
+        scaled = A * values["location_sd"][..., None, :]
+        correlation = values.get("location_correlation", np.eye(A.shape[-1]))
+        chosen += [np.vecdot(scaled @ correlation, scaled)]
+        chosen += [values["location_effect"][..., :2, :] @ A.mT]
+        chosen += [] if setting.is_exploratory else [values["location_sd"]]
+    if len(setting.mask) == 1:
+        chosen += [np.abs(A), values["location_sd"]]
     if not setting.is_exploratory:
         signed = [A[..., setting.mask > 0], values["effects"], values["correlation"][..., 1, 0]]
         signed += [values["loadings"][..., setting.loadings > 0]] if setting.is_spatial else []
@@ -227,7 +281,10 @@ def calibration_ranks(setting, seed, thin):
     model = setting.model(n_chains=1, n_warmup=100, n_draws=N_RANKED, thin=thin, random_state=rng)
     with warnings.catch_warnings(action="ignore"):
         posterior = model.fit(**setting.data(items)).posterior_
-    draws = {name: array.to_numpy()[0] for name, array in posterior.items()}
+    draws = truth | {name: array.to_numpy()[0] for name, array in posterior.items()}
+    if setting.has_location_effects:
+        order = model.fitted_state().survey.rows.locations.of_rows[: setting.n_sites]
+        draws["location_effect"] = draws["location_effect"][:, order]
     return (quantities(setting, draws, items) < quantities(setting, truth, items)).sum(axis=0)
 
 

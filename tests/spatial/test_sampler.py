@@ -18,7 +18,14 @@ from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.sampler import moves
 from leanfit.spatial.sampler.adaptation import AdaptationWindow
 from leanfit.spatial.sampler.hamiltonian import Hamiltonian
-from tests.spatial.oracles import SETTINGS, Setting, answer, linear_predictors, log_gaps
+from tests.spatial.oracles import (
+    SETTINGS,
+    Setting,
+    answer,
+    linear_predictors,
+    log_gaps,
+    log_likelihood,
+)
 
 MASK = np.array([[1, 1, 1], [1, 0, 1], [1, 0, 0], [0, 0, 1], [1, 1, 1]])
 # Three factors, a shared process, repeated sites, and priors that are nowhere standard.
@@ -35,6 +42,8 @@ GENERAL = Setting(
 VAGUE_RANGE = deepcopy(GENERAL)
 VAGUE_RANGE.ranges = LogNormal(0.3, 1.2)
 ORDINAL = replace(GENERAL, n_levels=(3, 2, 5, 4, 2), n=18)
+VILLAGES = replace(GENERAL, item_covariates=(1,), has_location_effects=True)
+ONE_ITEM = replace(SETTINGS["villages, one item"], easiness=Normal(0.4, 0.7), n_sites=3, n=6)
 
 
 class Bridge:
@@ -46,6 +55,7 @@ class Bridge:
         survey = Survey.read(**setting.data(items), center=options.center)
         self.model = specify(survey, FactorStructure.of(estimator, survey), options)
         self.setting, self.scales = setting, survey.covariates.scales
+        self.item_scales = self.scales[list(setting.item_covariates)]
         self.order = self.model.location[: setting.n_sites]
 
     def state(self, values):
@@ -56,6 +66,12 @@ class Bridge:
         state.log_ranges[:] = np.log(values["range"])
         state.cholesky[:] = np.linalg.cholesky(self.setting.covariance(values))
         state.processes[:, self.order] = values["field"].T
+        if self.setting.item_covariates:
+            state.item_effects[:] = values["item_effects"] * self.item_scales
+            state.log_item_sds[:] = np.log(values["item_effect_sd"] * self.item_scales)
+        if self.setting.has_location_effects:
+            state.location_effects[:, self.order] = values["location_effect"].T
+            state.log_location_sds[:] = np.log(values["location_sd"])
         state.residuals[:] = (values["theta"] - self.setting.surface(values)).T
         return state
 
@@ -71,6 +87,13 @@ class Bridge:
             "correlation": root @ root.T,
             "field": state.processes[:, self.order].T,
         }
+        if self.setting.item_covariates:
+            values["item_effects"] = state.item_effects / self.item_scales
+            values["item_effect_sd"] = np.exp(state.log_item_sds) / self.item_scales
+            values["item_covariates"] = self.setting.covariates[:, self.setting.item_covariates]
+        if self.setting.has_location_effects:
+            values["location_effect"] = state.location_effects[:, self.order].T
+            values["location_sd"] = np.exp(state.log_location_sds)
         return values | {"theta": self.setting.surface(values) + state.residuals.T}
 
     def hmc(self, values, tuned_at):
@@ -83,6 +106,8 @@ def flat_values(setting, values):
     parts = [values[name] for name in ("field", "theta", "easiness", "effects")]
     parts += [values["discrimination"][setting.mask > 0], values["correlation"][below]]
     parts += [np.log(values["loadings"][setting.loadings > 0]), np.log(values["range"])]
+    parts += [values[name] for name in ("item_effects", "location_effect") if name in values]
+    parts += [np.log(values[name]) for name in ("item_effect_sd", "location_sd") if name in values]
     return np.concatenate([part.ravel() for part in (*parts, log_gaps(values))])
 
 
@@ -139,7 +164,13 @@ def test_the_information_is_the_variance_of_the_score():
 
 
 @pytest.mark.parametrize(
-    "setting", [GENERAL, ORDINAL, SETTINGS["no process"], SETTINGS["exploratory"]]
+    "setting",
+    [
+        GENERAL,
+        ORDINAL,
+        VILLAGES,
+        *map(SETTINGS.get, ["no process", "exploratory", "item effects, ordinal"]),
+    ],
 )
 def test_the_gradient_matches_finite_differences(setting):
     rng = np.random.default_rng(0)
@@ -161,7 +192,9 @@ def test_the_energy_exceeds_the_potential_by_half_a_chi_squared():
     assert kstest(2 * np.array(kinetic), chi2(bridge.model.free.flat.sum()).cdf).pvalue > 0.001
 
 
-@pytest.mark.parametrize("setting", [GENERAL, ORDINAL], ids=["binary", "ordinal"])
+@pytest.mark.parametrize(
+    "setting", [GENERAL, ORDINAL, VILLAGES], ids=["binary", "ordinal", "villages"]
+)
 def test_the_density_is_the_dense_one_times_the_jacobian(setting):
     rng = np.random.default_rng(0)
     tuned_at, items = setting.draw_survey(rng)
@@ -192,6 +225,7 @@ def largest_drift(setting, kind, n_draws=1200):
     def statistics(state):
         flat = flat_values(setting, bridge.values(state))
         products = state.residuals @ state.residuals.T, state.processes @ state.processes.T
+        products += (state.location_effects @ state.location_effects.T,)
         return np.concatenate([flat, flat**2, *map(np.ravel, products)])
 
     for _ in range(n_draws):
@@ -206,22 +240,44 @@ def largest_drift(setting, kind, n_draws=1200):
         assert_allclose(np.linalg.norm(state.cholesky, axis=1), setting.residual_sd)
         assert not state.discrimination[setting.mask == 0].any()
         changes.append(statistics(state) - before)
+    return largest_z_score(changes)
+
+
+def largest_z_score(changes):
     spreads = np.std(changes, axis=0)
     moved = spreads > 1e-9
-    return np.max(np.abs(np.mean(changes, axis=0)[moved] / spreads[moved])) * n_draws**0.5
+    return np.max(np.abs(np.mean(changes, axis=0)[moved] / spreads[moved])) * len(changes) ** 0.5
 
 
 @pytest.mark.parametrize(
     ("setting", "kind"),
     [
-        *((GENERAL, kind) for kind in ("shift", "correlate", "shear", "range", "reflect")),
+        *((VILLAGES, kind) for kind in ("shift", "correlate", "shear", "range", "reflect")),
+        *((VILLAGES, kind) for kind in ("transfer", "split")),
         (VAGUE_RANGE, "jump"),
         (SETTINGS["no process"], "shear"),
-        (SETTINGS["exploratory"], "rotate"),
+        (SETTINGS["villages, exploratory"], "rotate"),
     ],
 )
 def test_a_move_keeps_the_linear_predictors_and_the_prior(setting, kind):
     assert largest_drift(setting, kind) < 4.5
+
+
+def test_rescaling_a_single_item_keeps_the_joint_distribution_with_its_answers():
+    rng = np.random.default_rng(0)
+    bridge, changes = Bridge(ONE_ITEM, ONE_ITEM.draw_survey(rng)[1]), []
+
+    def statistics(values, items):
+        flat = flat_values(ONE_ITEM, values)
+        return np.r_[flat, flat**2, log_likelihood(values, items)]
+
+    for _ in range(1200):
+        items = answer(values := ONE_ITEM.draw(rng), rng)
+        model = bridge.model._replace(answers=np.nan_to_num(items.T, nan=-1).astype(np.int8))
+        [move], state = moves.plan_moves(model)["single"], bridge.state(values)
+        move(state, model, rng)
+        changes.append(statistics(bridge.values(state), items) - statistics(values, items))
+    assert largest_z_score(changes) < 4.5
 
 
 @pytest.mark.parametrize("kind", ["correlate", "shear"])

@@ -9,7 +9,7 @@ padded with NaN. The compiled ones take one item, and work in single precision.
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri_exp
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.compile import kernel, step
@@ -40,6 +40,15 @@ def simulate(predictors: Floats, thresholds: Floats, rng: Generator) -> Array:
     """Draw an answer for each predictor."""
     latent = predictors - rng.standard_normal(predictors.shape)
     return np.asarray((latent[:, None] > thresholds[..., None]).sum(axis=1, dtype=np.int8))
+
+
+def draw_errors(answers: Array, predictors: Floats, thresholds: Floats, rng: Generator) -> Floats:
+    """Draw each answer's standard normal error, given that it lies between its bounds."""
+    lower, upper = (each - predictors for each in bounds(answers, thresholds))
+    # Reflected into the lower tail, where the inverse is accurate.
+    larger, smaller = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
+    errors = ndtri_exp(larger + np.log1p(rng.random(larger.shape) * np.expm1(smaller - larger)))
+    return np.where(upper <= -lower, errors, -errors)
 
 
 def information(predictors: Floats, thresholds: Floats) -> Floats:

@@ -9,5 +9,6 @@ sweep of likelihood-invariant moves comes first. Read the modules in this order:
 - `density`: the log density and its gradient, with the processes parameterised by `whitening`,
   and the effects of locations and items by `hierarchy`.
 - `moves`: the likelihood-invariant moves, which act on the natural-scale states of `state`.
+- `collapsed`: further moves, which integrate out a latent variable. All are built from `updates`.
 - `adaptation`: estimating the mass matrix and the whitening during warm-up.
 """

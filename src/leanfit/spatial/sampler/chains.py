@@ -28,8 +28,8 @@ _INITIAL_STEP_SIZE, _SMALLEST_STEP_SIZE = 0.1, 1e-12
 _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
 # With fewer respondents, trajectories are cheaper and need the moves less, so sweeps are rarer.
 _SWEEP_ALWAYS_FROM, _LONGEST_SWEEP_PERIOD = 500, 25
-# A vague range depends on the sweeps for most of its effective draws.
-_VAGUE_SWEEP_PERIOD = 2
+# A vague range and a location sd depend on the sweeps for most of their effective draws.
+_SHORT_SWEEP_PERIOD = 2
 
 
 class Round(NamedTuple):
@@ -52,7 +52,8 @@ class Chain:
         # With more respondents, the global parameters are more tightly tied to the processes.
         growth = max(1, n / 100) ** 0.25 if model.free.processes.size else 1
         self._integration_time = 6.5 * growth
-        longest = _VAGUE_SWEEP_PERIOD if vague_ranges(model) else _LONGEST_SWEEP_PERIOD
+        needs_sweeps = vague_ranges(model) or model.free.location_effects.size
+        longest = _SHORT_SWEEP_PERIOD if needs_sweeps else _LONGEST_SWEEP_PERIOD
         self._sweep_period = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
 
     def run(self, plan: Round, draws: "Draws") -> Iterator[None]:

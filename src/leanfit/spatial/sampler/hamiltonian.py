@@ -11,8 +11,8 @@ from leanfit._core.compile import kernel
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel
 from leanfit.spatial.sampler.density import DensityPoint, copy, log_density_and_gradient
-from leanfit.spatial.sampler.moves import metropolis
 from leanfit.spatial.sampler.state import unconstrain
+from leanfit.spatial.sampler.updates import metropolis
 from leanfit.spatial.sampler.whitening import Whitening
 
 # Steps come in pairs, with this share of a pair's momentum update at each end. Leapfrog has 1/4,

@@ -19,23 +19,22 @@ from leanfit._core.arrays import Array, Bools, Floats, Ints
 from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.specification import FactorModel, linked_factors
-from leanfit.spatial.model.vecchia import add_to_diagonal, multiply, solve, solve_transposed
+from leanfit.spatial.model.vecchia import multiply
+from leanfit.spatial.sampler.collapsed import jump_range, range_log_prior, scale_single_item, split
 from leanfit.spatial.sampler.state import log_loadings, whitened_residuals
+from leanfit.spatial.sampler.updates import draw_normal, metropolis, slice_sample
 
 # A move that reflects factors returns their signs, so that the mass matrix can follow.
 Move: TypeAlias = Callable[[Parameters, FactorModel, Generator], Floats | None]
 
 # Under a narrower prior on the log range, trajectories cross its posterior without `jump_range`.
 _VAGUE_SD = 1.0
-# About a third of these proposals are accepted, and they share their set-up.
-_N_JUMPS = 3
-_SLICE_WIDTH = 2.0
 # Residuals are shifted jointly, up to this many amounts at a time, since the cost is cubic.
 _MOST_AMOUNTS = 64
 
 
 def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
-    """List the moves of one sweep, by kind."""
+    """List the moves of one sweep by kind, with those of `collapsed`."""
     (m, n), processes = model.free.residuals.shape, range(len(model.free.processes))
     rotations = combinations(processes, 2) if model.is_exploratory else []
     linked = linked_factors(model.free.loadings)
@@ -47,6 +46,8 @@ def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
         "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
         "range": [partial(scale_range, g=g) for g in processes],
         "jump": [partial(jump_range, g=g) for g in vague_ranges(model)],
+        "split": [partial(split, g=g) for g in processes if model.free.location_effects.size],
+        "single": [scale_single_item] if model.free.discrimination.size == 1 else [],
         "reflect": [partial(reflect, factors=each) for each in linked[linked @ model.is_anchored]],
     }
 
@@ -106,16 +107,10 @@ def _draw_shift(
     each = np.arange(len(terms))
     blocks[each, :, each] += np.concatenate([[of_easiness @ by_item], of_effects @ weights])
     precision = blocks.reshape(gradient.size, -1)
-    amounts = _draw_normal(precision, gradient.ravel(), rng).reshape(gradient.shape).T
+    amounts = draw_normal(precision, gradient.ravel(), rng).reshape(gradient.shape).T
     state.easiness[:] -= by_item @ amounts[:, 0]
     state.effects[:, covariates] -= weights @ amounts[:, 1:]
     return amounts
-
-
-def _draw_normal(precision: Floats, gradient: Floats, rng: Generator) -> Floats:
-    """Draw from the normal whose log density has this curvature, and this gradient at 0."""
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal(len(gradient))
-    return np.linalg.solve(precision, gradient + noise)
 
 
 def transfer(state: Parameters, model: FactorModel, rng: Generator) -> None:
@@ -128,7 +123,7 @@ def transfer(state: Parameters, model: FactorModel, rng: Generator) -> None:
             model.precisions.effects[:, covariate],
         )
         gradient = item_precisions[r] * direct @ A + precisions * (means - effects)
-        amounts = _draw_normal(item_precisions[r] * A.T @ A + np.diag(precisions), gradient, rng)
+        amounts = draw_normal(item_precisions[r] * A.T @ A + np.diag(precisions), gradient, rng)
         effects += amounts
         direct -= A @ amounts
 
@@ -199,7 +194,7 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
             - amount * (cross + amount * squares / 2)
         )
 
-    scale, amount = coefficients(_slice_sample(log_density, rng))
+    scale, amount = coefficients(slice_sample(log_density, rng))
     state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, amount)
     for rows in state.residuals, L:
         rows[k] = scale * (rows[k] + amount * rows[other])
@@ -261,7 +256,7 @@ def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other:
         rotation = _rotation(angle)
         return -float(np.einsum("gi,gij,gj", rotation, grams, rotation)) / 2
 
-    rotation = _rotation(_slice_sample(log_density, rng))
+    rotation = _rotation(slice_sample(log_density, rng))
     state.processes[pair] = rotation @ spatial / loadings
     for rows in state.discrimination.T, state.effects, state.residuals, *[z] * has_effects:
         rows[pair] = rotation @ rows[pair]
@@ -286,52 +281,14 @@ def scale_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -
         return (
             np.log(U[:, 0]).sum()
             - (len(w) * change + whitened @ whitened / math.exp(change)) / 2
-            + _range_log_prior(model, g, start + change)
+            + range_log_prior(model, g, start + change)
             + _log_prior(model, state.discrimination, state.effects, loadings)
         )
 
-    change = _slice_sample(log_density, rng)
+    change = slice_sample(log_density, rng)
     state.log_ranges[g] += change
     state.loadings[:, g] *= math.exp(change / 2)
     w /= math.exp(change / 2)
-
-
-def jump_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -> None:
-    """Propose a distant range for process g with a process to match, holding the factors fixed.
-
-    Given the factors the process is Gaussian. It keeps its whitened deviation from its mean, so
-    the range moves almost as if the process were integrated out (Murray and Adams, 2010).
-    """
-    w, loadings, neighbours = state.processes[g], state.loadings[:, g], model.vecchia.neighbours
-    # As a function of w, the residuals' log density is linear @ w - precisions @ w² / 2.
-    weights = np.linalg.solve(state.cholesky @ state.cholesky.T, loadings)
-    precisions: Floats = (weights @ loadings) * np.bincount(model.location)
-    linear = np.bincount(model.location, weights @ state.residuals) + precisions * w
-
-    def conditional(log_range: float) -> tuple[Floats, Floats, Floats]:
-        """Return U, a square root R of the conditional precision, and R times the mean."""
-        U = model.vecchia.at(log_range)
-        R, centre = add_to_diagonal(neighbours, U, precisions), linear.copy()
-        solve_transposed(neighbours, R, centre)
-        return U, R, centre
-
-    def log_density(log_range: float, process: Floats, U: Floats, R: Floats) -> float:
-        whitened = multiply(neighbours, U, process)
-        quadratic = linear @ process - (whitened @ whitened + precisions @ process**2) / 2
-        return np.log(U[:, 0] / R[:, 0]).sum() + quadratic + _range_log_prior(model, g, log_range)
-
-    U, R, centre = conditional(state.log_ranges[g])
-    deviation = multiply(neighbours, R, w) - centre
-    current = log_density(state.log_ranges[g], w, U, R)
-    for _ in range(_N_JUMPS):
-        log_range = state.log_ranges[g] + rng.normal(0, model.precisions.log_ranges[g] ** -0.5)
-        U, R, centre = conditional(log_range)
-        process = centre + deviation
-        solve(neighbours, R, process)
-        proposed = log_density(log_range, process, U, R)
-        if metropolis(proposed - current, rng):
-            state.residuals[:] += loadings[:, None] * (w - process)[model.location]
-            state.log_ranges[g], w[:], current = log_range, process, proposed
 
 
 def vague_ranges(model: FactorModel) -> list[int]:
@@ -377,22 +334,3 @@ def _log_prior(
         + np.vdot(precisions.loadings, (log_loadings(loadings) - means.loadings) ** 2)
     )
     return -float(squares) / 2
-
-
-def _range_log_prior(model: FactorModel, g: int, log_range: float) -> float:
-    return -model.precisions.log_ranges[g] * (log_range - model.means.log_ranges[g]) ** 2 / 2
-
-
-def metropolis(log_ratio: float, rng: Generator) -> bool:
-    """Accept with probability ``min(1, exp(log_ratio))``."""
-    return log_ratio > -rng.standard_exponential()
-
-
-def _slice_sample(log_density: Callable[[float], float], rng: Generator) -> float:
-    """Make one slice-sampling update from 0, with shrinkage and no stepping out (Neal, 2003)."""
-    level = log_density(0.0) - rng.standard_exponential()
-    low = -_SLICE_WIDTH * rng.random()
-    high = low + _SLICE_WIDTH
-    while log_density(x := rng.uniform(low, high)) < level:
-        low, high = (x, high) if x < 0 else (low, x)
-    return x
