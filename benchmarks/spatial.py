@@ -219,6 +219,7 @@ def spatial_moves():
     """The least bulk ESS of the block that a move serves, and the CPU time, with it and without."""
     plain, mask = town(1000, SEED)
     nested = nested_town(1000, SEED)[0]
+    villages = town(600, SEED, n_villages=60, location_sd=0.8)[0]
     trials = [
         ("shift", "1000 households", "easiness", plain, mask),
         ("range", "3000 households", "range", town(3000, SEED)[0], mask),
@@ -232,6 +233,7 @@ def spatial_moves():
             NESTED_MASK,
         ),
         ("rotate", "1000, exploratory", "loadings", plain, None),
+        ("split", "600 in 60 villages", "location_sd", villages, mask),
     ]
     for kind, design, block, data, mask in trials:
         row = {"move": kind, "survey": design, "block": block}

@@ -18,10 +18,20 @@ def test_the_factors_have_the_stated_variogram():
     assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
+def test_villages_share_a_location_and_an_effect():
+    survey = make_survey(4000, n_villages=1000, location_sd=3)
+    assert len(survey.coords.drop_duplicates()) == 1000
+    rest = survey.truth["theta"] - survey.covariates.to_numpy() @ survey.truth["effects"].T
+    by_village = rest.reshape(4, 1000, 3)
+    assert by_village.var(axis=0, ddof=1).mean() == pytest.approx(0.5**2, rel=0.05)
+    assert by_village.var() == pytest.approx(3**2 + 0.8**2 + 0.5**2, rel=0.1)
+
+
 def test_answers_follow_the_probit_model():
-    survey = make_survey(5000, missing=0.2)
+    survey = make_survey(5000, item_effects=np.linspace(-1, 1, 12), missing=0.2)
     truth = survey.truth
-    chances = norm.cdf(truth["easiness"] + truth["theta"] @ truth["discrimination"].T)
+    direct = survey.covariates.to_numpy() * np.linspace(-1, 1, 12)
+    chances = norm.cdf(truth["easiness"] + truth["theta"] @ truth["discrimination"].T + direct)
     errors = survey.items.astype(float) - chances
     assert (errors * (chances - 0.5)).mean().abs().max() < 0.007
     assert errors.isna().to_numpy().mean() == pytest.approx(0.2, abs=0.01)

@@ -35,9 +35,9 @@ def reference_model(**options):
     return SpatialIFA(3, discrimination=NESTED_MASK, residual_sd=0.2, priors=priors, **options)
 
 
-def town(n_households, seed):
+def town(n_households, seed, **options):
     """Return the arguments of `fit` for `make_survey`, and its mask."""
-    survey = make_survey(n_households, random_state=seed)
+    survey = make_survey(n_households, random_state=seed, **options)
     data = {"items": survey.items, "coords": survey.coords, "covariates": survey.covariates}
     return data, survey.mask
 

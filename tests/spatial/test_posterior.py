@@ -54,7 +54,10 @@ def test_the_defaults_converge_on_ipixuna(mask):
     assert SpatialIFA(3, discrimination=mask).fit(**ipixuna()).converged_
 
 
-@pytest.mark.parametrize("name", SETTINGS)
+# Villages are slow to fit, so the benchmark spatial_calibration covers their other settings.
+@pytest.mark.parametrize(
+    "name", sorted(SETTINGS.keys() - {"villages, exploratory", "villages, one item"})
+)
 def test_the_truth_ranks_uniformly_among_the_draws(name):
     ranks = [calibration_ranks(SETTINGS[name], seed, thin=2) for seed in range(40)]
     p_values = uniformity(ranks, n_bins=4)

@@ -39,7 +39,10 @@ _OPTION_CLASSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "StratifiedKFold": ("sklearn.model_selection", _SHUFFLED),
 }
 # Options that format 1 lacked, and whose default is not what its models did.
-_FORMAT_1_OPTIONS = {"FSACox": {"ties": "breslow"}, "SpatialIFA": {"location_effects": False}}
+_FORMAT_1_OPTIONS: dict[str, dict[str, Any]] = {
+    "FSACox": {"ties": "breslow"},
+    "SpatialIFA": {"location_effects": False},
+}
 
 
 def describe_model(model: Any) -> dict[str, Any]:

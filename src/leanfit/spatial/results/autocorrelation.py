@@ -100,8 +100,15 @@ def _factor_scores(residuals: Floats, start: Floats, mask: Bools) -> Floats:
 
 
 def _location_scores(scores: Floats, locations: Locations) -> Floats:
-    """Sum each location's scores, scaled so that the variance does not depend on their count."""
-    return np.bincount(locations.of_rows, scores) / np.sqrt(np.bincount(locations.of_rows))
+    """Sum each location's scores, scaled so that the variance does not depend on their count.
+
+    That variance grows with the correlation of respondents who share a location.
+    """
+    counts, totals = np.bincount(locations.of_rows), np.bincount(locations.of_rows, scores)
+    # Over all pairs at one location: the sum of products, and what it is at a correlation of 1.
+    products, most = totals @ totals - scores @ scores, counts @ (counts - 1) * np.mean(scores**2)
+    correlation = np.clip(products / most, 0, 1) if most else 0
+    return np.asarray(totals / np.sqrt(counts * (1 + (counts - 1) * correlation)))
 
 
 def _pair_weights(locations: Locations) -> list[csr_array]:

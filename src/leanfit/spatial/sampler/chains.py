@@ -154,8 +154,12 @@ class Draws(NamedTuple):
 
     def without_latent(self) -> "Draws":
         """Return a copy of the global parameters, with no locations and no respondents."""
-        latent = self.processes[..., :0], self.location_effects[..., :0], self.factors[..., :0]
-        return Draws(self.parameters.copy(), *latent, *self[4:])
+        return self._replace(
+            parameters=self.parameters.copy(),
+            processes=self.processes[..., :0],
+            location_effects=self.location_effects[..., :0],
+            factors=self.factors[..., :0],
+        )
 
     def record(self, draw: int, point: DensityPoint, transitions: list[Transition]) -> None:
         """Store, in one chain's draws, the point at which the density was last evaluated."""

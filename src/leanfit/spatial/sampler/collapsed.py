@@ -147,7 +147,7 @@ def scale_single_item(state: Parameters, model: FactorModel, rng: Generator) -> 
     def log_density(change: float) -> float:
         new, log_jacobian = rescaled(change)
         new.loadings[:] = log_loadings(new.loadings)
-        return log_jacobian - model.precisions.flat @ (new.flat - model.means.flat) ** 2 / 2
+        return log_jacobian - float(model.precisions.flat @ (new.flat - model.means.flat) ** 2) / 2
 
     state.residuals[:] = 0
     state.flat[:] = rescaled(slice_sample(log_density, rng))[0].flat
