@@ -95,7 +95,7 @@ class Setting:
             w[:] = np.linalg.cholesky(correlations(self.points, self.points, range_)) @ w
         if self.item_covariates:
             sds = truth["item_effect_sd"] = log_normal(self.item_sds, len(self.item_covariates))
-            truth["item_effects"] = rng.normal(0, sds, (q, len(sds)))
+            truth["item_effects"] = sds * rng.standard_t(2, (q, len(sds)))
             truth["item_covariates"] = self.covariates[:, self.item_covariates]
         if self.has_location_effects:
             sds = truth["location_sd"] = log_normal(self.location_sds, m)
@@ -141,12 +141,12 @@ class Setting:
             total += stats.multivariate_normal.logpdf(
                 w, cov=correlations(self.points, self.points, range_)
             )
-        for name, sd, prior in (
-            ("item_effects", "item_effect_sd", self.item_sds),
-            ("location_effect", "location_sd", self.location_sds),
+        for name, logpdf, sd, prior in (
+            ("item_effects", stats.t(2).logpdf, "item_effect_sd", self.item_sds),
+            ("location_effect", stats.norm.logpdf, "location_sd", self.location_sds),
         ):
             if name in values:
-                total += stats.norm.logpdf(values[name], 0, values[sd]).sum()
+                total += (logpdf(values[name] / values[sd]) - np.log(values[sd])).sum()
                 total += stats.norm.logpdf(np.log(values[sd] / prior.median), 0, prior.sd).sum()
         residuals = values["theta"] - self.surface(values)
         total += stats.multivariate_normal.logpdf(residuals, cov=self.covariance(values)).sum()

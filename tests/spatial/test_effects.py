@@ -38,8 +38,8 @@ def test_one_item_that_functions_differently_is_found(n_levels):
     model = SpatialIFA(3, discrimination=survey.mask, item_effects="wealth", **SHORT)
     draws = model.fit(survey.items, covariates=1000 * survey.covariates + 7).posterior_
     direct = 1000 * draws["item_effects"].squeeze("item_covariate")
-    assert abs(direct.mean(SAMPLE)).idxmax() == "dry_tap"
-    assert direct.sel(item="dry_tap").quantile(0.01) > 0
+    assert direct.sel(item="dry_tap").mean() == pytest.approx(0.8, abs=0.25)
+    assert abs(direct.mean(SAMPLE).drop_sel(item="dry_tap")).max() < 0.15
     total = direct + 1000 * xr.dot(draws["discrimination"], draws["effects"], dim="factor")
     truth = survey.truth["item_effects"] + survey.truth["discrimination"] @ survey.truth["effects"]
     assert (abs(total.mean(SAMPLE) - truth) / total.std(SAMPLE)).max() < 4

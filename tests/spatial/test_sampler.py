@@ -106,7 +106,8 @@ def flat_values(setting, values):
     parts = [values[name] for name in ("field", "theta", "easiness", "effects")]
     parts += [values["discrimination"][setting.mask > 0], values["correlation"][below]]
     parts += [np.log(values["loadings"][setting.loadings > 0]), np.log(values["range"])]
-    parts += [values[name] for name in ("item_effects", "location_effect") if name in values]
+    parts += [values["item_effects"]] if setting.item_covariates else []
+    parts += [values["location_effect"]] if setting.has_location_effects else []
     parts += [np.log(values[name]) for name in ("item_effect_sd", "location_sd") if name in values]
     return np.concatenate([part.ravel() for part in (*parts, log_gaps(values))])
 
@@ -253,7 +254,7 @@ def largest_z_score(changes):
     ("setting", "kind"),
     [
         *((VILLAGES, kind) for kind in ("shift", "correlate", "shear", "range", "reflect")),
-        *((VILLAGES, kind) for kind in ("transfer", "split")),
+        *((VILLAGES, kind) for kind in ("transfer", "spread", "split")),
         (VAGUE_RANGE, "jump"),
         (SETTINGS["no process"], "shear"),
         (SETTINGS["villages, exploratory"], "rotate"),

@@ -10,6 +10,8 @@ from leanfit.spatial.model.parameters import as_numbers
 
 # Below this, the prior concentrates on correlations that round to 1.
 _LEAST_ETA = 0.5
+# Item effects are Student's t. A normal would share one item's effect among its factor's items.
+ITEM_DEGREES = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +88,9 @@ class Priors:
         In the covariates' own units. The default is ``Normal(0, 1)`` for one standard deviation.
         A mean chooses a sign, as for `discrimination`.
     item_effect_sd : LogNormal, for (n_item_covariates,)
-        A covariate's item effects are normal about 0, with this unknown sd, in its own units. The
-        default has sd 1, and a median of 0.2 for one standard deviation of the covariate.
+        A covariate's item effects are Student's t about 0, with 2 degrees of freedom and this
+        unknown scale, in its own units. The default has sd 1, and a median of 0.2 for one standard
+        deviation of the covariate.
     loadings : LogNormal, for (n_factors, n_processes)
         The default has sd 0.4, and a median of 0.8/√G, for a factor with G processes.
     range : LogNormal, for (n_processes,)

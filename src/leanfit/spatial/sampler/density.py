@@ -13,6 +13,7 @@ from leanfit._core.compile import kernel, step
 from leanfit.spatial.model import probit
 from leanfit.spatial.model.correlation import constrain_cholesky, lkj_log_density
 from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.priors import ITEM_DEGREES
 from leanfit.spatial.model.specification import FactorModel
 from leanfit.spatial.model.thresholds import backpropagate_offsets, constrain_offsets
 from leanfit.spatial.model.vecchia import VecchiaTable, interpolate
@@ -233,12 +234,12 @@ def _hierarchical_log_prior(location: Ints, whitening: Whitening, point: Density
     for k, log_sd in enumerate(position.log_location_sds):
         u, d_u = position.location_effects[k], gradient.location_effects[k]
         _sum_by_location(location, point.d_factors[1 + k], d_u)
-        value, derivative = effects_log_prior(log_sd, whitening.of_locations[k], u, d_u)
+        value, derivative = effects_log_prior(log_sd, math.inf, whitening.of_locations[k], u, d_u)
         total, gradient.log_location_sds[k] = total + value, derivative
     for r, log_sd in enumerate(position.log_item_sds):
         column = 1 + len(position.cholesky) + r
         u, d_u = position.items[:, column], gradient.items[:, column]
-        value, derivative = effects_log_prior(log_sd, whitening.of_items[r], u, d_u)
+        value, derivative = effects_log_prior(log_sd, ITEM_DEGREES, whitening.of_items[r], u, d_u)
         total, gradient.log_item_sds[r] = total + value, derivative
     return total
 

@@ -31,17 +31,22 @@ def unwhiten_effects(log_sd: float, information: Floats, values: Floats) -> None
 
 @step
 def effects_log_prior(
-    log_sd: float, information: Floats, u: Floats, gradient: Floats
+    log_sd: float, degrees: float, information: Floats, u: Floats, gradient: Floats
 ) -> tuple[float, float]:
     """Return the log prior of u, and the log density's derivative in the log sd.
 
+    The effects are Student's t with these `degrees` of freedom, or normal if they are infinite.
     `gradient` comes as the likelihood's in the effects, and leaves as the log density's in u.
     """
     sd, total, d_log_sd = math.exp(log_sd), 0.0, 0.0
     for i in range(len(u)):
         shrinkage = 1 / (1 + information[i] * sd * sd)
         d_u, square = gradient[i] * sd * math.sqrt(shrinkage), shrinkage * u[i] * u[i]
-        gradient[i] = d_u - shrinkage * u[i]
-        d_log_sd += shrinkage * d_u * u[i] + (1 - shrinkage) * (square - 1)
-        total += math.log(shrinkage) - square
+        weight, penalty = 1.0, square
+        if degrees < math.inf:
+            weight = (degrees + 1) / (degrees + square)
+            penalty = (degrees + 1) * math.log1p(square / degrees)
+        gradient[i] = d_u - weight * shrinkage * u[i]
+        d_log_sd += shrinkage * d_u * u[i] + (1 - shrinkage) * (weight * square - 1)
+        total += math.log(shrinkage) - penalty
     return total / 2, d_log_sd

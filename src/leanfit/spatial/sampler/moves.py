@@ -18,6 +18,7 @@ from numpy.random import Generator
 from leanfit._core.arrays import Array, Bools, Floats, Ints
 from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.priors import ITEM_DEGREES
 from leanfit.spatial.model.specification import FactorModel, linked_factors
 from leanfit.spatial.model.vecchia import multiply
 from leanfit.spatial.sampler.collapsed import jump_range, range_log_prior, scale_single_item, split
@@ -41,6 +42,7 @@ def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
     return {
         "shift": [shift],
         "transfer": [transfer] if len(model.item_covariates) else [],
+        "spread": [partial(spread, r=r) for r in range(len(model.item_covariates))],
         "correlate": [correlate] if model.free.cholesky.any() and n > m else [],
         "shear": [partial(shear, k=k, other=other) for k, other in _shear_pairs(model)],
         "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
@@ -115,17 +117,34 @@ def _draw_shift(
 
 def transfer(state: Parameters, model: FactorModel, rng: Generator) -> None:
     """Add to each item covariate's effects on the factors what its item effects lose, by Gibbs."""
-    A, item_precisions = state.discrimination, np.exp(-2 * state.log_item_sds)
+    A = state.discrimination
+    # Student's t is a normal whose precision is a gamma variable.
+    rates = (ITEM_DEGREES * np.exp(2 * state.log_item_sds) + state.item_effects**2) / 2
+    item_precisions = rng.gamma((ITEM_DEGREES + 1) / 2, 1 / rates)
     for r, covariate in enumerate(model.item_covariates):
         effects, direct = state.effects[:, covariate], state.item_effects[:, r]
         means, precisions = (
             model.means.effects[:, covariate],
             model.precisions.effects[:, covariate],
         )
-        gradient = item_precisions[r] * direct @ A + precisions * (means - effects)
-        amounts = draw_normal(item_precisions[r] * A.T @ A + np.diag(precisions), gradient, rng)
+        weighted = A.T * item_precisions[:, r]
+        gradient = weighted @ direct + precisions * (means - effects)
+        amounts = draw_normal(weighted @ A + np.diag(precisions), gradient, rng)
         effects += amounts
         direct -= A @ amounts
+
+
+def spread(state: Parameters, model: FactorModel, rng: Generator, r: int) -> None:
+    """Update the scale of item covariate r's effects given them, where trajectories move both."""
+    start, squares = state.log_item_sds[r], state.item_effects[:, r] ** 2 / ITEM_DEGREES
+    mean, precision = model.means.log_item_sds[r], model.precisions.log_item_sds[r]
+
+    def log_density(change: float) -> float:
+        log_sd = start + change
+        tails = (ITEM_DEGREES + 1) * np.log1p(squares * math.exp(-2 * log_sd)).sum()
+        return -len(squares) * log_sd - (tails + precision * (log_sd - mean) ** 2) / 2
+
+    state.log_item_sds[r] += slice_sample(log_density, rng)
 
 
 def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
