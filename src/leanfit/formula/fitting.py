@@ -1,12 +1,15 @@
 """Fitting the estimator inside a formula, once it is known to suit the formula."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from pandas.api.types import is_list_like
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
 from leanfit._core.errors import InputTypeError
 from leanfit._core.estimator import Estimator, Inputs
+from leanfit.formula.design import Design
 from leanfit.formula.responses import fits_survival, suited_response
 from leanfit.formula.selection import pass_terms
 from leanfit.formula.training import Training
@@ -41,7 +44,21 @@ def prepared(unfitted: Any, training: Training) -> tuple[Any, Any]:
     _check_suited(unfitted, inputs_of(unfitted), training)
     estimator = clone(unfitted) if design.has_intercept else _without_intercept(clone(unfitted))
     pass_terms(estimator, design)
+    if inputs_of(unfitted).response == "items":
+        estimator.item_effects = _with_columns_for_terms(estimator.item_effects, design)
     return estimator, suited_response(estimator, training.y, len(design.responses))
+
+
+def _with_columns_for_terms(given: Any, design: Design) -> Any:
+    """Replace each term among some names by its columns. The estimator checks what is left."""
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, Mapping) or not is_list_like(names):
+        return given
+    columns = {
+        term.replace(" ", ""): list(design.column_names[design.column_terms == at])
+        for at, term in enumerate(design.term_names)
+    }
+    return [each for name in names for each in columns.get(str(name).replace(" ", ""), [name])]
 
 
 def _check_arguments(estimator: Any, inputs: Inputs, training: Training) -> None:

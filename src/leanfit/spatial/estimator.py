@@ -52,6 +52,13 @@ class SpatialIFA(Estimator[SpatialState]):
         item's answers, or for -1 falls. By default a factor's discriminations sum to more than 0.
     loadings : array-like of 0 and 1, of shape (n_factors, n_processes), optional
         Which processes drive which factors. By default each factor has its own.
+    item_effects : name, list of names or True, optional
+        Covariates that act on each item directly, as well as through the factors. True is all.
+        These effects are shrunk towards 0, by an amount that is estimated for each covariate.
+        In a `Formula`, the name of a term stands for all its columns.
+    location_effects : bool or "auto", default "auto"
+        Give each location an effect of its own on each factor, beside the processes. "auto" does
+        so if at least a tenth of the respondents share their location with another.
     residual_sd : float or array-like of shape (n_factors,), optional
         Fixed, since it sets the factors' scale: by default 0.5 with a process, and 1 without.
     priors : Priors, optional
@@ -79,7 +86,9 @@ class SpatialIFA(Estimator[SpatialState]):
     posterior_ : xarray.Dataset
         By chain and draw: `easiness`, `discrimination`, `effects`, `loadings`, `range`,
         `correlation`, `theta`, and the processes at each location, `field`. With ordinal items
-        also `thresholds`, padded with NaN for items that have fewer levels.
+        also `thresholds`, padded with NaN for items that have fewer levels. If the model has them,
+        also `item_effects` with `item_effect_sd`, and `location_effect` with `location_sd` and,
+        after a rotation, `location_correlation`.
     levels_ : dict
         Each item's levels, lowest first. Threshold l lies between levels l and l + 1.
     sample_stats_ : xarray.Dataset
@@ -115,6 +124,8 @@ class SpatialIFA(Estimator[SpatialState]):
     rotation: str = "auto"
     direction: Any = None
     loadings: ArrayLike | None = None
+    item_effects: Any = None
+    location_effects: bool | str = "auto"
     residual_sd: ArrayLike | None = None
     priors: Priors | None = None
     initial: Mapping[str, ArrayLike] | None = None
@@ -313,7 +324,7 @@ class SpatialIFA(Estimator[SpatialState]):
         state = self.fitted_state()
         return inference_data(
             state.posterior.thinned(burnin, thin),
-            state.survey.answers,
+            state.survey,
             check_flag("log_likelihood", log_likelihood),
             check_flag("posterior_predictive", posterior_predictive),
             make_generator(state.prediction.seed),
