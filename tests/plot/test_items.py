@@ -49,6 +49,17 @@ def test_loadings_are_those_of_the_summary_and_grouped_by_factor(fitted_survey):
     assert [label.get_text() for label in unsorted] == pattern.index.tolist()
 
 
+def test_item_curves_hold_the_covariates_of_item_effects_at_their_means(survey):
+    wealth, short = survey.covariates + 2, {"n_chains": 1, "n_warmup": 30, "n_draws": 20}
+    model = SpatialIFA(1, item_effects=True, center=False, **short)
+    draws = model.fit(survey.items, covariates=wealth).posterior_.isel(item=0).squeeze()
+    x, heights = plot.item_curves(model, "skipped_meals")[0].lines[1].get_data()
+    intercepts = (draws["easiness"] + 2 * draws["item_effects"]).to_numpy()
+    expected = stats.norm.cdf(np.outer(x, draws["discrimination"]) + intercepts).mean(axis=1)
+    assert_allclose(heights, expected, atol=1e-6)
+    assert len(plot.interval(model, "item_effects").get_yticklabels()) == 12
+
+
 def test_item_curves_are_the_probabilities_of_the_levels_over_their_information():
     panels = plot.item_curves(graded())
     panels[0].figure.canvas.draw()

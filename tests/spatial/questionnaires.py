@@ -76,6 +76,13 @@ def on_grid(model, answers, point=None, covariates=None, n_nodes=61):
         T, variances = draws["loadings"], 1 - np.vecdot(weights, cross[..., 0])
         means = means + np.vecdot(T, np.vecdot(weights, draws["field"].mT)[:, None])
         covariances = covariances + T * variances[:, None] @ T.mT
+    if "location_sd" in draws:
+        [known] = np.nonzero(cdist(sites, [point])[:, 0] == 0)
+        own, correlation = draws["location_sd"], draws.get("location_correlation", np.eye(len(sds)))
+        if len(known):
+            means = means + draws["location_effect"][:, known[0]]
+        else:
+            covariances = covariances + own[..., None] * correlation * own[:, None]
     axes = np.meshgrid(*[np.linspace(-6, 6, n_nodes)] * len(sds))
     nodes = np.stack(axes, axis=-1).reshape(-1, len(sds))
     theta = means[:, None] + nodes @ np.linalg.cholesky(covariances).mT
@@ -87,6 +94,9 @@ def on_grid(model, answers, point=None, covariates=None, n_nodes=61):
             cuts, level = thresholds[:, j, : len(levels) - 1], levels.index(answers[item])
             edges = np.pad(cuts, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
             predictors = np.vecdot(theta, A[:, None, j])
+            if "item_effects" in draws:
+                chosen = np.isin(model.posterior_["covariate"], model.posterior_["item_covariate"])
+                predictors += (draws["item_effects"][:, j] @ covariates[chosen])[:, None]
             below, above = (edges[:, [level + k]] - predictors for k in (0, 1))
             joint *= stats.norm.cdf(above) - stats.norm.cdf(below)
     return theta, joint

@@ -42,7 +42,9 @@ def villages():
 def fitted(n_factors=2, is_spatial=True):
     items, coords, covariates = (each[:60] for each in villages())
     extras = {"coords": coords, "covariates": covariates} if is_spatial else {}
-    return SpatialIFA(n_factors, **SHORT | {"n_draws": 20}).fit(items, **extras)
+    has_all = is_spatial and n_factors == 2
+    options = {"n_draws": 20, "item_effects": has_all, "location_effects": has_all}
+    return SpatialIFA(n_factors, **SHORT | options).fit(items, **extras)
 
 
 @cache
@@ -202,6 +204,18 @@ def test_cross_validation_passes_on_the_sites_by_formula_or_by_routing():
         assert_array_equal(cross_val_score(model, items, cv=2, params=extras), expected)
         found = cross_val_score(formula, frame, cv=2, params={"coords": ["x", "y"]})
         assert_array_equal(found, expected)
+
+
+def test_cross_validation_prefers_the_spatial_model_where_there_is_a_pattern():
+    survey = make_survey(150)
+    frame = pd.concat([survey.items.iloc[:, 4:7], survey.coords], axis=1)
+    model = Formula(SpatialIFA(1, **SHORT), "cbind(fetches_water, dry_tap, boils_water) ~ 1")
+    plain, spatial = (
+        cross_val_score(model, frame, cv=3, params=params, error_score="raise")
+        for params in ({}, {"coords": ["x", "y"]})
+    )
+    assert_array_equal(plain, cross_val_score(model.estimator, frame.iloc[:, :3], cv=3))
+    assert spatial.mean() > plain.mean()
 
 
 def test_a_search_finds_the_planted_number_of_factors():

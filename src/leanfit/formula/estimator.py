@@ -153,9 +153,12 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         state = self.fitted_state()
         if self.inputs.response != "items":
             return self._predict(frame, **options)
-        if frame is None:
-            return state.estimator.predict(**options)
-        return predict_sites(state, frame, options)
+        return predict_sites(state, "predict", frame, options)
+
+    @_if_estimator_has("predict_items")  # type: ignore[untyped-decorator]
+    def predict_items(self, frame: Any = None, **options: Any) -> Any:
+        """Call `SpatialIFA.predict_items` at the rows of a data frame, or else the survey's."""
+        return predict_sites(self.fitted_state(), "predict_items", frame, options)
 
     _predict = _on_predictors("predict")
     class_scores = _on_predictors("class_scores")

@@ -12,11 +12,14 @@ from leanfit.formula.frames import has_geometry, read_frame
 from leanfit.formula.prediction import FormulaState, design_matrix, per_row
 from leanfit.formula.responses import check_spelling, read_response
 
-_OWN_ROWS = "For the respondents themselves, call predict() with no table."
+_OWN_ROWS = "For the respondents themselves, call predict() or predict_items() with no table."
 
 
-def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> Any:
-    """Call `SpatialIFA.predict` with a site for each new row."""
+def predict_sites(state: FormulaState, method: str, frame: Any, options: dict[str, Any]) -> Any:
+    """Call `predict` or `predict_items` with a site for each new row, or else the survey's."""
+    predict = getattr(state.estimator, method)
+    if frame is None:
+        return predict(**options)
     table = read_frame(frame)
     coords = _coordinates(state, frame, table, options.pop("coords", None))
     if coords is None and not state.design.terms:
@@ -27,7 +30,7 @@ def predict_sites(state: FormulaState, frame: Any, options: dict[str, Any]) -> A
     # One row of covariates may stand for all sites.
     if len(table) > 1 or named_arguments({"coords": coords}):
         coords = per_row(frame, table, {"coords": coords}).get("coords")
-    return state.estimator.predict(coords, **_with_covariates(state, table, options))
+    return predict(coords, **_with_covariates(state, table, options))
 
 
 def call_on_respondents(

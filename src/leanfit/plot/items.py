@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from scipy.special import ndtr
 
 from leanfit._core.arrays import Array, Floats, Ints
-from leanfit._core.errors import listed, quoted
 from leanfit._core.options import check_count, check_flag
 from leanfit.plot.formulas import of_model
 from leanfit.plot.labels import literal, literals
@@ -75,8 +74,8 @@ def item_curves(
 ) -> Array:
     """Plot the probability of each answer to an item against a factor, and the item's information.
 
-    Curves are posterior means, with the other factors at their means. The Fisher information is
-    shaded, on a second axis that all panels share.
+    Curves are posterior means, with the other factors, and any covariates that have item effects,
+    at their means. The Fisher information is shaded, on a second axis that all panels share.
 
     Parameters
     ----------
@@ -92,13 +91,15 @@ def item_curves(
     -------
     ndarray of Axes
     """
+    from leanfit.spatial.results.item_prediction import label_positions
+
     curves, n_show = _Curves.of(model), check_count("n_show", n_show)
     shown = evenly_spaced(len(curves.items), n_show)
     if items is not None:
-        shown = _positions("items", items, curves.items)
+        shown = label_positions("items", items, curves.items)
     along = curves.main_factors()[shown]
     if factor is not None:
-        along[:] = _positions("factor", [factor], curves.factors)
+        along[:] = label_positions("factor", [factor], curves.factors)
     grid, labels = panels(ax, len(shown), _MOST_COLUMNS, (2.9, 2.1)), list(model.levels_.values())
     informations = [
         curves.information(j, k).mean(axis=0) for j, k in zip(shown, along, strict=True)
@@ -174,6 +175,11 @@ class _Curves(NamedTuple):
         posterior = posterior.thinned(0, -(-sizes["chain"] * sizes["draw"] // _DRAWS_FOR_CURVES))
         blocks = posterior.draws["discrimination"], posterior.thresholds(), posterior.draws["theta"]
         A, thresholds, theta = (np.concatenate(block.to_numpy()) for block in blocks)
+        if "item_effects" in posterior.draws:
+            x = posterior.item_covariates(model.fitted_state().survey.rows.covariates).mean(axis=0)
+            thresholds -= (np.concatenate(posterior.draws["item_effects"].to_numpy()) @ x)[
+                ..., None
+            ]
         spread = theta.mean(axis=(0, 1), dtype=float), theta.std(axis=(0, 1), dtype=float)
         return cls(labels["item"], labels["factor"], A, thresholds, *spread)
 
@@ -199,15 +205,6 @@ class _Curves(NamedTuple):
     def _predictors(self, j: int, k: int) -> Floats:
         own = self.discrimination[:, j]
         return (own @ self.means)[:, None] + np.outer(own[:, k], self.values(k) - self.means[k])
-
-
-def _positions(option: str, given: Any, labels: "pd.Index[Any]") -> Ints:
-    names = list(given) if pd.api.types.is_list_like(given) else [given]
-    unknown = [name for name in names if name not in labels]
-    if unknown or not names:
-        fault = f"has {quoted(unknown[0])}" if unknown else "is empty"
-        raise ValueError(f"{option} {fault}. Choose from {listed(labels)}.")
-    return np.array([labels.get_loc(name) for name in names])
 
 
 def _shade_information(ax: Axes, x: Floats, heights: Floats, highest: float) -> None:

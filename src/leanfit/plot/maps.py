@@ -1,4 +1,4 @@
-"""Maps of predicted factors."""
+"""Maps of predicted factors and items."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,21 +6,29 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, PatchCollection
-from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 from shapely.plotting import patch_from_polygon
 
 from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
-from leanfit._core.options import check_choice
+from leanfit._core.options import check_choice, check_count
 from leanfit.plot.labels import literal, literals
+from leanfit.plot.map_colours import (
+    bar_label,
+    colour_scales,
+    ends_of_items,
+    site_opacities,
+    site_values,
+)
+from leanfit.plot.omissions import note_omissions
+from leanfit.plot.posteriors import evenly_spaced
 from leanfit.plot.style import INK, panels
-from leanfit.spatial.data.geometry import Places
+from leanfit.spatial.data.geometry import Places, read_places
 from leanfit.spatial.data.longitudes import Wrap
 from leanfit.spatial.data.regions import read_boundary
 
-_STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median, "sd": np.std}
 _MOST_COLUMNS = 3
 # Points are the centres of cells if they fill this share of a lattice.
 _FULL_LATTICE = 0.1
@@ -33,75 +41,128 @@ def factor_map(
     *,
     kind: str = "auto",
     boundary: Any = None,
+    sites: Any = None,
+    fade: bool | str = "auto",
     label: str | None = None,
     cmap: Any = None,
     limits: tuple[float, float] | None = None,
+    n_show: int = 36,
     ax: Any = None,
 ) -> Array:
-    """Map a statistic of each factor's draws, in one panel for each factor.
+    """Map a statistic of each factor's or item's draws, in one panel for each.
 
-    A panel's title says so if the fit found no spatial pattern in its factor.
+    A panel's title says so if the fit found no spatial pattern in its factor, or in those that its
+    item measures.
 
     Parameters
     ----------
     prediction : xarray.DataArray
-        From `SpatialIFA.predict`.
-    statistic : {"mean", "median", "sd"} or callable, default "mean"
+        From `SpatialIFA.predict` or `predict_items`, or a selection from it.
+    statistic : {"mean", "median", "sd", "q2.5", "q97.5"} or callable, default "mean"
         A function gets one site's draws of one factor, as in ``lambda draws: (draws > 1).mean()``.
+        For the result of ``predict_items(summary=)``, any of its statistics by name.
     kind : {"auto", "points", "cells"}, default "auto"
         "auto" draws cells for polygons, and for points on a regular grid.
     boundary : polygon, GeoSeries, GeoDataFrame or array-like of corners, optional
+    sites : array-like of shape (n, 2), GeoSeries or GeoDataFrame, optional
+        Places to mark with dots, such as the survey's `coords`.
+    fade : bool or "auto", default "auto"
+        Make an item's cells paler as their `reliability` falls from 0.5 to 0. "auto" does so for
+        any statistic of items but the sd.
     label : str, optional
         Of the colour bar.
     cmap : str or Colormap, optional
-        The default diverges from 0 for a mean or a median.
+        The default diverges from 0 if the values have both signs.
     limits : pair of float, optional
-        Of the colour scale, which all panels share.
-    ax : array of Axes, one for each factor, optional
+        Of the colour scale, which all panels then share. The default is 0 to 1 for a probability,
+        the ends of an item's scale for its expected level, and otherwise the span of the values.
+    n_show : int, default 36
+        The most panels. If there are more items, they are sampled evenly, with a note.
+    ax : array of Axes, one for each panel, optional
 
     Returns
     -------
     ndarray of Axes
     """
-    if not {"x", "y", "factor"} <= set(getattr(prediction, "coords", ())):
-        raise InputTypeError("factor_map needs the result of predict, from a model with coords.")
-    if "factor" not in prediction.dims:
-        prediction = prediction.expand_dims("factor")
-    values = _summarised(prediction, statistic)
-    sites = Places(shapely.points(prediction["x"], prediction["y"]), prediction.attrs.get("crs"))
-    points = shapely.get_coordinates(_in_one_piece(sites.shapes, sites.wrap))
+    prediction, axis = _with_panel_axis(prediction)
+    total = prediction.sizes[axis]
+    prediction = prediction.isel({axis: _shown(total, check_count("n_show", n_show))})
+    values = np.array([site_values(each, statistic) for each in prediction.transpose(axis, ...)])
+    places = Places(shapely.points(prediction["x"], prediction["y"]), prediction.attrs.get("crs"))
+    points = shapely.get_coordinates(_in_one_piece(places.shapes, places.wrap))
     kind = check_choice("kind", kind, ("auto", "points", "cells"))
-    cells = _cells(prediction, points, kind, sites.wrap)
-    outline = None if boundary is None else read_boundary(boundary, sites)
-    is_signed = statistic in ("mean", "median")
-    norm = Normalize(*limits) if limits else CenteredNorm() if is_signed else Normalize()
-    norm.autoscale_None(values)
-    style = {"norm": norm, "cmap": cmap or ("RdBu_r" if is_signed else "viridis")}
-    grid = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3))
-    factors = prediction["factor"].to_numpy()
-    titles = literals(each if isinstance(each, str) else f"factor {each}" for each in factors)
-    no_pattern = prediction.attrs.get("no_pattern", [])
-    for panel, factor, title, colours in zip(grid, factors, titles, values, strict=True):
-        drawn = _draw_sites(panel, points, cells, colours, style)
+    cells = _cells(prediction, points, kind, places.wrap)
+    outline = None if boundary is None else read_boundary(boundary, places)
+    marks = None if sites is None else _read_sites(sites, places)
+    opacities = site_opacities(prediction, fade, statistic)
+    ends = None if limits else ends_of_items(prediction, statistic, values)
+    norms = colour_scales(values, limits, ends)
+    cmap = cmap or ("RdBu_r" if values.min() < 0 < values.max() and ends is None else "viridis")
+    grid, drawn = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3)), []
+    for k, (panel, title) in enumerate(zip(grid, _titles(prediction, axis), strict=True)):
+        style = {"norm": norms[k], "cmap": cmap, "alpha": opacities[k]}
+        drawn.append(_draw_sites(panel, points, cells, values[k], style))
         for ring in [] if outline is None else shapely.get_parts(outline.boundary):
             panel.plot(*ring.xy, color=INK, linewidth=0.8)
-        remark = "\n(no spatial pattern found)" if factor in no_pattern else ""
-        panel.set_title(title + remark, fontsize="medium")
-        _frame(panel, points[:, 1].mean() if sites.is_geographic else 0, sites.wrap)
-    name = label or (statistic if isinstance(statistic, str) else "statistic")
-    grid[0].figure.colorbar(drawn, ax=grid.tolist(), label=literal(name, 60), shrink=0.8)
+        if marks is not None:
+            _mark_sites(panel, marks)
+        panel.set_title(title, fontsize="medium")
+        _frame(panel, points[:, 1].mean() if places.is_geographic else 0, places.wrap)
+    is_faded = any(each is not None and each.min() < 1 for each in opacities)
+    remark = "\n(pale where the data say little)" * is_faded
+    is_shared = all(norm is norms[0] for norm in norms)
+    for k, group in enumerate([grid] if is_shared else grid[:, None]):
+        name = label or bar_label(prediction, statistic, None if ends is None else ends[k])
+        # A panel's own colours would lend the bar their opacities.
+        scale = ScalarMappable(norms[k], drawn[k].cmap)
+        grid[0].figure.colorbar(
+            scale, ax=group.tolist(), label=literal(name, 60) + remark, shrink=0.8
+        )
+    note_omissions(grid[0], len(grid), total, f"{axis}s", "n_show")
     return grid
 
 
-def _summarised(prediction: Any, statistic: Any) -> Floats:
-    ordered = prediction.transpose("factor", "site", ...).to_numpy()
-    draws = ordered.reshape(*ordered.shape[:2], -1)
-    if not callable(statistic):
-        return _STATISTICS[check_choice("statistic", statistic, _STATISTICS)](draws, axis=-1)
-    values = np.apply_along_axis(statistic, -1, draws).astype(np.float64)
-    if values.ndim != 2:
-        raise ValueError("statistic must return one number for the draws that it is given.")
-    return values
+def _with_panel_axis(prediction: Any) -> tuple[Any, str]:
+    """Return the prediction with a dimension of factors or items, and that dimension's name."""
+    labels = set(getattr(prediction, "coords", ()))
+    if not ({"x", "y"} <= labels and {"factor", "item"} & labels and "site" in prediction.dims):
+        raise InputTypeError(
+            "factor_map needs the result of predict or predict_items, from a model with coords."
+        )
+    if "level" in prediction.dims:
+        first = prediction["level"].to_numpy().tolist()[0]
+        raise ValueError(f"Choose one level to map, as in prediction.sel(level={first!r}).")
+    axis = "item" if "item" in labels else "factor"
+    return prediction if axis in prediction.dims else prediction.expand_dims(axis), axis
+
+
+def _shown(total: int, most: int) -> Any:
+    # A slice copies no draws.
+    return slice(None) if total <= most else evenly_spaced(total, most)
+
+
+def _titles(prediction: Any, axis: str) -> list[str]:
+    names, no_pattern = prediction[axis].to_numpy(), prediction.attrs.get("no_pattern", [])
+    titles = literals(each if isinstance(each, str) else f"{axis} {each}" for each in names)
+    level = f" = {literal(prediction['level'].item(), 20)}" if "level" in prediction.coords else ""
+    return [
+        title + level + "\n(no spatial pattern found)" * (name in no_pattern)
+        for name, title in zip(names, titles, strict=True)
+    ]
+
+
+def _read_sites(sites: Any, places: Places) -> Floats:
+    """Return the distinct points of `sites`, in the coordinates of the map."""
+    given = read_places(sites, "sites").like(places, "sites").to_crs(places.crs)
+    points = _in_one_piece(shapely.points(given.centres), places.wrap)
+    return np.unique(shapely.get_coordinates(points), axis=0)
+
+
+def _mark_sites(ax: Axes, points: Floats) -> None:
+    size = np.clip(1000 / len(points), 0.3, 9)
+    ax.scatter(
+        points[:, 0], points[:, 1], size, INK, edgecolors="white", linewidths=min(size / 12, 0.4)
+    )
 
 
 def _in_one_piece(shapes: Array, wrap: Wrap | None) -> Array:
@@ -141,7 +202,8 @@ def _draw_sites(
             points[:, 0], points[:, 1], size, values, edgecolors=INK, linewidths=size / 120, **style
         )
     patches = map(patch_from_polygon, cells)
-    drawn = PatchCollection(list(patches), array=values, edgecolors="face", linewidths=0.3, **style)
+    # Smoothed edges would show as lines between the cells.
+    drawn = PatchCollection(list(patches), array=values, linewidths=0, antialiased=False, **style)
     ax.add_collection(drawn)
     ax.autoscale_view()
     return drawn

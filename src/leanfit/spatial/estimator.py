@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -19,6 +20,12 @@ from leanfit.spatial.fitting import SpatialState, fit_survey
 from leanfit.spatial.model.options import N_NEIGHBORS, FactorStructure, SpatialOptions
 from leanfit.spatial.model.priors import Priors
 from leanfit.spatial.results.convergence import convergence_warning
+from leanfit.spatial.results.item_prediction import (
+    ItemPredictor,
+    items_without_pattern,
+    label_positions,
+    read_summary,
+)
 from leanfit.spatial.results.orientation import Orientation
 from leanfit.spatial.results.posterior import inference_data
 from leanfit.spatial.results.prediction import draw_factors, label_prediction
@@ -198,8 +205,8 @@ class SpatialIFA(Estimator[SpatialState]):
         ----------
         select : str or list of str, optional
             Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta",
-            after the standardised loadings, and prints no loadings or range for a factor in which
-            no spatial pattern was found.
+            between the standardised loadings and variance shares, and the priors. It prints no
+            loadings or range for a factor in which no spatial pattern was found.
         burnin, thin : int
             Drop this many more draws from the start of each chain, and keep every `thin`-th.
         """
@@ -209,8 +216,7 @@ class SpatialIFA(Estimator[SpatialState]):
         tables = dict(state.tables) if (burnin, thin) == (0, 1) else {}
         needed = dict.fromkeys(posterior.blocks(None) + shown)
         tables |= describe_blocks(posterior, [block for block in needed if block not in tables])
-        is_centred = bool(state.survey.covariates.centres.any())
-        return summarise(posterior, tables, select, state.patterns, is_centred)
+        return summarise(posterior, tables, select, state.patterns, state.survey, state.priors)
 
     def predict(
         self,
@@ -223,7 +229,8 @@ class SpatialIFA(Estimator[SpatialState]):
     ) -> xr.DataArray:
         """Return draws of the factors: of the respondents, or of new ones.
 
-        Draws are joint over the sites, so a regional mean has its proper spread.
+        Draws are joint over the sites, so a regional mean has its proper spread. With location
+        effects, a site of the survey keeps its own, and rows at a new place share a fresh draw.
 
         Parameters
         ----------
@@ -232,7 +239,7 @@ class SpatialIFA(Estimator[SpatialState]):
         covariates : array-like of shape (n_sites, n_covariates), or one row for all, optional
             One row may be a dict. With new `coords`, a model that has covariates needs them.
         residual : bool, default True
-            Include each respondent's own residual. False gives the underlying surface.
+            Include each respondent's own residual. False gives the mean of those at the site.
         burnin, thin : int
             As in `summary`.
 
@@ -251,6 +258,63 @@ class SpatialIFA(Estimator[SpatialState]):
                 draws, rows, state.prediction, residual, self.n_jobs, self.progress
             )
         return label_prediction(values, draws, rows, state.patterns)
+
+    def predict_items(
+        self,
+        coords: Any = None,
+        covariates: Any = None,
+        *,
+        items: Any = None,
+        levels: bool = False,
+        summary: bool | Mapping[str, Any] = False,
+        burnin: int = 0,
+        thin: int = 1,
+    ) -> xr.DataArray:
+        """Return draws of each item's probability, or expected level, for a new respondent.
+
+        The respondent's residual is integrated out, so a probability is the prevalence among all
+        at a site who have those covariates. A binary item gives that of its higher level. An
+        ordinal item's levels count as their own numbers, or from 0 if they are not numbers.
+
+        Parameters
+        ----------
+        coords, covariates : optional
+            As in `predict`. The default is those of the survey's respondents.
+        items : item or list of items, optional
+            The default is all of them.
+        levels : bool, default False
+            Give each level's probability, along a last dimension `level`. It lists the levels of
+            all these items, and an item has the probability 0 at those that it lacks.
+        summary : bool or dict of str to callable, default False
+            Replace chain and draw by a dimension `statistic`: "mean", "sd", "median", "q2.5" and
+            "q97.5". Only a batch of sites' draws is then in memory. A dict adds functions of one
+            site's draws, as in ``{"above 20%": lambda draws: (draws > 0.2).mean()}``.
+        burnin, thin : int
+            As in `summary`.
+
+        Returns
+        -------
+        xarray.DataArray with dimensions (chain, draw, site, item)
+            Draws are joint over sites and items. A spatial model adds the coordinate `reliability`,
+            by site and item: 0 where the data say nothing of a site, and 1 where they fix it.
+        """
+        state, further = self.fitted_state(), read_summary(summary)
+        survey, names = state.survey, state.survey.items
+        predictor = ItemPredictor(
+            state.posterior.thinned(burnin, thin),
+            survey,
+            survey.rows_to_predict(coords, covariates),
+            np.arange(len(names)) if items is None else label_positions("items", items, names),
+            check_flag("levels", levels),
+            state.prediction,
+            self.n_jobs,
+            self.progress,
+        )
+        result = predictor.draws() if further is None else predictor.statistics(further)
+        absent = items_without_pattern(state.posterior, state.patterns, predictor.chosen)
+        if survey.plane and absent:
+            result.attrs["no_pattern"] = absent
+        return result
 
     def transform(
         self,
@@ -284,7 +348,8 @@ class SpatialIFA(Estimator[SpatialState]):
         """Return the mean log probability of a new respondent's answers. Higher is better.
 
         The factors and the parameters are integrated out, so scores on rows that were held out
-        can choose `n_factors`. The arguments are those of `transform`.
+        can choose `n_factors`, or between a spatial model and a plain one. The arguments are those
+        of `transform`.
         """
         return float(self.score_respondents(items, coords, covariates)["log_probability"].mean())
 

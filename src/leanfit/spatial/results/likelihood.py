@@ -10,20 +10,28 @@ from leanfit.spatial.model import probit
 
 
 class ItemDraws(NamedTuple):
-    """The (draw, item, factor) discriminations and (draw, item, threshold) thresholds.
+    """The items' parameters, with the axes (draw, item) first, for one batch of respondents.
 
-    `counts` says how many thresholds each item has.
+    `item_effects` multiply the (item covariate, respondent) `covariates`, of which there may be
+    none. `counts` says how many thresholds each item has.
     """
 
     discrimination: Floats
+    item_effects: Floats
+    covariates: Floats
     thresholds: Floats
     counts: Ints
 
     @classmethod
-    def of(cls, discrimination: Floats, thresholds: Floats) -> Self:
+    def of(
+        cls, discrimination: Floats, item_effects: Floats, thresholds: Floats, covariates: Floats
+    ) -> Self:
         """Lay the draws out for the kernels."""
         counts = np.isfinite(thresholds[0]).sum(axis=1)
-        return cls(discrimination.astype(np.float32, "C"), thresholds.astype(float, "C"), counts)
+        A, D, x = (
+            each.astype(np.float32, "C") for each in (discrimination, item_effects, covariates)
+        )
+        return cls(A, D, x, thresholds.astype(float, "C"), counts)
 
     def log_likelihoods(self, answers: Array, theta: Floats) -> Floats:
         """Return (draw, respondent) values, for (factor, draw, respondent) factors."""
@@ -49,7 +57,7 @@ def _add_log_likelihoods(
     values = work[2]
     for draw in range(len(totals)):
         for j in range(len(answers)):
-            _write_predictors(items.discrimination[draw, j], theta, draw, values)
+            _write_predictors(items, draw, j, theta, values)
             thresholds = items.thresholds[draw, j, : items.counts[j]]
             probit.log_likelihood(answers[j], thresholds, values, work)
             _add_multiple(np.float32(1), work[0], totals[draw])
@@ -62,7 +70,7 @@ def _add_gradients(
     values = work[2]
     for draw in range(totals.shape[1]):
         for j in range(len(answers)):
-            _write_predictors(items.discrimination[draw, j], theta, draw, values)
+            _write_predictors(items, draw, j, theta, values)
             thresholds = items.thresholds[draw, j, : items.counts[j]]
             probit.gradient(answers[j], thresholds, values, work, unused)
             for k in range(len(totals)):
@@ -70,11 +78,13 @@ def _add_gradients(
 
 
 @step
-def _write_predictors(discrimination: Floats, theta: Floats, draw: int, out: Floats) -> None:
+def _write_predictors(items: ItemDraws, draw: int, j: int, theta: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = 0
-    for k in range(len(discrimination)):
-        _add_multiple(discrimination[k], theta[k, draw], out)
+    for k in range(len(theta)):
+        _add_multiple(items.discrimination[draw, j, k], theta[k, draw], out)
+    for k in range(len(items.covariates)):
+        _add_multiple(items.item_effects[draw, j, k], items.covariates[k], out)
 
 
 @step

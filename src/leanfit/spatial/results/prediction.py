@@ -17,7 +17,7 @@ from leanfit._core.threads import ordered_map, row_slices
 from leanfit.spatial.data.locations import Locations, nearest_earlier
 from leanfit.spatial.data.survey import Rows
 from leanfit.spatial.model.vecchia import VecchiaOptions, solve, tabulate
-from leanfit.spatial.results.posterior import SAMPLE
+from leanfit.spatial.results.posterior import SAMPLE, location_roots
 
 # With this many, means were within 0.06 sd of exact kriging's, and sds within 0.6%.
 _FEWEST_NEIGHBORS = 20
@@ -50,7 +50,10 @@ def draw_factors(
     n_jobs: int | None,
     progress: Progress,
 ) -> Floats:
-    """Return (chain, draw, row, factor) values."""
+    """Return (chain, draw, row, factor) values.
+
+    A location of the survey keeps its own effect. A new one gets a draw, which its rows share.
+    """
     covariates, locations = rows.covariates, rows.locations
     residual_sds, vecchia, seed, values_per_batch = options
     shape = draws.sizes["chain"], draws.sizes["draw"], len(covariates), draws.sizes["factor"]
@@ -58,6 +61,7 @@ def draw_factors(
     factors = np.zeros(shape, np.float32)
     values = {name: array.to_numpy() for name, array in draws.items()}
     sampler = None if locations is None else _process_sampler(values, locations, vecchia, n_jobs)
+    effect_roots = location_roots(draws) if "location_effect" in values else None
 
     def fill(task: tuple[tuple[int, slice], Generator]) -> None:
         at, stream = task
@@ -65,6 +69,11 @@ def draw_factors(
             factors[at] += covariates @ values["effects"][at].mT
         if sampler is not None:
             factors[at] += (values["loadings"][at] @ sampler(at, stream)).mT
+        if locations is not None and effect_roots is not None:
+            known = values["location_effect"][at]
+            size = len(known), len(locations.points) - known.shape[1], known.shape[2]
+            new = stream.standard_normal(size, np.float32) @ effect_roots[at].mT
+            factors[at] += np.hstack([known, new], dtype=np.float32).take(locations.of_rows, axis=1)
         if residual:
             roots = residual_sds[:, None] * np.linalg.cholesky(values["correlation"][at])
             factors[at] += stream.standard_normal(factors[at].shape, np.float32) @ roots.mT
@@ -81,19 +90,25 @@ def draw_factors(
 def label_prediction(
     values: Floats, draws: xr.Dataset, rows: Rows, patterns: pd.DataFrame
 ) -> xr.DataArray:
-    """Label each site, with its x and y in the user's coordinates and any outline as WKT."""
-    labels: dict[str, Any] = {axis: draws[axis] for axis in (*SAMPLE, "factor")}
-    labels["site"] = rows.labels.to_numpy()
-    attributes: dict[str, Any] = {}
+    """Label draws of the factors, and name those with no spatial pattern."""
+    sites, attributes = site_labels(rows)
+    labels = {axis: draws[axis] for axis in (*SAMPLE, "factor")} | sites
     if not patterns["found"].all():
         attributes["no_pattern"] = patterns.index[~patterns["found"]].tolist()
+    return xr.DataArray(values, labels, (*SAMPLE, "site", "factor"), "theta", attributes)
+
+
+def site_labels(rows: Rows) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return each site's x and y in the user's coordinates and any outline as WKT, and any CRS."""
+    labels: dict[str, Any] = {"site": rows.labels.to_numpy()}
+    attributes = {}
     if (places := rows.places) is not None:
         labels["x"], labels["y"] = (("site", column) for column in places.centres.T)
         if shapely.area(places.shapes).all():
             labels["outline"] = "site", shapely.to_wkt(places.shapes, rounding_precision=-1)
         if places.crs is not None:
             attributes["crs"] = places.to_geopandas().crs.to_string()
-    return xr.DataArray(values, labels, (*SAMPLE, "site", "factor"), "theta", attributes)
+    return labels, attributes
 
 
 def _process_sampler(

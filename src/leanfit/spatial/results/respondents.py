@@ -70,7 +70,7 @@ class FactorPrior:
     """The factors' distribution for a batch of respondents, given a draw of the posterior.
 
     The processes at a new location are integrated out, given their values at the survey's nearest
-    locations. No respondent is conditioned on another new one.
+    locations, and so is that location's own effect. No new respondent is conditioned on another.
     """
 
     def __init__(
@@ -98,6 +98,12 @@ class FactorPrior:
             means = means + (T @ expected).swapaxes(0, 1)
             products = T[:, :, None] * T[:, None]
             covariances = covariances + np.moveaxis(products @ variances[:, None], 0, 2)
+        if "location_effect" in values:
+            effects, roots = values["location_effect"][draws], values["location_roots"][draws]
+            sites = self._sites[self._of_rows]
+            is_known = sites < effects.shape[1]
+            means = means + np.moveaxis(effects[:, sites * is_known], -1, 0) * is_known
+            covariances = covariances + np.moveaxis(roots @ roots.mT, 0, -1)[..., None] * ~is_known
         return NormalFactors(*(np.ascontiguousarray(x, np.float32) for x in (means, covariances)))
 
     def _processes(self, draws: Any) -> Floats:

@@ -7,6 +7,7 @@ Metropolis-Hastings rule turns proposals into draws. `docs/algorithms.md` has th
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from leanfit._core.threads import interruptible, ordered_map, row_slices, serial
 from leanfit.spatial.model import probit
 from leanfit.spatial.results import triangular
 from leanfit.spatial.results.likelihood import ItemDraws
-from leanfit.spatial.results.posterior import SAMPLE, Posterior
+from leanfit.spatial.results.posterior import SAMPLE, Posterior, location_roots
 from leanfit.spatial.results.prediction import PredictionOptions
 from leanfit.spatial.results.respondents import FactorPrior, NormalFactors, Respondents
 
@@ -37,6 +38,7 @@ _HALF_SPACING = 2.0**-25
 # The mode only centres the proposals, so its error changes no result beyond Monte Carlo error.
 _DRAWS_FOR_MODE, _MOST_NEWTON_STEPS, _NEWTON_TOLERANCE, _DIFFERENCE = 32, 20, 0.02, 0.1
 _ERROR_BATCHES = 20
+_ITEM_BLOCKS = ("discrimination", "item_effects", "thresholds")
 
 
 class _Prior:
@@ -95,10 +97,13 @@ class _Conditional(NamedTuple):
 
 
 class _Batch:
-    """One batch of respondents."""
+    """One batch of respondents, whose `covariates` are those that act on the items directly."""
 
-    def __init__(self, values: dict[Any, Floats], answers: Array, prior: FactorPrior) -> None:
+    def __init__(
+        self, values: dict[Any, Floats], answers: Array, covariates: Floats, prior: FactorPrior
+    ) -> None:
         self._values, self._answers, self._prior = values, np.ascontiguousarray(answers), prior
+        self._items = partial(ItemDraws.of, covariates=covariates.T)
         self._modes, self._curvatures = self._find_modes()
 
     def along(self, chain: int) -> Iterator[tuple[slice, _Conditional]]:
@@ -108,7 +113,7 @@ class _Batch:
         size = 1 + _VALUES_PER_BATCH // (m * max(answers.shape))
         for draws in interruptible(row_slices(n_draws, size)):
             at = chain, draws
-            items = ItemDraws.of(values["discrimination"][at], values["thresholds"][at])
+            items = self._items(*(values[name][at] for name in _ITEM_BLOCKS))
             prior = _Prior(self._prior.at(at))
             start = self._modes.repeat(len(items.thresholds), axis=1)
             roots, step = _newton_step(items, answers, prior, start, self._curvatures)
@@ -120,8 +125,8 @@ class _Batch:
         shape = values["discrimination"].shape[:2]
         spaced = np.linspace(0, math.prod(shape) - 1, _DRAWS_FOR_MODE).astype(int)
         draws = np.unravel_index(spaced, shape)
-        blocks = (values[name][draws] for name in ("discrimination", "thresholds"))
-        items = ItemDraws.of(*(block.mean(axis=0, keepdims=True) for block in blocks))
+        blocks = (values[name][draws] for name in _ITEM_BLOCKS)
+        items = self._items(*(block.mean(axis=0, keepdims=True) for block in blocks))
         moments = (each.mean(axis=-2, keepdims=True) for each in self._prior.at(draws))
         prior = _Prior(NormalFactors(*moments))
         modes = prior.means + np.zeros(answers.shape[1], np.float32)
@@ -183,11 +188,15 @@ class Scorer(NamedTuple):
         """Yield, for each batch of respondents, the results of `work` on every chain."""
         arrays = {**self.posterior.draws, "thresholds": self.posterior.thresholds()}
         values = {name: array.to_numpy() for name, array in arrays.items()}
+        values.setdefault("item_effects", values["discrimination"][..., :0])
+        if "location_effect" in values:
+            values["location_roots"] = location_roots(self.posterior.draws)
         answers, rng = self.respondents.answers, np.random.default_rng(self.options.seed)
 
         def run(rows: slice) -> list[Any]:
             prior = FactorPrior(values, self.respondents.rows, rows, self.options)
-            batch = _Batch(values, answers[:, rows], prior)
+            covariates = self.posterior.item_covariates(self.respondents.rows.covariates[rows])
+            batch = _Batch(values, answers[:, rows], covariates, prior)
             tasks = enumerate(rng.spawn(len(values["theta"])))
             return list(ordered_map(lambda task: work(batch, rows, *task), tasks, self.n_jobs))
 
@@ -199,7 +208,9 @@ class Scorer(NamedTuple):
 def _curvatures(items: ItemDraws, answers: Array, theta: Floats) -> Floats:
     """Return minus the second derivative of each answer's log probability, under one draw."""
     shifts = np.array([-_DIFFERENCE, _DIFFERENCE], np.float32)[:, None, None]
-    slopes = items.discrimination[0] @ theta[:, 0] + shifts
+    slopes = (
+        items.discrimination[0] @ theta[:, 0] + items.item_effects[0] @ items.covariates + shifts
+    )
     work, unused = np.empty((2, answers.shape[1]), np.float32), np.empty(items.counts.max())
     for side, j in np.ndindex(slopes.shape[:2]):
         thresholds = items.thresholds[0, j, : items.counts[j]]

@@ -1,6 +1,6 @@
 """Posterior statistics, convergence checks, and the summary that presents them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,11 +9,13 @@ import pandas as pd
 
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
+from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model.parameters import AXES
 from leanfit.spatial.results.convergence import convergence_note, joined
 from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.results.pattern import Pattern
 from leanfit.spatial.results.posterior import Posterior
+from leanfit.spatial.results.variance import variance_shares
 
 _MOST_PATTERN_ROWS = 60
 # A factor is described by this many items, of those with at least this standardised loading.
@@ -24,6 +26,10 @@ _SHARED = (
 )
 _CENTRED = (
     "Covariates are measured from their means, so easiness is that of the average respondent."
+)
+_DIRECT = (
+    "Item effects add to what a covariate does through the factors. The standardised loadings and "
+    "the variance shares leave them out."
 )
 
 
@@ -39,13 +45,18 @@ class PosteriorSummary(Summary):
         Posterior means for factors and latent responses of variance 1, which are printed first:
         "pattern" has each item's loadings and communality, "factors" each factor's sd, share of
         the variance and reliability, and "factor correlations" those among the respondents.
+        "variance shares" splits each factor among covariates, space, location and respondent.
+    priors : dict of str to str
+        The priors that were used, which are printed last, and are also the table "priors".
     """
 
     hidden: dict[str, list[str]] = field(default_factory=dict)
     standardised: dict[str, pd.DataFrame] = field(default_factory=dict)
+    priors: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        return (self.standardised | self.tables)[name]
+        tables = self.standardised | self.tables | self._prior_table()
+        return (_with_spaces(tables) | tables)[name]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -65,7 +76,14 @@ class PosteriorSummary(Summary):
         rounded = {name: each.map("{:z.2f}".format) for name, each in self.standardised.items()}
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
-        return replace(self, tables=rounded | tables)
+        return replace(self, tables=rounded | _with_spaces(tables) | self._prior_table())
+
+    def _prior_table(self) -> dict[str, pd.DataFrame]:
+        return {"priors": pd.DataFrame({"prior": self.priors})} if self.priors else {}
+
+
+def _with_spaces(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {name.replace("_", " "): table for name, table in tables.items()}
 
 
 def summarise(
@@ -73,7 +91,8 @@ def summarise(
     tables: dict[str, pd.DataFrame],
     select: Any,
     patterns: pd.DataFrame,
-    is_centred: bool,
+    survey: Survey,
+    priors: Mapping[str, str],
 ) -> PosteriorSummary:
     """Present the blocks that `select` names, with the convergence checks of all the `tables`."""
     convergence = convergence_note(tables, posterior)
@@ -81,16 +100,22 @@ def summarise(
     applies = {
         _ROTATED.format(posterior.rotation): posterior.is_exploratory,
         _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
-        _CENTRED: is_centred,
+        _CENTRED: survey.covariates.centres.any(),
+        _DIRECT: "item_effects" in posterior.draws and select is None,
     }
     notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
     shown = {block: tables[block].copy() for block in posterior.blocks(select)}
-    hidden = _rows_without_pattern(posterior, tables, patterns) if select is None else {}
-    standardised = {}
-    if select is None:
-        pattern = Pattern.of(posterior.draws)
-        standardised, notes = pattern.tables(), (_direction_note(pattern.mean_loadings()), *notes)
-    return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden, standardised)
+    title = _title(posterior, patterns)
+    if select is not None:
+        return PosteriorSummary(title, shown, notes)
+    pattern, hidden = (
+        Pattern.of(posterior.draws),
+        _rows_without_pattern(posterior, tables, patterns),
+    )
+    standardised, notes = pattern.tables(), (_direction_note(pattern.mean_loadings()), *notes)
+    if "effects" in posterior.draws or "field" in posterior.draws:
+        standardised["variance shares"] = variance_shares(posterior.draws, survey.rows)
+    return PosteriorSummary(title, shown, notes, hidden, standardised, priors)
 
 
 def _direction_note(loadings: pd.DataFrame) -> str:
@@ -115,8 +140,9 @@ def _pattern_notes(patterns: pd.DataFrame) -> Iterator[str]:
     if len(absent := patterns[~patterns["found"]]):
         yield (
             f"No spatial pattern was found in {named(absent)}: nearby locations are no more alike "
-            "than chance allows. The loadings, range and map of such a factor reflect the prior "
-            "and the differences between single locations, and are no evidence of spatial variance."
+            "than chance allows. The loadings, range, variance share and map of such a factor "
+            "reflect the prior and the differences between single locations, and are no evidence "
+            "of spatial variance."
         )
 
 
