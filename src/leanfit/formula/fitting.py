@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 
 from leanfit._core.errors import InputTypeError
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit.formula.design import Design
-from leanfit.formula.responses import fits_survival, suited_response
+from leanfit.formula.responses import check_first_class, fits_survival, suited_response
 from leanfit.formula.selection import pass_terms
 from leanfit.formula.training import Training
 
@@ -46,6 +46,8 @@ def prepared(unfitted: Any, training: Training) -> tuple[Any, Any]:
     pass_terms(estimator, design)
     if inputs_of(unfitted).response == "items":
         estimator.item_effects = _with_columns_for_terms(estimator.item_effects, design)
+    if is_classifier(estimator) and hasattr(estimator, "compact"):
+        check_first_class(design, training.table)
     return estimator, suited_response(estimator, training.y, len(design.responses))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leanfit._core.arrays import Bools
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
 from leanfit.spatial.data.survey import Survey
@@ -21,6 +22,7 @@ _MOST_PATTERN_ROWS = 60
 # A factor is described by this many items, of those with at least this standardised loading.
 _N_MARKERS, _LEAST_MARKER = 3, 0.2
 _ROTATED = "The factors are free to rotate, so each draw is rotated to one {} solution."
+_LOADINGS = "standardised loadings"
 _SHARED = (
     "Factors that share a process rise and fall together where their loadings have the same sign."
 )
@@ -45,6 +47,7 @@ class PosteriorSummary(Summary):
         Posterior means for factors and latent responses of variance 1, which are printed first:
         "pattern" has each item's loadings and communality, "factors" each factor's sd, share of
         the variance and reliability, and "factor correlations" those among the respondents.
+        "standardised loadings", which is not printed, has each loading's sd and 95% interval.
         "variance shares" splits each factor among covariates, space, location and respondent.
     priors : dict of str to str
         The priors that were used, which are printed last, and are also the table "priors".
@@ -73,7 +76,11 @@ class PosteriorSummary(Summary):
         return _MOST_PATTERN_ROWS if name in self.standardised else super()._most_rows(name)
 
     def _printed(self) -> Summary:
-        rounded = {name: each.map("{:z.2f}".format) for name, each in self.standardised.items()}
+        rounded = {
+            name: each.map("{:z.2f}".format)
+            for name, each in self.standardised.items()
+            if name != _LOADINGS
+        }
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
         return replace(self, tables=rounded | _with_spaces(tables) | self._prior_table())
@@ -105,17 +112,33 @@ def summarise(
     }
     notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
     shown = {block: tables[block].copy() for block in posterior.blocks(select)}
-    title = _title(posterior, patterns)
+    title, answers = _title(posterior, patterns), survey.answers
     if select is not None:
         return PosteriorSummary(title, shown, notes)
-    pattern, hidden = (
-        Pattern.of(posterior.draws),
-        _rows_without_pattern(posterior, tables, patterns),
-    )
-    standardised, notes = pattern.tables(), (_direction_note(pattern.mean_loadings()), *notes)
+    pattern = Pattern.of(posterior.draws)
+    varies = ((answers >= 0) & (answers != answers.max(axis=1, keepdims=True))).any(axis=1)
+    standardised = pattern.tables(varies) | {_LOADINGS: pattern.intervals(varies)}
     if "effects" in posterior.draws or "field" in posterior.draws:
         standardised["variance shares"] = variance_shares(posterior.draws, survey.rows)
+    direction = _direction_note(pattern.mean_loadings()[varies])
+    notes = (direction, *_identification_notes(posterior, varies), *notes)
+    hidden = _rows_without_pattern(posterior, tables, patterns)
     return PosteriorSummary(title, shown, notes, hidden, standardised, priors)
+
+
+def _identification_notes(posterior: Posterior, varies: Bools) -> Iterator[str]:
+    """Say which results rest on the prior alone."""
+    if not varies.all():
+        items = listed(posterior.draws.indexes["item"][~varies])
+        yield f"Nobody answered {items}, or all alike, so the data say nothing of their loadings."
+    n_items, n_factors = int(varies.sum()), posterior.draws.sizes["factor"]
+    # Ledermann's bound: there must be as many correlations as free loadings.
+    is_too_many = n_factors > n_items or (n_items - n_factors) ** 2 < n_items + n_factors
+    if posterior.is_exploratory and is_too_many:
+        yield (
+            f"{n_items} items cannot identify {n_factors} factors, so the loadings and "
+            "reliabilities rest partly on the prior. Use fewer factors."
+        )
 
 
 def _direction_note(loadings: pd.DataFrame) -> str:
