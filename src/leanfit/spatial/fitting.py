@@ -20,6 +20,7 @@ from leanfit.spatial.results.orientation import Orientation
 from leanfit.spatial.results.posterior import Posterior
 from leanfit.spatial.results.prediction import PredictionOptions
 from leanfit.spatial.results.summary import describe_blocks
+from leanfit.spatial.results.used_priors import describe_priors
 from leanfit.spatial.sampler.chains import Draws
 from leanfit.spatial.sampler.rounds import sample
 from leanfit.spatial.sampler.state import read_initial
@@ -27,11 +28,15 @@ from leanfit.spatial.sampler.state import read_initial
 
 @dataclass(frozen=True, eq=False)
 class SpatialState:
-    """A fitted `SpatialIFA`. `saved_patterns` is the result of the pattern test, from a file."""
+    """A fitted `SpatialIFA`. `saved_patterns` is the result of the pattern test, from a file.
+
+    `priors` has those that were used, in words. Files of format 1 did not record them.
+    """
 
     posterior: Posterior
     survey: Survey
     prediction: PredictionOptions
+    priors: dict[str, str]
     saved_patterns: pd.DataFrame | None = None
 
     @cached_property
@@ -58,6 +63,7 @@ def fit_survey(
     """Specify the model, choose initial values, sample until converged, and identify the draws."""
     options.check_memory(survey, structure)
     model, scales = specify(survey, structure, options), survey.covariates.scales
+    priors = describe_priors(model, options.priors, structure.labels, scales)
     orientation = orientation.for_model(model)
     given = read_initial(initial, model, structure.labels, scales)
     if structure.shares_processes:
@@ -74,7 +80,7 @@ def fit_survey(
             break
     posterior = identified(draws, draws.factors)
     prediction = PredictionOptions.of(structure.residual_sds, options.vecchia, rng)
-    return SpatialState(posterior, survey, prediction)
+    return SpatialState(posterior, survey, prediction, priors)
 
 
 def _has_converged(posterior: Posterior) -> bool:

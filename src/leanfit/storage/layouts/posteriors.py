@@ -28,6 +28,7 @@ def describe(estimator: Any) -> dict[str, Any]:
         "sample_stats": _describe_dataset(posterior.sample_stats),
         "estimated": dict(posterior.estimated),
         "rotation": posterior.rotation,
+        "priors": state.priors,
         "answers": {
             "codes": survey.answers,
             "levels": [list(each.labels) for each in survey.levels],
@@ -75,7 +76,7 @@ def restore(estimator: Any, state: dict[str, Any]) -> Any:
         state["residual_sd"], vecchia, state["prediction_seed"], state["values_per_batch"]
     )
     patterns = state["patterns"] and _restore_patterns(state["patterns"])
-    fitted = SpatialState(posterior, _restore_survey(state), prediction, patterns)
+    fitted = SpatialState(posterior, _restore_survey(state), prediction, state["priors"], patterns)
     return estimator.restore_state(fitted)
 
 
@@ -141,6 +142,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             "range_limits": [1 / 20, 1000],
         },
         "patterns": None,
+        "priors": {},
     }
 
 
