@@ -76,6 +76,15 @@ def test_colours_are_centred_at_0_only_if_the_values_have_both_signs():
         assert_allclose(scale(plot.factor_map(positive)[0]), [means.min(), means.max()], atol=1e-5)
 
 
+def test_a_sum_over_items_and_a_masked_prediction_are_mapped():
+    items, factors = graded().predict_items(), graded().predict()
+    totals = items.sum("item").mean(SAMPLE)
+    assert_allclose(scale(*plot.factor_map(items.sum("item"))), [totals.min(), totals.max()], 1e-5)
+    assert scale(plot.factor_map(items.where(items["x"] > 900))[0]) == (0, 1)
+    largest = abs(factors.mean(SAMPLE)).where(factors["x"] > 900).max()
+    assert_allclose(scale(*plot.factor_map(factors.where(factors["x"] > 900)))[1], largest, 1e-5)
+
+
 def test_sites_are_marked_in_the_crs_of_the_map(survey):
     degrees = geopandas.GeoSeries.from_xy(*(survey.coords.to_numpy() / 1e5 + [9, 60]).T, crs=4326)
     model = SpatialIFA(1, **SHORT).fit(survey.items, coords=degrees)

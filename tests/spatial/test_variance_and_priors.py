@@ -56,6 +56,7 @@ def test_the_priors_are_those_that_were_used_in_the_users_units(tmp_path):
         "discrimination, all others": "Normal(0, 1)",
         "effects[wealth]": "Normal(0, 1)",
         "effects[b]": "Normal(0, 0.25)",
+        "item_effects": "t(2) * item_effect_sd",
         "item_effect_sd": "LogNormal(0.05, 1)",
         "loadings": "LogNormal(0.8, 0.4)",
         "range[food]": "LogNormal(90, 0.4)",

@@ -50,8 +50,8 @@ def ends_of_items(prediction: Any, statistic: Any, values: Floats) -> Floats | N
         ends = np.tile([0, 1], (len(ends), 1))
     # A user's statistic of an expected level may be a probability, a width or a level.
     is_known = (isinstance(statistic, str) and statistic in _STATISTICS) or (ends == [0, 1]).all()
-    is_within = (ends[:, :1] - _ROUNDING <= values) & (values <= ends[:, 1:] + _ROUNDING)
-    return ends if is_known and is_within.all() else None
+    is_beyond = (values < ends[:, :1] - _ROUNDING) | (values > ends[:, 1:] + _ROUNDING)
+    return ends if is_known and not is_beyond.any() else None
 
 
 def colour_scales(values: Floats, limits: Any, ends: Floats | None) -> list[Normalize]:
@@ -59,9 +59,9 @@ def colour_scales(values: Floats, limits: Any, ends: Floats | None) -> list[Norm
     if ends is not None:
         norms = {tuple(pair): Normalize(*pair) for pair in ends}
         return [norms[tuple(pair)] for pair in ends]
-    is_signed = values.min() < 0 < values.max()
+    is_signed = (values < 0).any() and (values > 0).any()
     norm = Normalize(*limits) if limits else CenteredNorm() if is_signed else Normalize()
-    norm.autoscale_None(values)
+    norm.autoscale_None(np.ma.masked_invalid(values))
     return [norm] * len(values)
 
 

@@ -57,7 +57,7 @@ def factor_map(
     Parameters
     ----------
     prediction : xarray.DataArray
-        From `SpatialIFA.predict` or `predict_items`, or a selection from it.
+        From `SpatialIFA.predict` or `predict_items`, or computed from that, as a sum over items is.
     statistic : {"mean", "median", "sd", "q2.5", "q97.5"} or callable, default "mean"
         A function gets one site's draws of one factor, as in ``lambda draws: (draws > 1).mean()``.
         For the result of ``predict_items(summary=)``, any of its statistics by name.
@@ -72,7 +72,7 @@ def factor_map(
     label : str, optional
         Of the colour bar.
     cmap : str or Colormap, optional
-        The default diverges from 0 if the values have both signs.
+        The default diverges from 0 if the scale has both signs.
     limits : pair of float, optional
         Of the colour scale, which all panels then share. The default is 0 to 1 for a probability,
         the ends of an item's scale for its expected level, and otherwise the span of the values.
@@ -97,7 +97,8 @@ def factor_map(
     opacities = site_opacities(prediction, fade, statistic)
     ends = None if limits else ends_of_items(prediction, statistic, values)
     norms = colour_scales(values, limits, ends)
-    cmap = cmap or ("RdBu_r" if values.min() < 0 < values.max() and ends is None else "viridis")
+    is_signed = ends is None and 0 < norms[0](0.0) < 1
+    cmap = cmap or ("RdBu_r" if is_signed else "viridis")
     grid, drawn = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3)), []
     for k, (panel, title) in enumerate(zip(grid, _titles(prediction, axis), strict=True)):
         style = {"norm": norms[k], "cmap": cmap, "alpha": opacities[k]}
@@ -125,13 +126,15 @@ def factor_map(
 def _with_panel_axis(prediction: Any) -> tuple[Any, str]:
     """Return the prediction with a dimension of factors or items, and that dimension's name."""
     labels = set(getattr(prediction, "coords", ()))
-    if not ({"x", "y"} <= labels and {"factor", "item"} & labels and "site" in prediction.dims):
+    if not ({"x", "y"} <= labels and "site" in prediction.dims):
         raise InputTypeError(
             "factor_map needs the result of predict or predict_items, from a model with coords."
         )
     if "level" in prediction.dims:
         first = prediction["level"].to_numpy().tolist()[0]
         raise ValueError(f"Choose one level to map, as in prediction.sel(level={first!r}).")
+    if not {"factor", "item"} & labels:
+        return prediction.expand_dims(factor=[""]), "factor"
     axis = "item" if "item" in labels else "factor"
     return prediction if axis in prediction.dims else prediction.expand_dims(axis), axis
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from leanfit._core.arrays import Array, Floats
 from leanfit.spatial.model.parameters import AXES, Labels
-from leanfit.spatial.model.priors import LKJ, Priors
+from leanfit.spatial.model.priors import ITEM_DEGREES, LKJ, Priors
 from leanfit.spatial.model.specification import FactorModel
 
 _NORMAL = ("easiness", "discrimination", "effects")
@@ -25,6 +25,8 @@ def describe_priors(
         if block == "correlation":
             rows[block] = f"LKJ({(priors.correlation or LKJ()).eta:.3g})"
             continue
+        if block == "item_effect_sd":
+            rows["item_effects"] = f"t({ITEM_DEGREES:g}) * item_effect_sd"
         means, unit = model.means.block(block), units.get(block, 1)
         sds = np.where(is_free, model.precisions.block(block), 1) ** -0.5
         if block in _NORMAL:
