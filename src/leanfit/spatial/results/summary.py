@@ -1,20 +1,22 @@
 """Posterior statistics, convergence checks, and the summary that presents them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Array, Bools
+from leanfit._core.arrays import Bools
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
+from leanfit.spatial.data.survey import Survey
 from leanfit.spatial.model.parameters import AXES
 from leanfit.spatial.results.convergence import convergence_note, joined
 from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.results.pattern import Pattern
 from leanfit.spatial.results.posterior import Posterior
+from leanfit.spatial.results.variance import variance_shares
 
 _MOST_PATTERN_ROWS = 60
 # A factor is described by this many items, of those with at least this standardised loading.
@@ -26,6 +28,10 @@ _SHARED = (
 )
 _CENTRED = (
     "Covariates are measured from their means, so easiness is that of the average respondent."
+)
+_DIRECT = (
+    "Item effects add to what a covariate does through the factors. The standardised loadings and "
+    "the variance shares leave them out."
 )
 
 
@@ -42,13 +48,18 @@ class PosteriorSummary(Summary):
         "pattern" has each item's loadings and communality, "factors" each factor's sd, share of
         the variance and reliability, and "factor correlations" those among the respondents.
         "standardised loadings", which is not printed, has each loading's sd and 95% interval.
+        "variance shares" splits each factor among covariates, space, location and respondent.
+    priors : dict of str to str
+        The priors that were used, which are printed last, and are also the table "priors".
     """
 
     hidden: dict[str, list[str]] = field(default_factory=dict)
     standardised: dict[str, pd.DataFrame] = field(default_factory=dict)
+    priors: Mapping[str, str] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        return (self.standardised | self.tables)[name]
+        tables = self.standardised | self.tables | self._prior_table()
+        return (_with_spaces(tables) | tables)[name]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -72,7 +83,14 @@ class PosteriorSummary(Summary):
         }
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
-        return replace(self, tables=rounded | tables)
+        return replace(self, tables=rounded | _with_spaces(tables) | self._prior_table())
+
+    def _prior_table(self) -> dict[str, pd.DataFrame]:
+        return {"priors": pd.DataFrame({"prior": self.priors})} if self.priors else {}
+
+
+def _with_spaces(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {name.replace("_", " "): table for name, table in tables.items()}
 
 
 def summarise(
@@ -80,8 +98,8 @@ def summarise(
     tables: dict[str, pd.DataFrame],
     select: Any,
     patterns: pd.DataFrame,
-    is_centred: bool,
-    answers: Array,
+    survey: Survey,
+    priors: Mapping[str, str],
 ) -> PosteriorSummary:
     """Present the blocks that `select` names, with the convergence checks of all the `tables`."""
     convergence = convergence_note(tables, posterior)
@@ -89,19 +107,23 @@ def summarise(
     applies = {
         _ROTATED.format(posterior.rotation): posterior.is_exploratory,
         _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
-        _CENTRED: is_centred,
+        _CENTRED: survey.covariates.centres.any(),
+        _DIRECT: "item_effects" in posterior.draws and select is None,
     }
     notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
     shown = {block: tables[block].copy() for block in posterior.blocks(select)}
-    hidden = _rows_without_pattern(posterior, tables, patterns) if select is None else {}
-    standardised = {}
-    if select is None:
-        pattern = Pattern.of(posterior.draws)
-        varies = ((answers >= 0) & (answers != answers.max(axis=1, keepdims=True))).any(axis=1)
-        standardised = pattern.tables(varies) | {_LOADINGS: pattern.intervals(varies)}
-        direction = _direction_note(pattern.mean_loadings()[varies])
-        notes = (direction, *_identification_notes(posterior, varies), *notes)
-    return PosteriorSummary(_title(posterior, patterns), shown, notes, hidden, standardised)
+    title, answers = _title(posterior, patterns), survey.answers
+    if select is not None:
+        return PosteriorSummary(title, shown, notes)
+    pattern = Pattern.of(posterior.draws)
+    varies = ((answers >= 0) & (answers != answers.max(axis=1, keepdims=True))).any(axis=1)
+    standardised = pattern.tables(varies) | {_LOADINGS: pattern.intervals(varies)}
+    if "effects" in posterior.draws or "field" in posterior.draws:
+        standardised["variance shares"] = variance_shares(posterior.draws, survey.rows)
+    direction = _direction_note(pattern.mean_loadings()[varies])
+    notes = (direction, *_identification_notes(posterior, varies), *notes)
+    hidden = _rows_without_pattern(posterior, tables, patterns)
+    return PosteriorSummary(title, shown, notes, hidden, standardised, priors)
 
 
 def _identification_notes(posterior: Posterior, varies: Bools) -> Iterator[str]:
@@ -141,8 +163,9 @@ def _pattern_notes(patterns: pd.DataFrame) -> Iterator[str]:
     if len(absent := patterns[~patterns["found"]]):
         yield (
             f"No spatial pattern was found in {named(absent)}: nearby locations are no more alike "
-            "than chance allows. The loadings, range and map of such a factor reflect the prior "
-            "and the differences between single locations, and are no evidence of spatial variance."
+            "than chance allows. The loadings, range, variance share and map of such a factor "
+            "reflect the prior and the differences between single locations, and are no evidence "
+            "of spatial variance."
         )
 
 

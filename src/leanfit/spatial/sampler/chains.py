@@ -28,8 +28,8 @@ _INITIAL_STEP_SIZE, _SMALLEST_STEP_SIZE = 0.1, 1e-12
 _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
 # With fewer respondents, trajectories are cheaper and need the moves less, so sweeps are rarer.
 _SWEEP_ALWAYS_FROM, _LONGEST_SWEEP_PERIOD = 500, 25
-# A vague range depends on the sweeps for most of its effective draws.
-_VAGUE_SWEEP_PERIOD = 2
+# A vague range and a location sd depend on the sweeps for most of their effective draws.
+_SHORT_SWEEP_PERIOD = 2
 
 
 class Round(NamedTuple):
@@ -52,7 +52,8 @@ class Chain:
         # With more respondents, the global parameters are more tightly tied to the processes.
         growth = max(1, n / 100) ** 0.25 if model.free.processes.size else 1
         self._integration_time = 6.5 * growth
-        longest = _VAGUE_SWEEP_PERIOD if vague_ranges(model) else _LONGEST_SWEEP_PERIOD
+        needs_sweeps = vague_ranges(model) or model.free.location_effects.size
+        longest = _SHORT_SWEEP_PERIOD if needs_sweeps else _LONGEST_SWEEP_PERIOD
         self._sweep_period = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
 
     def run(self, plan: Round, draws: "Draws") -> Iterator[None]:
@@ -111,8 +112,8 @@ class Draws(NamedTuple):
     ----------
     parameters : Parameters
         The global parameters, on the natural scale.
-    processes, factors : ndarray of shapes (chains, draws, G, S) and (chains, draws, m, n)
-        In single precision.
+    processes, location_effects, factors : ndarray
+        In single precision. Their last axes are (G, S), (m, S) and (m, n).
     acceptance, divergent, n_steps, n_iterations : ndarray of shape (chains, draws)
         The mean, any, total and count over the iterations that led to each draw.
     energy : ndarray of shape (chains, draws)
@@ -121,6 +122,7 @@ class Draws(NamedTuple):
 
     parameters: Parameters
     processes: Floats
+    location_effects: Floats
     factors: Floats
     acceptance: Floats
     divergent: Bools
@@ -134,6 +136,7 @@ class Draws(NamedTuple):
         return cls(
             model.free.global_draws(*shape),
             np.empty(shape + model.free.processes.shape, np.float32),
+            np.empty(shape + model.free.location_effects.shape, np.float32),
             np.empty(shape + model.free.residuals.shape, np.float32),
             *(np.empty(shape, kind) for kind in (float, bool, int, int, float)),
         )
@@ -151,13 +154,19 @@ class Draws(NamedTuple):
 
     def without_latent(self) -> "Draws":
         """Return a copy of the global parameters, with no locations and no respondents."""
-        processes, factors = self.processes[..., :0], self.factors[..., :0]
-        return Draws(self.parameters.copy(), processes, factors, *self[3:])
+        return self._replace(
+            parameters=self.parameters.copy(),
+            processes=self.processes[..., :0],
+            location_effects=self.location_effects[..., :0],
+            factors=self.factors[..., :0],
+        )
 
     def record(self, draw: int, point: DensityPoint, transitions: list[Transition]) -> None:
         """Store, in one chain's draws, the point at which the density was last evaluated."""
-        self.parameters.flat[draw] = point.state.flat[point.state.n_latent :]
-        self.processes[draw], self.factors[draw] = point.state.processes, point.factors[1:]
+        state = point.state
+        self.parameters.flat[draw] = state.flat[state.n_latent :]
+        self.processes[draw], self.location_effects[draw] = state.processes, state.location_effects
+        self.factors[draw] = point.factors[1 : 1 + len(state.residuals)]
         acceptances, _, divergences, steps, energies = zip(*transitions, strict=True)
         self.acceptance[draw] = sum(acceptances) / len(transitions)
         self.divergent[draw], self.n_steps[draw] = any(divergences), sum(steps)

@@ -18,40 +18,44 @@ from numpy.random import Generator
 from leanfit._core.arrays import Array, Bools, Floats, Ints
 from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import Parameters
+from leanfit.spatial.model.priors import ITEM_DEGREES
 from leanfit.spatial.model.specification import FactorModel, linked_factors
-from leanfit.spatial.model.vecchia import add_to_diagonal, multiply, solve, solve_transposed
+from leanfit.spatial.model.vecchia import multiply
+from leanfit.spatial.sampler.collapsed import jump_range, range_log_prior, scale_single_item, split
 from leanfit.spatial.sampler.state import log_loadings, whitened_residuals
+from leanfit.spatial.sampler.updates import draw_normal, metropolis, slice_sample
 
 # A move that reflects factors returns their signs, so that the mass matrix can follow.
 Move: TypeAlias = Callable[[Parameters, FactorModel, Generator], Floats | None]
 
 # Under a narrower prior on the log range, trajectories cross its posterior without `jump_range`.
 _VAGUE_SD = 1.0
-# About a third of these proposals are accepted, and they share their set-up.
-_N_JUMPS = 3
-_SLICE_WIDTH = 2.0
 # Residuals are shifted jointly, up to this many amounts at a time, since the cost is cubic.
 _MOST_AMOUNTS = 64
 
 
 def plan_moves(model: FactorModel) -> dict[str, list[Move]]:
-    """List the moves of one sweep, by kind."""
+    """List the moves of one sweep by kind, with those of `collapsed`."""
     (m, n), processes = model.free.residuals.shape, range(len(model.free.processes))
     rotations = combinations(processes, 2) if model.is_exploratory else []
     linked = linked_factors(model.free.loadings)
     return {
         "shift": [shift],
+        "transfer": [transfer] if len(model.item_covariates) else [],
+        "spread": [partial(spread, r=r) for r in range(len(model.item_covariates))],
         "correlate": [correlate] if model.free.cholesky.any() and n > m else [],
         "shear": [partial(shear, k=k, other=other) for k, other in _shear_pairs(model)],
         "rotate": [partial(rotate, k=k, other=other) for k, other in rotations],
         "range": [partial(scale_range, g=g) for g in processes],
         "jump": [partial(jump_range, g=g) for g in vague_ranges(model)],
+        "split": [partial(split, g=g) for g in processes if model.free.location_effects.size],
+        "single": [scale_single_item] if model.free.discrimination.size == 1 else [],
         "reflect": [partial(reflect, factors=each) for each in linked[linked @ model.is_anchored]],
     }
 
 
 def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
-    """Add a constant and covariate trends to each process and each whitened residual, by Gibbs.
+    """Add a constant and covariate trends to each latent variable in turn, by Gibbs.
 
     The easiness and the effects lose what the latent variable gains.
     """
@@ -66,6 +70,12 @@ def shift(state: Parameters, model: FactorModel, rng: Generator) -> None:
             weights = state.loadings[:, [g]]
             [amounts] = _draw_shift(state, model, weights, terms, whitened[1:], whitened[:1], rng)
             w += amounts @ by_location[terms]
+        trends = by_location[terms]
+        for k, z in enumerate(state.location_effects):
+            sd = math.exp(state.log_location_sds[k])
+            weights = sd * np.eye(len(state.residuals))[:, [k]]
+            [amounts] = _draw_shift(state, model, weights, terms, trends, z[None] / sd, rng)
+            z += sd * amounts @ trends
     e, terms = whitened_residuals(state), np.arange(len(design))
     for rows in row_slices(len(e), math.ceil(_MOST_AMOUNTS / len(design))):
         weights = state.cholesky[:, rows]
@@ -99,11 +109,42 @@ def _draw_shift(
     each = np.arange(len(terms))
     blocks[each, :, each] += np.concatenate([[of_easiness @ by_item], of_effects @ weights])
     precision = blocks.reshape(gradient.size, -1)
-    noise = np.linalg.cholesky(precision) @ rng.standard_normal(gradient.size)
-    amounts = np.linalg.solve(precision, gradient.ravel() + noise).reshape(gradient.shape).T
+    amounts = draw_normal(precision, gradient.ravel(), rng).reshape(gradient.shape).T
     state.easiness[:] -= by_item @ amounts[:, 0]
     state.effects[:, covariates] -= weights @ amounts[:, 1:]
     return amounts
+
+
+def transfer(state: Parameters, model: FactorModel, rng: Generator) -> None:
+    """Add to each item covariate's effects on the factors what its item effects lose, by Gibbs."""
+    A = state.discrimination
+    # Student's t is a normal whose precision is a gamma variable.
+    rates = (ITEM_DEGREES * np.exp(2 * state.log_item_sds) + state.item_effects**2) / 2
+    item_precisions = rng.gamma((ITEM_DEGREES + 1) / 2, 1 / rates)
+    for r, covariate in enumerate(model.item_covariates):
+        effects, direct = state.effects[:, covariate], state.item_effects[:, r]
+        means, precisions = (
+            model.means.effects[:, covariate],
+            model.precisions.effects[:, covariate],
+        )
+        weighted = A.T * item_precisions[:, r]
+        gradient = weighted @ direct + precisions * (means - effects)
+        amounts = draw_normal(weighted @ A + np.diag(precisions), gradient, rng)
+        effects += amounts
+        direct -= A @ amounts
+
+
+def spread(state: Parameters, model: FactorModel, rng: Generator, r: int) -> None:
+    """Update the scale of item covariate r's effects given them, where trajectories move both."""
+    start, squares = state.log_item_sds[r], state.item_effects[:, r] ** 2 / ITEM_DEGREES
+    mean, precision = model.means.log_item_sds[r], model.precisions.log_item_sds[r]
+
+    def log_density(change: float) -> float:
+        log_sd = start + change
+        tails = (ITEM_DEGREES + 1) * np.log1p(squares * math.exp(-2 * log_sd)).sum()
+        return -len(squares) * log_sd - (tails + precision * (log_sd - mean) ** 2) / 2
+
+    state.log_item_sds[r] += slice_sample(log_density, rng)
 
 
 def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
@@ -122,12 +163,14 @@ def correlate(state: Parameters, model: FactorModel, rng: Generator) -> None:
     log_ratio = (
         _log_prior(model, *proposal)
         - _log_prior(model, state.discrimination, state.effects, state.loadings)
+        + _location_sd_log_ratio(state, model, scales[:, 0])
         + jacobian_powers(model) @ np.log(scales[:, 0])
         + (2 * model.lkj_powers[0] + 1) * np.log(L.diagonal() / state.cholesky.diagonal()).sum()
     )
     if metropolis(log_ratio, rng):
         state.discrimination[:], state.effects[:], state.loadings[:] = proposal
         state.cholesky[:], v[:] = L, v * scales
+        _scale_location_effects(state, scales[:, 0])
 
 
 def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
@@ -144,6 +187,10 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
         added = state.loadings[other] @ state.processes / state.loadings[k, g]
         whitened = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
         cross, squares = whitened @ whitened[1]
+    if len(z := state.location_effects):
+        precision = math.exp(-2 * state.log_location_sds[k])
+        cross, squares = (cross, squares) + precision * z[[k, other]] @ z[other]
+    is_sheared = np.arange(len(sds)) == k
 
     def coefficients(change: float) -> tuple[float, float]:
         amount = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
@@ -159,16 +206,38 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
 
     def log_density(change: float) -> float:
         scale, amount = coefficients(change)
-        of_process = -amount * (cross + amount * squares / 2)
-        return _log_prior(model, *sheared(scale, amount)) + power * math.log(scale) + of_process
+        return (
+            _log_prior(model, *sheared(scale, amount))
+            + _location_sd_log_ratio(state, model, scale**is_sheared)
+            + power * math.log(scale)
+            - amount * (cross + amount * squares / 2)
+        )
 
-    scale, amount = coefficients(_slice_sample(log_density, rng))
+    scale, amount = coefficients(slice_sample(log_density, rng))
     state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, amount)
     for rows in state.residuals, L:
         rows[k] = scale * (rows[k] + amount * rows[other])
     L[:] = np.linalg.cholesky(L @ L.T)
     if g is not None:
         state.processes[g] += amount * added
+    if len(z):
+        z[k] += amount * z[other]
+        _scale_location_effects(state, scale**is_sheared)
+
+
+def _scale_location_effects(state: Parameters, scales: Floats) -> None:
+    """Multiply each factor's location effects and their sd, which leaves their density alone."""
+    if len(state.location_effects):
+        state.location_effects[:] *= scales[:, None]
+        state.log_location_sds[:] += np.log(scales)
+
+
+def _location_sd_log_ratio(state: Parameters, model: FactorModel, scales: Floats) -> float:
+    """Return the change in the log prior that `_scale_location_effects` would make."""
+    if not len(state.location_effects):
+        return 0.0
+    changes, deviations = np.log(scales), state.log_location_sds - model.means.log_location_sds
+    return -float(model.precisions.log_location_sds @ (changes * (deviations + changes / 2)))
 
 
 def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
@@ -189,7 +258,7 @@ def _own_process(loading_mask: Array, factor: int) -> int | None:
 
 
 def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
-    """Rotate two factors of an exploratory model. Only their processes' prior changes."""
+    """Rotate two factors of an exploratory model. Only the locations' terms change in density."""
     pair = [k, other]
     loadings = state.loadings[pair, pair][:, None]
     spatial = loadings * state.processes[pair]
@@ -198,14 +267,17 @@ def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other:
         for g in pair
     ]
     grams = np.array([whitened @ whitened.T for whitened in by_process])
+    has_effects = len(z := state.location_effects) > 0
+    if has_effects:
+        grams += np.exp(-2 * state.log_location_sds[pair, None, None]) * (z[pair] @ z[pair].T)
 
     def log_density(angle: float) -> float:
         rotation = _rotation(angle)
         return -float(np.einsum("gi,gij,gj", rotation, grams, rotation)) / 2
 
-    rotation = _rotation(_slice_sample(log_density, rng))
+    rotation = _rotation(slice_sample(log_density, rng))
     state.processes[pair] = rotation @ spatial / loadings
-    for rows in state.discrimination.T, state.effects, state.residuals:
+    for rows in state.discrimination.T, state.effects, state.residuals, *[z] * has_effects:
         rows[pair] = rotation @ rows[pair]
 
 
@@ -228,52 +300,14 @@ def scale_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -
         return (
             np.log(U[:, 0]).sum()
             - (len(w) * change + whitened @ whitened / math.exp(change)) / 2
-            + _range_log_prior(model, g, start + change)
+            + range_log_prior(model, g, start + change)
             + _log_prior(model, state.discrimination, state.effects, loadings)
         )
 
-    change = _slice_sample(log_density, rng)
+    change = slice_sample(log_density, rng)
     state.log_ranges[g] += change
     state.loadings[:, g] *= math.exp(change / 2)
     w /= math.exp(change / 2)
-
-
-def jump_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -> None:
-    """Propose a distant range for process g with a process to match, holding the factors fixed.
-
-    Given the factors the process is Gaussian. It keeps its whitened deviation from its mean, so
-    the range moves almost as if the process were integrated out (Murray and Adams, 2010).
-    """
-    w, loadings, neighbours = state.processes[g], state.loadings[:, g], model.vecchia.neighbours
-    # As a function of w, the residuals' log density is linear @ w - precisions @ w² / 2.
-    weights = np.linalg.solve(state.cholesky @ state.cholesky.T, loadings)
-    precisions: Floats = (weights @ loadings) * np.bincount(model.location)
-    linear = np.bincount(model.location, weights @ state.residuals) + precisions * w
-
-    def conditional(log_range: float) -> tuple[Floats, Floats, Floats]:
-        """Return U, a square root R of the conditional precision, and R times the mean."""
-        U = model.vecchia.at(log_range)
-        R, centre = add_to_diagonal(neighbours, U, precisions), linear.copy()
-        solve_transposed(neighbours, R, centre)
-        return U, R, centre
-
-    def log_density(log_range: float, process: Floats, U: Floats, R: Floats) -> float:
-        whitened = multiply(neighbours, U, process)
-        quadratic = linear @ process - (whitened @ whitened + precisions @ process**2) / 2
-        return np.log(U[:, 0] / R[:, 0]).sum() + quadratic + _range_log_prior(model, g, log_range)
-
-    U, R, centre = conditional(state.log_ranges[g])
-    deviation = multiply(neighbours, R, w) - centre
-    current = log_density(state.log_ranges[g], w, U, R)
-    for _ in range(_N_JUMPS):
-        log_range = state.log_ranges[g] + rng.normal(0, model.precisions.log_ranges[g] ** -0.5)
-        U, R, centre = conditional(log_range)
-        process = centre + deviation
-        solve(neighbours, R, process)
-        proposed = log_density(log_range, process, U, R)
-        if metropolis(proposed - current, rng):
-            state.residuals[:] += loadings[:, None] * (w - process)[model.location]
-            state.log_ranges[g], w[:], current = log_range, process, proposed
 
 
 def vague_ranges(model: FactorModel) -> list[int]:
@@ -295,6 +329,7 @@ def reflect(state: Parameters, model: FactorModel, rng: Generator, factors: Bool
     state.scale_signed(signs)
     state.processes[:] *= signs[T.argmax(axis=0), None]
     state.residuals[:] *= signs[:, None]
+    state.location_effects[:] *= signs[: len(state.location_effects), None]
     state.cholesky[:] *= np.outer(signs, signs)
     return signs
 
@@ -318,22 +353,3 @@ def _log_prior(
         + np.vdot(precisions.loadings, (log_loadings(loadings) - means.loadings) ** 2)
     )
     return -float(squares) / 2
-
-
-def _range_log_prior(model: FactorModel, g: int, log_range: float) -> float:
-    return -model.precisions.log_ranges[g] * (log_range - model.means.log_ranges[g]) ** 2 / 2
-
-
-def metropolis(log_ratio: float, rng: Generator) -> bool:
-    """Accept with probability ``min(1, exp(log_ratio))``."""
-    return log_ratio > -rng.standard_exponential()
-
-
-def _slice_sample(log_density: Callable[[float], float], rng: Generator) -> float:
-    """Make one slice-sampling update from 0, with shrinkage and no stepping out (Neal, 2003)."""
-    level = log_density(0.0) - rng.standard_exponential()
-    low = -_SLICE_WIDTH * rng.random()
-    high = low + _SLICE_WIDTH
-    while log_density(x := rng.uniform(low, high)) < level:
-        low, high = (x, high) if x < 0 else (low, x)
-    return x
