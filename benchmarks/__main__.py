@@ -21,6 +21,7 @@ from benchmarks import (
     survival,
     sweep,
     terms,
+    villages,
 )
 
 SUITES = {
@@ -33,7 +34,7 @@ SUITES = {
     "terms": terms.TABLES,
     "survival": survival.TABLES,
     "coverage": coverage.TABLES,
-    "spatial": spatial.TABLES + ordinal.TABLES,
+    "spatial": spatial.TABLES + ordinal.TABLES + villages.TABLES,
     "questionnaires": questionnaires.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,
