@@ -90,7 +90,7 @@ def test_steps_are_well_spent(fitted_survey):
 @pytest.mark.parametrize("is_spatial", [True, False])
 def test_an_exploratory_fit_converges_to_the_planted_structure(is_spatial):
     survey = make_survey(300)
-    model = SpatialIFA(3, n_draws=2000).fit(
+    model = SpatialIFA(3).fit(
         survey.items, coords=survey.coords if is_spatial else None
     )
     found, truth = model.posterior_["discrimination"].mean(["chain", "draw"]), survey.truth

@@ -128,7 +128,9 @@ def test_a_long_pattern_is_printed_whole():
 def test_more_factors_than_the_answers_can_hold_still_give_numbers(rotation, shape):
     items = np.random.default_rng(0).integers(2, size=shape)
     model = SpatialIFA(3, rotation=rotation, n_chains=1, n_warmup=20, n_draws=10).fit(items)
-    assert np.isfinite(model.summary()["pattern"]).all(axis=None)
+    # An item that all answer alike has no loading.
+    varies = np.ptp(items, axis=0) > 0
+    assert np.isfinite(model.summary()["pattern"]).all(axis=1).tolist() == varies.tolist()
     assert np.isfinite(model.transform(items)).all()
 
 
