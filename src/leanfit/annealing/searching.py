@@ -148,7 +148,7 @@ def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Se
     if scales is not None:
         found = [Support(columns, coefs / scales[columns]) for columns, coefs in found]
     found = [unclipped(clipped, problem, each) for each in found]
-    objective = Objective.on(problem, found[0].columns)
+    objective = Objective.on(problem, found[0].columns).with_gram()
     supports = reconsider_collinear(objective, found)
     if supports is not found:
         objective = Objective.on(problem, supports[0].columns)

@@ -230,6 +230,11 @@ class Family(ABC):
         """The total weight of the events, if y has such a thing."""
         return None
 
+    @property
+    def class_shares(self) -> Floats | None:
+        """The total weight of each class, if y holds classes."""
+        return None
+
     def identified(self, coefs: Floats) -> Floats:
         """Return the coefficients to report, out of all that give the same loss as `coefs`."""
         return coefs

@@ -71,6 +71,11 @@ class Multinomial(Family):
         """Return that of all rows."""
         return -n_rows * self.evaluate(linpred).value
 
+    @property
+    def class_shares(self) -> Floats:
+        """The total weight of each class."""
+        return self.targets @ self.weights
+
     def identified(self, coefs: Floats) -> Floats:
         """Centre over the classes. The loss ignores their mean, so rounding can collect there."""
         return coefs - coefs.mean(axis=0)
@@ -107,7 +112,7 @@ class Multinomial(Family):
 
     def initial_intercept(self) -> Floats:
         """Return the centred log share of each class, less its mean offset."""
-        intercepts: Floats = np.log(self.targets @ self.weights) - self.offset @ self.weights
+        intercepts: Floats = np.log(self.class_shares) - self.offset @ self.weights
         return intercepts - intercepts.mean()
 
 
@@ -214,6 +219,11 @@ class MarginFamily(Family):
     def event_share(self) -> float:
         """The total weight of the second class."""
         return float((self._signs > 0) @ self.weights)
+
+    @property
+    def class_shares(self) -> Floats:
+        """The total weight of each class."""
+        return np.bincount(self._signs > 0, self.weights, 2)
 
     @cached_property
     def _signs(self) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.precision import DOUBLE, SINGLE, rounding_bounds, stored_precision
-from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
+from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign
 from leanfit.annealing.designs.gram_schmidt import orthonormalise
 from leanfit.annealing.designs.local import column_entries
 from leanfit.annealing.solvers.elimination import remove_terms
@@ -47,14 +47,12 @@ def are_aliased(objective: Objective, columns: Ints) -> Bools:
     A column is aliased if its residual is within the rounding of the columns that predict it.
     """
     design, weights = objective.problem.design.standardised(), objective.family.informative_weights
-    working_set, indices = objective.working_set, objective.indices_of(columns)
     if design is not objective.problem.design:
-        working_set = replace(objective.problem, design=design).gather(
-            objective.columns, np.float64
-        )
+        objective = Objective.on(replace(objective.problem, design=design), objective.columns)
+    working_set, indices = objective.working_set, objective.indices_of(columns)
     magnitudes = design.magnitudes(columns)
     # Column j of the inverse factor gives the residual of column j, scaled to unit length.
-    residuals = inverse_factor(working_set, indices, weights, 0.0)
+    residuals = objective.inverse_factor(indices, weights)
     if (rounding_bounds(SINGLE, magnitudes) ** 2 @ residuals**2 < 1).all():
         return np.zeros(len(columns), dtype=bool)
     errors = rounding_bounds(_precisions(design, columns), magnitudes)
@@ -126,21 +124,22 @@ def _collinear_columns(current: Objective) -> Ints:
     stride = len(design.rows) // max(1, _ROWS_PER_COLUMN * len(columns))
     if not stride or len(columns) < 2:
         return columns[:0]
-    working_set, shares = current.working_set, weights
     if examines_all:
         rows = design.rows[::stride]
-        working_set = replace(design, rows=rows).gather(columns, np.float64)
-        shares = np.full(len(rows), 1 / len(rows))
-    if _inflations(working_set, len(columns), shares).max() < COLLINEAR / _SAMPLING_ERROR:
+        sample, shares = replace(design, rows=rows), np.full(len(rows), 1 / len(rows))
+        inflations = _inflations(sample, columns, shares)
+    else:
+        inflations = squared_norms(current.inverse_factor(current.all_indices, weights).T)
+    if inflations.max() < COLLINEAR / _SAMPLING_ERROR:
         return columns[:0]
     columns = independent_columns(problem, columns, len(columns))
-    inflations = _inflations(design.gather(columns, np.float64), len(columns), weights)
-    return columns[(inflations > COLLINEAR) & (columns != INTERCEPT)]
+    return columns[(_inflations(design, columns, weights) > COLLINEAR) & (columns != INTERCEPT)]
 
 
-def _inflations(working_set: WorkingSet, size: int, weights: Floats) -> Floats:
-    """Return the variance inflation factors of all `size` columns of a working set."""
-    return squared_norms(inverse_factor(working_set, np.arange(size), weights, 0.0).T)
+def _inflations(design: StandardisedDesign, columns: Ints, weights: Floats) -> Floats:
+    """Return the variance inflation factors of some columns."""
+    working_set = design.gather(columns, np.float64)
+    return squared_norms(inverse_factor(working_set, np.arange(len(columns)), weights, 0.0).T)
 
 
 def _eliminate(objective: Objective, coefs: Floats, size: int, is_separated: bool) -> Iterator[Fit]:
@@ -151,6 +150,6 @@ def _eliminate(objective: Objective, coefs: Floats, size: int, is_separated: boo
         yield (fit := final_fit(objective, active, coefs, is_separated=is_separated)[0])
         if (surplus := objective.size(active) - size) <= 0:
             return
-        factor = inverse_factor(objective.working_set, active, fit.loss.curvature, fit.penalties)
+        factor = objective.inverse_factor(active, fit.loss.curvature, fit.penalties)
         limits = objective.problem.n_fixed_terms, 1, surplus
         active, coefs = remove_terms(objective, active, fit.coefs, factor @ factor.T, limits)

@@ -6,10 +6,9 @@ docs/algorithms.md derives the formulas.
 
 import numpy as np
 
-from leanfit._core.arrays import Ints
-from leanfit.annealing.solvers.grouping import largest
+from leanfit._core.arrays import Bools, Ints
 from leanfit.annealing.solvers.newton import NewtonOptions, minimise
-from leanfit.annealing.solvers.objective import Fit, Objective
+from leanfit.annealing.solvers.objective import Fit, Objective, squared_norms
 from leanfit.annealing.solvers.quadratic import QuadraticModel
 
 # A round tries one exchange for each active term. Unless the loss is quadratic, a large model
@@ -17,7 +16,7 @@ from leanfit.annealing.solvers.quadratic import QuadraticModel
 _FEWEST_ROUNDS, _MOST_ROUNDS, _TERMS_TRIED = 2, 30, 1000
 # Exchanges are tried from the best prediction down, so a round ends after this many fail.
 _MOST_REJECTIONS = 4
-# Of more inactive terms, only the best this many are tried until none of them helps.
+# Of more inactive terms, a round tries only this many: those of largest gradient.
 _SHORTLIST = 800
 # The least share of the objective that counts as a gain.
 LEAST_GAIN = 1e-5
@@ -35,29 +34,28 @@ def refit(objective: Objective, fit: Fit, to_beat: float = np.inf) -> Fit:
 
 def exchange(objective: Objective, fit: Fit, among: Ints | None = None) -> Fit:
     """Improve a refitted `fit` by exchanges within the working set, or the indices `among`."""
-    allowed = objective.all_indices if among is None else among
-    tried, is_inactive = allowed, np.zeros(len(objective.columns), dtype=bool)
+    is_allowed = np.zeros(len(objective.columns), dtype=bool)
+    is_allowed[objective.all_indices if among is None else among] = True
     rounds = max(_TERMS_TRIED // max(1, objective.size(fit.active)), _FEWEST_ROUNDS)
     unit = objective.price_unit(fit)
     for _ in range(_MOST_ROUNDS if objective.family.is_quadratic else min(rounds, _MOST_ROUNDS)):
-        is_inactive[:], is_inactive[tried], is_inactive[fit.active] = False, True, False
+        is_inactive = is_allowed.copy()
+        is_inactive[fit.active] = False
         if not is_inactive.any() or len(fit.active) == objective.n_fixed:
             break
-        model, before = QuadraticModel(objective, fit, is_inactive.nonzero()[0], unit), fit
-        fit = _exchange_round(objective, fit, model)
-        if fit is before and tried is allowed:
-            break
+        model = QuadraticModel(objective, fit, _shortlist(objective, fit, is_inactive), unit)
+        fit, before = _exchange_round(objective, fit, model), fit
         if fit is before:
-            tried = allowed
-        elif tried is allowed and model.changes.shape[1] > _SHORTLIST:
-            tried = np.concatenate([before.active, _shortlist(model)])
+            break
     return fit
 
 
-def _shortlist(model: QuadraticModel) -> Ints:
-    changes = model.changes.min(axis=0)
-    best = largest(-changes, _SHORTLIST)
-    return model.inactive[model.entering.positions(best[changes[best] < np.inf])]
+def _shortlist(objective: Objective, fit: Fit, is_inactive: Bools) -> Ints:
+    inactive = is_inactive.nonzero()[0]
+    if objective.size(inactive) <= _SHORTLIST:
+        return inactive
+    scores = squared_norms(objective.working_set.correlate(inactive, fit.loss.gradient))
+    return inactive[objective.problem.grouping.best(objective.columns[inactive], scores, _SHORTLIST)]
 
 
 def _exchange_round(objective: Objective, fit: Fit, model: QuadraticModel) -> Fit:

@@ -56,16 +56,20 @@ def invert(hessian: Floats) -> Floats:
 
 
 def inverse_factor(
-    working_set: WorkingSet, active: Ints, weights: Floats, penalties: Floats | float
+    working_set: WorkingSet,
+    active: Ints,
+    weights: Floats,
+    penalties: Floats | float,
+    gram: Floats | None = None,
 ) -> Floats:
     """Return the upper triangle U for which U Uᵀ inverts the Gram matrix plus `penalties`.
 
     Forming that matrix squares the condition number. Where this loses too many digits, U comes
-    from a QR decomposition of the columns themselves.
+    from a QR decomposition of the columns themselves. A given `gram` is overwritten.
     """
     if not len(active):
         return np.empty((0, 0))
-    gram = working_set.gram(active, weights)
+    gram = working_set.gram(active, weights) if gram is None else gram
     diagonal = gram.reshape(-1)[:: len(gram) + 1]
     diagonal += penalties
     factor, failed = lapack.dpotrf(gram)

@@ -8,7 +8,7 @@ import numpy as np
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.dense import DenseWorkingSet
 from leanfit.annealing.solvers.dual import Dual, prefers_dual
-from leanfit.annealing.solvers.factorisation import COLLINEAR, inverse_factor
+from leanfit.annealing.solvers.factorisation import COLLINEAR
 from leanfit.annealing.solvers.newton import (
     EXACT,
     ONE_EXACT_STEP,
@@ -90,14 +90,14 @@ def _smallest_minimum(objective: Objective, active: Ints, coefs: Floats, ridge: 
 def _posterior_mode(prior: Objective, active: Ints, coefs: Floats) -> Fit:
     """Fit under `prior`, which acts on a nearly collinear column through its residual."""
     order = prior.columns[active].argsort()
-    factor = inverse_factor(prior.working_set, active[order], prior.family.weights, 0.0)
+    factor = prior.inverse_factor(active[order], prior.family.weights)
     is_collinear, ranks = factor.diagonal() ** 2 > COLLINEAR, order.argsort()
     if not is_collinear.any():
         return _minimise_stages(prior, active, coefs)
     # Column j of the factor gives the standardised residual of column j on those before it in X.
     basis = np.where(is_collinear, factor, np.eye(len(active)))[np.ix_(ranks, ranks)]
     rotated = DenseWorkingSet(prior.working_set.combine(active, basis.T))
-    prior = replace(prior, working_set=rotated, penalties=prior.penalties[active])
+    prior = replace(prior, working_set=rotated, penalties=prior.penalties[active], gram=None)
     fit = _minimise_stages(prior, np.arange(len(active)), np.linalg.solve(basis, coefs.T).T)
     return fit._replace(active=active, coefs=fit.coefs @ basis.T, penalties=0 * fit.penalties)
 

@@ -17,12 +17,20 @@ from leanfit.annealing.solvers.objective import (
     ordered_union,
     zero_padded,
 )
-from leanfit.annealing.solvers.swap import Found, search_objective, swap_search
+from leanfit.annealing.solvers.swap import (
+    Found,
+    annealed_support,
+    search_objective,
+    separates_by_chance,
+    swap_search,
+)
 
 
 def swap_supports(problem: Problem, sizes: list[int]) -> list[Support]:
     """Return a support for each of the decreasing `sizes`, each within the one before."""
     if len(sizes) == 1:
+        if separates_by_chance(problem, sizes[0]):
+            return [annealed_support(problem, sizes[0])]
         return [swap_search(problem, sizes[0]).support]
     larger = supports_above_plausible(problem, sizes)
     while True:

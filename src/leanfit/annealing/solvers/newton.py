@@ -9,7 +9,7 @@ import numpy as np
 from leanfit._core.arrays import Floats
 from leanfit._core.compile import kernel
 from leanfit._core.threads import stop_if_cancelled
-from leanfit.annealing.solvers.factorisation import inverse_factor, solve, solver
+from leanfit.annealing.solvers.factorisation import solve, solver
 from leanfit.annealing.solvers.objective import Fit, Objective
 
 # A step that gains more than this share of the Newton decrement was too short; a quadratic gains
@@ -196,7 +196,7 @@ def _preconditioner(objective: Objective, fit: Fit, options: NewtonOptions) -> _
     """Invert the working Hessian or, if asked and memory allows, one for each class."""
     if not options.is_accurate:
         return solver(objective.hessian(fit), len(fit.coefs))
-    factor_of = partial(inverse_factor, objective.working_set, fit.active, penalties=fit.penalties)
+    factor_of = partial(objective.inverse_factor, fit.active, penalties=fit.penalties)
     by_output, entries = fit.loss.output_curvatures, fit.coefs.size * len(fit.active)
     if by_output is None or entries > _MOST_ENTRIES:
         factor = factor_of(fit.loss.curvature)

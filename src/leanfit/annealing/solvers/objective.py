@@ -18,6 +18,7 @@ from leanfit._core.progress import Progress
 from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, WorkingSet
 from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.families.base import Family, Loss
+from leanfit.annealing.solvers.factorisation import inverse_factor
 from leanfit.annealing.solvers.grouping import Grouping, TermBlocks
 
 # A line search multiplies its step by this until the objective does not rise.
@@ -242,6 +243,10 @@ class Objective:
         """Add `extra` to each of the user's λ in ½Σλβ², except the intercept's."""
         return replace(self, penalties=self.problem.penalties(self.columns, extra))
 
+    def with_gram(self) -> Self:
+        """Form the Gram matrix of the whole working set, for several fits or tests to share."""
+        return replace(self, gram=self.working_set.gram(self.all_indices, self.family.weights))
+
     @cached_property
     def all_indices(self) -> Ints:
         """The indices of the whole working set."""
@@ -302,6 +307,15 @@ class Objective:
             hessian = self.working_set.gram(fit.active, fit.loss.curvature)
         _add_to_diagonal(hessian, fit.penalties, self.jitter)
         return hessian
+
+    def inverse_factor(
+        self, active: Ints, weights: Floats, penalties: Floats | float = 0.0
+    ) -> Floats:
+        """Return the upper triangle U for which U Uᵀ inverts a penalised Gram matrix."""
+        gram = None
+        if self.gram is not None and weights is self.family.weights:
+            gram = self.gram.take(active, 0).take(active, 1)
+        return inverse_factor(self.working_set, active, weights, penalties, gram)
 
     def line_search(self, fit: Fit, step: Floats, image: Floats | None = None) -> Fit:
         """Subtract `step`, shortened until the objective does not rise."""

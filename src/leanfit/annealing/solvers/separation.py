@@ -16,7 +16,6 @@ from scipy.optimize import linprog
 
 from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit.annealing.families.base import Cone, Loss
-from leanfit.annealing.solvers.factorisation import inverse_factor
 from leanfit.annealing.solvers.grouping import largest
 from leanfit.annealing.solvers.newton import (
     EXACT,
@@ -168,7 +167,7 @@ def _whitening(objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
     # A projection keeps each block's sum at 0 only under the weights that centred its columns.
     counted = weights > 0 if objective.family.row_blocks is None else weights
     weights = counted / counted.sum()
-    return weights, inverse_factor(objective.working_set, fit.active, weights, 0.0)
+    return weights, objective.inverse_factor(fit.active, weights)
 
 
 def _projects_to_recession(

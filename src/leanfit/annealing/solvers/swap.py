@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln, entr
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import tracked
@@ -39,6 +40,11 @@ _KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
 # were it orthogonal to the rest. That cost is exact for a quadratic loss, and too low for others.
 _LEAD, _QUADRATIC_LEAD = 1.5, 4
 _NEXT_BEST = 4
+# Elimination is cubic in its terms, so a large model gets this many spare ones, plus a quarter of k.
+_MOST_SPARE = 50
+# Once the log of the number of supports exceeds this share of the classes' entropy, annealing under
+# this ridge, in mean curvatures, finds more true features than a search.
+_ENTROPY_SHARE, _ANNEALING_RIDGE = 0.6, 0.2
 
 
 class Found(NamedTuple):
@@ -52,6 +58,29 @@ class Found(NamedTuple):
 def n_screened(k: int) -> int:
     """Return the number of terms from which to choose `k`."""
     return max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
+
+
+def separates_by_chance(problem: Problem, size: int) -> bool:
+    """Tell whether there are so many supports of this size that some fit any classes well."""
+    shares, m = problem.family.class_shares, problem.n_candidates
+    if shares is None or m <= SMALLEST_WORKING_SET:
+        return False
+    k = size - problem.n_fixed_terms
+    log_supports = -np.log(m + 1) - betaln(m - k + 1, k + 1)
+    return bool(log_supports > _ENTROPY_SHARE * problem.n_rows * entr(shares).sum())
+
+
+def annealed_support(problem: Problem, size: int) -> Support:
+    """Choose `size` terms by annealing alone, under a strong ridge."""
+    first = _surrogate_problem(problem)
+    screened = problem.screened(n_screened(size - problem.n_fixed_terms), problem.fixed)
+    objective = search_objective(first, screened, _ANNEALING_RIDGE * first.curvature)
+    fit = anneal(objective, problem.start.coefs, size)
+    # The final fit is nearly always that under the weak prior, and these steps cost half as much.
+    objective = objective.with_penalty(problem.prior_precision)
+    fit = refit(objective, objective.at(fit.active, fit.coefs))
+    objective.record(fit)
+    return objective.support(fit)
 
 
 def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
@@ -130,12 +159,12 @@ def _surrogate_problem(problem: Problem) -> Problem:
 
 
 def _reduce(objective: Objective, coefs: Floats, size: int) -> Fit:
-    """Anneal the working set to about twice the terms sought, eliminate the rest, and refit."""
+    """Anneal the working set to at most twice the terms sought, eliminate the rest, and refit."""
     problem = objective.problem
     k, room = size - problem.n_fixed_terms, problem.n_rows / problem.mean_width - size
     # For a quadratic loss, eliminating a few dozen columns is exact, and quicker than annealing.
     fewest = int(25 / problem.mean_width) if objective.family.is_quadratic else 0
-    spare = min(max(k, fewest, 5), int(room) // 2)
+    spare = min(max(k, fewest, 5), _MOST_SPARE + k // 4, int(room) // 2)
     fit = anneal(objective, coefs, size + max(spare, 0))
     return refit(objective, eliminate(objective, fit, size))
 

@@ -109,7 +109,7 @@ class _Start(NamedTuple):
         if prefers_dual(objective, active):
             return cls(objective, Dual(objective, active), coefs)
         if problem.family.is_quadratic or len(weights) * len(columns) ** 2 > _COSTLY_GRAM:
-            objective = replace(objective, gram=objective.working_set.gram(active, weights))
+            objective = objective.with_gram()
         return cls(objective, None, coefs)
 
 
