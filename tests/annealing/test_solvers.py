@@ -115,3 +115,16 @@ def test_of_a_count_and_its_logarithm_the_better_column_is_chosen():
         y = rng.poisson((3 + baseline**1.3 / 10) * rng.gamma(2, 0.5, 200))
         alone = [model.fit(X[:, [column]], y).deviance_ for column in range(2)]
         assert model.fit(X, y).selected_ == [np.argmin(alone)]
+
+
+def test_where_many_supports_separate_by_chance_the_true_features_are_kept():
+    # A search for the least loss keeps about two thirds of them.
+    design = {"response": "logistic", "signal": 1.5, "scattered": True}
+    draws = [make_sparse(300, 1000, 8, random_state=seed, **design) for seed in range(15)]
+    found = [np.isin(d.support, FSAClassifier(30).fit(d.X, d.y).selected_) for d in draws]
+    assert np.mean(found) > 0.85
+
+
+def test_a_large_model_is_found_among_correlated_columns():
+    data = make_sparse(1000, 3000, 100, scattered=True, random_state=0)
+    assert_array_equal(FSARegressor(100).fit(data.X, data.y).selected_, np.sort(data.support))

@@ -14,7 +14,12 @@ import leanfit as library
 from leanfit._models import COMMANDS
 from tests.annealing.cases import make_case
 
-FIT = "fit iris.csv --target Species --model qda -o m"
+
+def fit(model="qda", output="m"):
+    return f"fit iris.csv --target Species --model {model} -o {output}"
+
+
+FIT = fit()
 
 
 def table(output):
@@ -23,7 +28,7 @@ def table(output):
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if "da" in name])
 def test_fit_show_and_predict(leanfit, flowers, name):
-    status, summary, errors = leanfit(f"{FIT} --model {name} --set shrinkage=0.2 --plot m.png")
+    status, summary, errors = leanfit(f"{fit(name)} --set shrinkage=0.2 --plot m.png")
     assert (status, errors) == (0, "")
     assert leanfit("show m")[1] == summary
     assert Path("m.png").read_bytes().startswith(b"\x89PNG")
@@ -121,7 +126,7 @@ def test_incomplete_rows_stop_a_fit_or_are_counted_and_stop_a_prediction(leanfit
     ("line", "message"),
     [
         ("", "required: COMMAND"),
-        (f"{FIT} --model svm", "invalid choice: 'svm'"),
+        (fit("svm"), "invalid choice: 'svm'"),
         ("fit iris.csv --model lda -o m", "Name the column to predict"),
         ("fit none.csv --target y --model lda -o m", "none.csv: No such file"),
         ("fit iris.csv --target Specie --model lda -o m", "Did you mean 'Species'?"),
@@ -132,12 +137,12 @@ def test_incomplete_rows_stop_a_fit_or_are_counted_and_stop_a_prediction(leanfit
         (f"{FIT} --subset 'Petal.Width > 9'", "subset leaves no row"),
         (f"{FIT} --plot m.txt", "--plot must end in"),
         (f"{FIT} --sheet one", "--sheet is for xlsx files"),
-        (f"{FIT} -o iris.csv", "would overwrite iris.csv"),
-        (f"{FIT} -o none/m", "none/m cannot be written"),
+        (fit(output="iris.csv"), "would overwrite iris.csv"),
+        (fit(output="none/m"), "none/m cannot be written"),
         (f"{FIT} --cv 3", "--cv is for cross-validation, and qda has no k"),
         (f"{FIT} --groups Sepal.Width", "--groups is for cross-validation"),
-        (f"{FIT} --model fsa-classifier --set k=2 --select 1se", "k=2 leaves nothing to choose"),
-        (f"{FIT} --model fsa-classifier --cv 0", "cv must be"),
+        (f"{fit('fsa-classifier')} --set k=2 --select 1se", "k=2 leaves nothing to choose"),
+        (f"{fit('fsa-classifier')} --cv 0", "cv must be"),
         (f"{FIT} --weights Species", "--weights names the target"),
         (f"{FIT} --weights Petal.Widht", "Did you mean 'Petal.Width'?"),
         (f"{FIT} --separator ab", "--separator must be one"),

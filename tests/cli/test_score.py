@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize, stats
 from sklearn import metrics
 
 import leanfit as library
@@ -100,6 +101,21 @@ def test_counts_have_a_deviance(leanfit, frame):
     leanfit(f"fit d.csv {options} -o m")
     glm = sm.GLM(frame["count"], sm.add_constant(frame["x"]), sm.families.Poisson()).fit()
     expected = {"mean deviance": [glm.deviance / 90, glm.null_deviance / 90]}
+    assert_printed(leanfit("score m d.csv")[1], expected)
+
+
+def test_overdispersed_counts_have_the_deviance_of_their_fit(leanfit, frame):
+    counts = frame["count"] * frame["w"]
+    frame.assign(count=counts).to_csv("d.csv", index=False)
+    options = "--model fsa-regressor --set family=negative-binomial --set k=all"
+    leanfit(f"fit d.csv --formula 'count ~ x' {options} -o m")
+
+    def deviance(theta):
+        fitted = stats.nbinom.logpmf(counts, theta, theta / (theta + counts.mean()))
+        return 2 * np.mean(stats.poisson.logpmf(counts, counts) - fitted)
+
+    of_mean = optimize.minimize_scalar(deviance, bounds=(0.01, 100)).fun
+    expected = {"mean deviance": [library.load("m").deviance_, of_mean]}
     assert_printed(leanfit("score m d.csv")[1], expected)
 
 

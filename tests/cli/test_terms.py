@@ -65,3 +65,18 @@ def test_a_saved_model_needs_only_the_columns_of_its_terms(leanfit, frame):
     X = model.design(frame).iloc[:, model.selected_].to_numpy()
     [predictions] = onnxruntime.InferenceSession("m.onnx").run(None, {"X": X})
     assert_allclose(predictions, model.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--strata site --strata age", "--strata is repeated. For several columns"),
+        ("--subset 'age > 0' --subset 'noise > 0'", "Join the conditions with &"),
+        ("--output other", "--output is repeated. Give it once"),
+        ("--set include=age --set include=site", "--set include is repeated"),
+        ("--formula 'age + cluster(site)'", "with --groups"),
+        ("--formula 'age + frailty(site)'", "frailty is not one of the functions"),
+    ],
+)
+def test_nothing_that_was_typed_is_silently_dropped(refused, frame, options, message):
+    assert message in refused(f"{FIT} {options}")

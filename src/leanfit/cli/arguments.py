@@ -13,9 +13,30 @@ _EXAMPLES = """examples:
   leanfit predict iris.leanfit new.csv -o predictions.csv
 """
 _UNNAMED_STRATA = "each row's stratum, for a Cox model whose formula does not name it"
+_SEVERAL = {
+    "strata": "For several columns, fit with strata(a, b) in --formula",
+    "subset": "Join the conditions with &",
+    "times": "Separate the times by commas",
+}
+
+
+class _StoreOnce(argparse.Action):
+    """Stores a value. A second one is refused, since it would silently replace the first."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        if self.dest in parser.given:
+            remedy = _SEVERAL.get(self.dest, "Give it once")
+            parser.error(f"{option} is repeated. {remedy}")
+        parser.given.add(self.dest)
+        setattr(namespace, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.given: set[str] = set()
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"leanfit: error: {message}. See {self.prog} --help.\n")
 

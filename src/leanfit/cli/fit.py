@@ -47,6 +47,15 @@ def run(options: Namespace) -> None:
     print(model.summary())
 
 
+def _settings(texts: list[str]) -> dict[str, Any]:
+    settings = {}
+    for name, value in map(_setting, texts):
+        if name in settings:
+            raise ValueError(f"--set {name} is repeated. Give it once; a list takes commas.")
+        settings[name] = value
+    return settings
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
@@ -76,7 +85,7 @@ def _names(text: str) -> list[str]:
 
 def _estimator(options: Namespace) -> Any:
     """Return the model with its settings, inside a cross-validation if anything is to be tuned."""
-    name, settings = options.model, dict(map(_setting, options.set))
+    name, settings = options.model, _settings(options.set)
     estimator = getattr(leanfit, COMMANDS[name])()
     known = estimator.get_params()
     if unknown := set(settings) - set(known):

@@ -15,6 +15,7 @@ from leanfit._core.metrics import auc, brier_scores, class_indicators, log_losse
 from leanfit._core.table import Table
 from leanfit._core.targets import read_numbers
 from leanfit._core.weights import read_weights
+from leanfit.annealing.families.negative_binomial import mean_deviance
 from leanfit.cli.cells import Use
 from leanfit.cli.saved import (
     complete_rows,
@@ -171,9 +172,8 @@ def _of_regression(
         "RMSE": metrics.root_mean_squared_error,
         "MAE": metrics.mean_absolute_error,
     }
-    if model.predictor().family in ("poisson", "negative-binomial"):
-        theta = getattr(model.predictor(), "theta_", np.inf)
-        functions["mean deviance"] = partial(_count_deviance, theta=theta)
+    has_counts = model.predictor().family in ("poisson", "negative-binomial")
+    if has_counts:
         check_not_negative(y.iloc[:, 0], "counts")
     tables = {}
     for (name, column), own in zip(y.items(), model.predict(X).reshape(y.shape).T, strict=True):
@@ -184,19 +184,15 @@ def _of_regression(
             metric: [function(values, each, sample_weight=weights) for each in (own, mean)]
             for metric, function in functions.items()
         }
+        if has_counts:
+            # As a negative binomial model of its own, the mean gets the theta that suits it.
+            theta = getattr(model.predictor(), "theta_", None)
+            thetas = (np.inf, np.inf) if theta is None else (theta, None)
+            deviance = partial(mean_deviance, values, weights=weights)
+            scores["mean deviance"] = list(map(deviance, (own, mean), thetas))
         title = "Metrics" if y.shape[1] == 1 else f"Metrics of {name}"
         tables[title] = pd.DataFrame(scores, ["model", "mean"]).T
     return tables
-
-
-def _count_deviance(
-    counts: Floats, means: Floats, sample_weight: Floats | None, theta: float
-) -> float:
-    """Return the mean negative binomial deviance, which is Poisson's at an infinite `theta`."""
-    deviance = partial(metrics.mean_poisson_deviance, sample_weight=sample_weight)
-    return deviance(counts, means) - (
-        deviance(counts + theta, means + theta) if theta < np.inf else 0
-    )
 
 
 def _r_squared(values: Floats, predictions: Floats, sample_weight: Floats | None) -> float:

@@ -183,6 +183,8 @@ def _like(values: Values, cells: Any) -> Values:
 def _function_named(name: str) -> Callable[..., Any]:
     if function := PLAIN.get(name) or LEARNING.get(name):
         return function
+    if name == "cluster":
+        raise ValueError("clusters are no term. Name their column as groups, or with --groups")
     known = sorted(PLAIN | LEARNING, key=str.lower)
     raise ValueError(f"{name} is not one of the functions {', '.join(known)}")
 

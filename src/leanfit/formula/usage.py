@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from leanfit._core.schema import Kind
-from leanfit.formula.functions import FACTORS
+from leanfit.formula.functions import FACTORS, LEARNING, PLAIN
 from leanfit.formula.levels import is_date
 from leanfit.formula.parsing import column_of, parse
 from leanfit.formula.syntax import COMPARISONS, Call, Constant, Infix, Name, Node, Unary, parse_tree
@@ -61,7 +61,8 @@ def _uses(node: Node, needed: Kind | None) -> Iterator[tuple[str, Kind]]:
 def _kind_of_arguments(function: str, needed: Kind | None) -> Kind | None:
     if function in FACTORS:
         return "text"
-    if function == "strata":
+    # Strata may be of any kind, and an unknown function is refused later by its own name.
+    if function not in (*PLAIN, *LEARNING, "offset"):
         return None
     if function in ("I", "c"):
         return needed

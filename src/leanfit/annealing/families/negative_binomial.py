@@ -100,6 +100,11 @@ class NegativeBinomial(Poisson):
 
         return loss
 
+    def loss_of(self, rows: Ints, linpred: Floats, theta: float | None) -> float:
+        """Return the mean loss of some rows, under `theta` or else under their best."""
+        family, own = self.on(rows), linpred.take(rows, axis=1)
+        return (family.evaluate(own) if theta is None else family._loss(own, theta)).value
+
     @cached_property
     def cone(self) -> Cone | None:
         """That of the Poisson family: only the mean of a count of 0 can fall for ever."""
@@ -127,6 +132,16 @@ class NegativeBinomial(Poisson):
         """The distinct counts in order, and the total weight of each."""
         distinct, codes = np.unique(self.targets[0], return_inverse=True)
         return distinct, np.bincount(codes, self.weights).astype(np.float64)
+
+
+def mean_deviance(
+    counts: Floats, means: Floats, theta: float | None, weights: Floats | None = None
+) -> float:
+    """Return twice that family's loss under `theta`, or under the best one if it is None."""
+    shares = np.ones(len(counts)) if weights is None else weights
+    linpred = np.log(np.maximum(means, np.finfo(float).tiny))[None]
+    family = NegativeBinomial(counts[None].copy(), shares, np.zeros(linpred.shape))
+    return 2 * family.loss_of(shares.nonzero()[0], linpred, theta)
 
 
 def _means(linpred: Floats) -> Floats:

@@ -55,7 +55,9 @@ def _shortlist(objective: Objective, fit: Fit, is_inactive: Bools) -> Ints:
     if objective.size(inactive) <= _SHORTLIST:
         return inactive
     scores = squared_norms(objective.working_set.correlate(inactive, fit.loss.gradient))
-    return inactive[objective.problem.grouping.best(objective.columns[inactive], scores, _SHORTLIST)]
+    return inactive[
+        objective.problem.grouping.best(objective.columns[inactive], scores, _SHORTLIST)
+    ]
 
 
 def _exchange_round(objective: Objective, fit: Fit, model: QuadraticModel) -> Fit:

@@ -40,7 +40,7 @@ _KURTOSIS_RIDGE, _ORDINARY_KURTOSIS = 1 / 30, 6
 # were it orthogonal to the rest. That cost is exact for a quadratic loss, and too low for others.
 _LEAD, _QUADRATIC_LEAD = 1.5, 4
 _NEXT_BEST = 4
-# Elimination is cubic in its terms, so a large model gets this many spare ones, plus a quarter of k.
+# Elimination takes cubic time, so it gets at most this many spare terms, plus a quarter of k.
 _MOST_SPARE = 50
 # Once the log of the number of supports exceeds this share of the classes' entropy, annealing under
 # this ridge, in mean curvatures, finds more true features than a search.
