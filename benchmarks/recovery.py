@@ -2,15 +2,18 @@
 
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import RepeatedStratifiedKFold
+from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold
 from sklearn.svm import l1_min_c
 
+from benchmarks.data import wide_sets
 from benchmarks.peers import in_process
 from benchmarks.selection_speed import ESTIMATORS
+from leanfit.annealing.solvers import nested
 from leanfit.datasets import make_sparse
 from tests.outside import extra_data, load_dexter
 
@@ -82,6 +85,48 @@ def recovery_schedule():
         yield {"options": f"`{written}`" if options else "the defaults"} | rates
 
 
+def recovery_by_chance():
+    """Classifiers of a size that separates by chance: annealing alone, and the full search."""
+    designs = {
+        "8 true of 1000, n = 300, k = 30: % found": partial(_found, 300, 8, 30),
+        "100 true of 1000, n = 600, k = 100: % found": partial(_found, 600, 100, 100),
+        "a suppressor, n = 300, k = 30: % found": _suppressors_found,
+    }
+    if extra_data() is not None:
+        designs |= {f"18 wide sets, k = {k}: error in %": partial(_error, k) for k in (3, 10, 30)}
+    for name, measure in designs.items():
+        default = measure()
+        with mock.patch.object(nested, "separates_by_chance", return_value=False):
+            yield {"data": name, "default": f"{default:.1f}", "full search": f"{measure():.1f}"}
+
+
+def _found(n_rows, n_true, k):
+    design = {"response": "logistic", "signal": 1.5, "scattered": True}
+    draws = (make_sparse(n_rows, 1000, n_true, random_state=seed, **design) for seed in SEEDS[:30])
+    return 100 * np.mean([np.isin(d.support, _ours("logistic", d.X, d.y, k)) for d in draws])
+
+
+def _suppressors_found():
+    """Column 0 is unrelated to y, but explains half of the variance of column 1."""
+    found = []
+    for rng in map(np.random.default_rng, SEEDS[:30]):
+        X = rng.normal(size=(300, 1000))
+        y = 4 * X[:, 1] + 2 * X[:, 2] + rng.logistic(size=300) > 0
+        X[:, 1] += X[:, 0]
+        found.append(0 in _ours("logistic", X, y, 30))
+    return 100 * np.mean(found)
+
+
+def _error(k):
+    errors = []
+    for X, y, folds in wide_sets().values():
+        wrong = 0
+        for train, test in PredefinedSplit(folds).split():
+            wrong += np.sum(_fitted("logistic", X[train], y[train], k).predict(X[test]) != y[test])
+        errors.append(100 * wrong / len(y))
+    return np.mean(errors)
+
+
 def recovery_dexter():
     """Cross-validated error on Dexter, in %, with the lasso at the same number of words."""
     if extra_data() is None:
@@ -144,4 +189,10 @@ def _rates(fits, n_rows, k, design):
     }
 
 
-TABLES = [recovery_paper, recovery_scattered, recovery_schedule, recovery_dexter]
+TABLES = [
+    recovery_paper,
+    recovery_scattered,
+    recovery_schedule,
+    recovery_by_chance,
+    recovery_dexter,
+]

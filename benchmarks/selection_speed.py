@@ -25,6 +25,7 @@ IN_PROCESS = {
     "skglm": in_process.skglm,
     "abess": in_process.abess,
 }
+SIGNALS = {"gaussian": 1, "logistic": 1.5, "poisson": 0.3, "multinomial": 1.5, "cox": 0.7}
 SEED = 7001
 # A peer slower than this is timed once.
 _SLOW = 2.0
@@ -38,14 +39,24 @@ def selection_dense():
 
 
 def selection_families():
-    """The other families, a small table, and correlated columns, on one thread."""
-    for family, signal in {"poisson": 0.3, "multinomial": 1.5, "cox": 0.7}.items():
-        yield _race(family, *_dense(family, (1000, 5000), 20, signal=signal))
-    for family in ("gaussian", "logistic"):
-        yield _race(family, *_dense(family, (300, 1000), 5, signal=1.5))
+    """The other families, and correlated columns, on one thread."""
+    for family in ("poisson", "multinomial", "cox"):
+        yield _race(family, *_dense(family, (1000, 5000), 20, signal=SIGNALS[family]))
     for family in ("gaussian", "logistic"):
         data = _dense(family, (1000, 10_000), 30, shared_factor=0.5)
         yield _race(family, *data, note=", shared factor")
+
+
+def selection_small():
+    """Small tables through each peer's public interface, on one thread."""
+    peers = IN_PROCESS | {"skglm": partial(in_process.skglm, bare=False)}
+    for family, signal in SIGNALS.items():
+        yield _race(family, *_dense(family, (100, 500), 5, signal=signal), peers=peers)
+    for shape, k in (((120, 400), 4), ((800, 4000), 15), ((8000, 4000), 15)):
+        X, _, support = _dense("gaussian", shape, k)
+        X = sparse.csc_array(X * (np.abs(X) > 2.3))
+        y = X[:, support].sum(axis=1) + np.random.default_rng(SEED).normal(0, 0.5, shape[0])
+        yield _race("gaussian", X, y, support, ", 2% stored", peers)
 
 
 def selection_sparse():
@@ -111,10 +122,10 @@ def _dense(family, shape, k, **design):
     return np.asfortranarray(data.X), data.y, data.support
 
 
-def _race(family, X, y, support, note=""):
+def _race(family, X, y, support, note="", peers=IN_PROCESS):
     k = len(support)
     fits = {"leanfit": lambda: ESTIMATORS[family](k).fit(X, y).coef_}
-    fits |= {name: fit for name, peer in IN_PROCESS.items() if (fit := peer(family, X, y, k))}
+    fits |= {name: fit for name, peer in peers.items() if (fit := peer(family, X, y, k))}
     with threadpool_limits(1):
         results = _time_all(fits)
     for name, command in external.commands().items():
@@ -149,4 +160,11 @@ def _time_all(fits):
     }
 
 
-TABLES = [selection_dense, selection_families, selection_sparse, selection_passes, selection_cv]
+TABLES = [
+    selection_dense,
+    selection_families,
+    selection_sparse,
+    selection_small,
+    selection_passes,
+    selection_cv,
+]

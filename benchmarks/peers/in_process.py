@@ -1,5 +1,7 @@
 """Peers that share our environment. Each returns a function that fits and gives coefficients."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Lars, OrthogonalMatchingPursuit
@@ -40,9 +42,9 @@ def abess(family, X, y, k, n_threads=1, folds=1, terms=None):
     return lambda: model.fit(X, y).coef_.T
 
 
-def skglm(family, X, y, k):
-    """The lasso, warm-started down a grid, by its solvers: the estimators check X each time."""
-    from skglm import datafits, penalties, solvers
+def skglm(family, X, y, k, bare=True):
+    """The lasso, warm-started down a grid. Its `bare` solvers do not check X, as `fit` does."""
+    from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
 
     if family == "multinomial":
         return None
@@ -54,20 +56,30 @@ def skglm(family, X, y, k):
         "poisson": datafits.Poisson,
         "cox": datafits.Cox,
     }[family]
-    solver = solvers.AndersonCD if family == "gaussian" else solvers.ProxNewton
+    kind = solvers.AndersonCD if family == "gaussian" else solvers.ProxNewton
+    has_intercept = family != "cox"
+    solver = partial(kind, fit_intercept=has_intercept, tol=1e-4, warm_start=True)
     residuals = _martingale_residuals(*y.T) if family == "cox" else y - y.mean()
+
+    def of_solvers(grid):
+        coefs, link = np.zeros(X.shape[1] + has_intercept), np.zeros(len(y))
+        for penalty in grid:
+            coefs = solver().solve(X, target, datafit(), penalty, coefs, link)[0]
+            yield coefs[: X.shape[1]]
+
+    def of_estimator(grid):
+        model = GeneralizedLinearEstimator(datafit(), solver=solver())
+        for model.penalty in grid:
+            yield model.fit(X, target).coef_.ravel()
 
     def fit():
         largest = np.abs(X.T @ residuals).max() / len(y)
-        has_intercept = family != "cox"
-        coefs, link = np.zeros(X.shape[1] + has_intercept), np.zeros(len(y))
-        for share in _PENALTIES:
-            penalty = penalties.L1(largest * share)
-            solve = solver(fit_intercept=has_intercept, tol=1e-4).solve
-            coefs = solve(X, target, datafit(), penalty, coefs, link)[0]
-            if np.count_nonzero(coefs[: X.shape[1]]) >= k:
+        for coefs in (of_solvers if bare else of_estimator)(
+            map(penalties.L1, largest * _PENALTIES)
+        ):
+            if np.count_nonzero(coefs) >= k:
                 break
-        return coefs[: X.shape[1]]
+        return coefs
 
     return fit
 

@@ -74,10 +74,10 @@ def _core_races(X, y, judge, rules=(None,)):
 
 
 def _report_races(X, y):
-    model, fit = LDA().fit(X, y), partial(LDA().fit, X, y)
-    yield Race("`summary`", lambda: str(model.summary()), "`LDA.fit`", fit)
+    model = LDA().fit(X, y)
+    yield Race("`summary`", lambda: str(model.summary()))
     yield from file_races(model)
-    yield Race("`to_onnx`", partial(to_onnx, model, FOLDER / "m.onnx"), "`LDA.fit`", fit)
+    yield Race("`to_onnx`", partial(to_onnx, model, FOLDER / "m.onnx"))
     yield plot_race(plot.biplot, model, X, y)
 
 
@@ -98,7 +98,7 @@ def _tall_races(n_rows, n_columns):
     yield from _report_races(X, y)
     plug_in = QDA(rule="plug-in").fit(X, y)
     export = partial(to_prolog, plug_in, FOLDER / "m.pl")
-    yield Race("`to_prolog`", export, "`QDA.fit`", partial(QDA().fit, X, y))
+    yield Race("`to_prolog`", export)
     for draw in (plot.discriminants, plot.pairs):
         yield plot_race(draw, model, frame, y)
     yield plot_race(plot.boundaries, QDA().fit(X[:, :2], y), X[:, :2], y)
@@ -134,7 +134,7 @@ def _symmetry_races(n_rows, n_columns):
     averaged = partial(GipsMultQDA(average=True).fit, X, y)
     yield Race("`average=True`", averaged, "the best symmetry", partial(model.fit, X, y))
     unlabelled = partial(GipsCovariance().fit, X[y == 0])
-    yield Race("`GipsCovariance.fit`", unlabelled, "`GipsLDA.fit`", partial(GipsLDA().fit, X, y))
+    yield Race("`GipsCovariance.fit`", unlabelled)
     for draw in (plot.covariance, plot.permutations):
         yield plot_race(draw, model)
 

@@ -1,7 +1,6 @@
 """Timing some work beside its baseline at three sizes, and the works that all models share."""
 
 import io
-import pickle
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -22,15 +21,15 @@ FOLDER = Path(_FOLDER.name)
 
 
 class Race(NamedTuple):
-    """Our work and a baseline's. A baseline of None cannot run at this size.
+    """Our work and, if one can do it at this size, a baseline's.
 
     `judge` describes the quality of either's result.
     """
 
     name: str
     ours: Callable
-    baseline_name: str
-    baseline: Callable | None
+    baseline_name: str = "-"
+    baseline: Callable | None = None
     judge: Callable | None = None
 
 
@@ -72,40 +71,20 @@ def _seconds_a_call(work, calls):
 
 
 def file_races(model):
-    """Saving and loading, beside pickle, which checks nothing and is not safe to load."""
-    path, pickled = FOLDER / "model", FOLDER / "pickle"
+    """Saving and loading."""
+    path = FOLDER / "model"
     return [
-        Race(
-            "`save`",
-            lambda: leanfit.save(model, path),
-            "pickle",
-            lambda: pickled.write_bytes(pickle.dumps(model)),
-        ),
-        Race(
-            "`load`",
-            lambda: leanfit.load(path),
-            "pickle",
-            lambda: pickle.loads(pickled.read_bytes()),
-        ),
+        Race("`save`", lambda: leanfit.save(model, path)),
+        Race("`load`", lambda: leanfit.load(path)),
     ]
 
 
 def plot_race(plot, *arguments):
-    """A plot drawn to a PNG, beside a figure of as many empty panels."""
-    plot(*arguments)
-    n_panels = sum(ax.get_visible() for ax in plt.gcf().axes)
-    plt.close("all")
+    """A plot drawn to a PNG."""
 
-    def draw(fill):
-        fill()
+    def draw():
+        plot(*arguments)
         plt.savefig(io.BytesIO(), format="png")
         plt.close("all")
 
-    def empty():
-        side = int(np.ceil(n_panels**0.5))
-        figure = plt.figure(figsize=(3 * side, 3 * side), layout="constrained")
-        for number in range(n_panels):
-            figure.add_subplot(side, side, number + 1)
-
-    name = f"`plot.{plot.__name__}`"
-    return Race(name, lambda: draw(lambda: plot(*arguments)), "empty axes", lambda: draw(empty))
+    return Race(f"`plot.{plot.__name__}`", draw)

@@ -8,13 +8,11 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 from benchmarks.peers.in_process import abess, omp, skglm
-from benchmarks.selection_speed import ESTIMATORS
+from benchmarks.selection_speed import ESTIMATORS, SIGNALS
 from benchmarks.sweep.races import FOLDER, SEED, Race, file_races, plot_race, sweep
 from leanfit import FSACV, Formula, FSAClassifier, FSARegressor, fsa_path, plot
 from leanfit.datasets import make_sparse
 from leanfit.export import to_onnx
-
-SIGNALS = {"gaussian": 1, "logistic": 1.5, "poisson": 0.3, "multinomial": 1.5, "cox": 0.7}
 
 
 def sweep_selection():
@@ -82,16 +80,16 @@ def _input_races(X, y, k):
 
 def _path_races(X, y, k):
     model, sizes = FSARegressor(k, keep_trace=True).fit(X, y), [4 * k, 2 * k, k, k // 2, 1]
-    search, fit = FSACV(FSARegressor(), k=sizes), partial(FSARegressor(k).fit, X, y)
+    search = FSACV(FSARegressor(), k=sizes)
     path = partial(fsa_path, FSARegressor(), X, y, sizes)
     yield Race("`fsa_path` to 4k", path, "skglm", skglm("gaussian", X, y, 4 * k))
     theirs = abess("gaussian", X, y, sizes, folds=5)
     yield Race("`FSACV` on that path", partial(search.fit, X, y), "abess", theirs)
     dense = LinearRegression().fit(X[:2], y[:2])
     yield Race("`predict`", partial(model.predict, X), "scikit-learn", partial(dense.predict, X))
-    yield Race("`summary`", lambda: str(search.summary()), "`fit`", fit)
+    yield Race("`summary`", lambda: str(search.summary()))
     yield from file_races(search)
-    yield Race("`to_onnx`", partial(to_onnx, model, FOLDER / "m.onnx"), "`fit`", fit)
+    yield Race("`to_onnx`", partial(to_onnx, model, FOLDER / "m.onnx"))
     yield plot_race(plot.path, search)
     yield plot_race(plot.cv, search)
     yield plot_race(plot.annealing_trace, model)

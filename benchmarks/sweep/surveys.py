@@ -1,9 +1,8 @@
-"""Item factor analysis in short runs, beside the plain work that it cannot avoid."""
+"""Item factor analysis in short runs."""
 
 from functools import partial
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from benchmarks.sweep.races import SEED, Race, file_races, plot_race, sweep
 from leanfit import SpatialIFA, plot
@@ -28,36 +27,28 @@ def _answers(survey, n_items):
     mask = np.arange(n_items)[:, None] % 3 == np.arange(3)
     discrimination = mask * rng.uniform(0.6, 1.4, mask.shape)
     links = rng.normal(0, 0.5, n_items) + survey.truth["theta"] @ discrimination.T
-    return links > rng.standard_normal(links.shape), mask, links
-
-
-def _probits(links, count):
-    return "SciPy's probit, once an iteration", lambda: [
-        log_ndtr(links).sum() for _ in range(count)
-    ]
+    return links > rng.standard_normal(links.shape), mask
 
 
 def _survey_races(n_households, n_items):
     survey = make_survey(n_households, random_state=SEED)
-    items, mask, links = _answers(survey, n_items)
+    items, mask = _answers(survey, n_items)
     place = {"coords": survey.coords, "covariates": survey.covariates}
     fits = {"no coordinates": (None, {}), "spatial": (mask, place)}
     for name, (discrimination, data) in fits.items():
         model = SpatialIFA(3, discrimination=discrimination, **RUN)
-        yield Race(f"`fit`, {name}", partial(model.fit, items, **data), *_probits(links, 400))
-    yield from _posterior_races(model, links)
+        yield Race(f"`fit`, {name}", partial(model.fit, items, **data))
+    yield from _posterior_races(model, n_households)
 
 
-def _posterior_races(model, links):
+def _posterior_races(model, n_sites):
     rng = np.random.default_rng(SEED)
-    sites = rng.uniform(0, 1000, (len(links), 2))
+    sites = rng.uniform(0, 1000, (n_sites, 2))
     predict = partial(model.predict, sites, {"wealth": 0})
-    noise = partial(rng.standard_normal, predict().shape)
-    yield Race("`predict`, as many new sites", predict, "as many normal draws", noise)
-    sort = partial(np.sort, model.posterior_["theta"].to_numpy().reshape(200, -1), axis=0)
-    yield Race('`summary("theta")`', partial(model.summary, "theta"), "sorting the draws", sort)
+    yield Race("`predict`, as many new sites", predict)
+    yield Race('`summary("theta")`', partial(model.summary, "theta"))
     tree = partial(model.to_arviz, log_likelihood=True)
-    yield Race("`to_arviz`, log-likelihood", tree, *_probits(links, 200))
+    yield Race("`to_arviz`, log-likelihood", tree)
     yield from file_races(model)
     for draw in (plot.overview, plot.trace, plot.density, plot.interval):
         yield plot_race(draw, model)

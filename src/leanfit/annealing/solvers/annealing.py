@@ -16,6 +16,8 @@ from leanfit.annealing.solvers.objective import (
 # Keeping 0.85 at each cut, or taking 5 steps, changed recovery little in simulations.
 _STEPS_PER_CUT = 3
 _SHARE_KEPT = 0.75
+# Up to half of the terms, a cut drops at least this many. Smaller cuts recovered no more.
+_SMALLEST_CUT = 60
 # While m columns are active, this times m / n mean curvatures is added to the ridge.
 _SIZE_RIDGE = 0.1
 # Below this squared sine, the previous step is parallel to the gradient.
@@ -48,7 +50,7 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
             else:
                 fit = objective.line_search(fit, momentum, image)
             objective.record(fit)
-        count = max(size, n_fixed + int(_SHARE_KEPT * (count - n_fixed)))
+        count = max(size, n_fixed + _n_kept(count - n_fixed))
         kept = largest_coefs(
             problem, objective.columns[active], fit.coefs, count, objective.n_fixed
         )
@@ -60,6 +62,10 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
         linpred, image = fit.linpred - lost[: len(linpred)], image - lost[len(linpred) :]
         active, coefs, momentum = active[kept], fit.coefs.take(kept, 1), momentum.take(kept, 1)
     return objective.at_linpred(active, coefs, linpred, objective.penalties[active])
+
+
+def _n_kept(count: int) -> int:
+    return min(int(_SHARE_KEPT * count), max(count - _SMALLEST_CUT, count // 2))
 
 
 def largest_coefs(
