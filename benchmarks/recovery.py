@@ -86,7 +86,7 @@ def recovery_schedule():
 
 
 def recovery_by_chance():
-    """Classifiers of a size that separates by chance: annealing alone, and the full search."""
+    """Classifiers of a size that separates by chance: the default, and the full search."""
     designs = {
         "8 true of 1000, n = 300, k = 30: % found": partial(_found, 300, 8, 30),
         "100 true of 1000, n = 600, k = 100: % found": partial(_found, 600, 100, 100),

@@ -125,6 +125,15 @@ def test_where_many_supports_separate_by_chance_the_true_features_are_kept():
     assert np.mean(found) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_so_is_a_feature_that_matters_only_beside_another(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 1000))
+    y = 4 * X[:, 1] + 2 * X[:, 2] + rng.logistic(size=300) > 0
+    X[:, 1] += X[:, 0]
+    assert FSAClassifier(30).fit(X, y).selected_[:3].tolist() == [0, 1, 2]
+
+
 def test_a_large_model_is_found_among_correlated_columns():
     data = make_sparse(1000, 3000, 100, scattered=True, random_state=0)
     assert_array_equal(FSARegressor(100).fit(data.X, data.y).selected_, np.sort(data.support))

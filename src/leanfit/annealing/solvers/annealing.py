@@ -16,8 +16,8 @@ from leanfit.annealing.solvers.objective import (
 # Keeping 0.85 at each cut, or taking 5 steps, changed recovery little in simulations.
 _STEPS_PER_CUT = 3
 _SHARE_KEPT = 0.75
-# Up to half of the terms, a cut drops at least this many. Smaller cuts recovered no more.
-_SMALLEST_CUT = 60
+# From at most this many terms, cutting half at a time recovered as much. From more, it did not.
+_FEW_TERMS, _SHARE_KEPT_OF_FEW = 120, 0.5
 # While m columns are active, this times m / n mean curvatures is added to the ridge.
 _SIZE_RIDGE = 0.1
 # Below this squared sine, the previous step is parallel to the gradient.
@@ -36,6 +36,7 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
     momentum, image = np.zeros_like(coefs), np.zeros_like(linpred)
     ridge_per_column = (objective.columns >= 0) * (_SIZE_RIDGE * problem.curvature / problem.n_rows)
     n_fixed, count = problem.n_fixed_terms, objective.size(active)
+    share = _SHARE_KEPT if count - n_fixed > _FEW_TERMS else _SHARE_KEPT_OF_FEW
     while count > size:
         stop_if_cancelled()
         penalties = (objective.penalties + len(active) * ridge_per_column)[active]
@@ -50,7 +51,7 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
             else:
                 fit = objective.line_search(fit, momentum, image)
             objective.record(fit)
-        count = max(size, n_fixed + _n_kept(count - n_fixed))
+        count = max(size, n_fixed + int(share * (count - n_fixed)))
         kept = largest_coefs(
             problem, objective.columns[active], fit.coefs, count, objective.n_fixed
         )
@@ -62,10 +63,6 @@ def anneal(objective: Objective, coefs: Floats, size: int) -> Fit:
         linpred, image = fit.linpred - lost[: len(linpred)], image - lost[len(linpred) :]
         active, coefs, momentum = active[kept], fit.coefs.take(kept, 1), momentum.take(kept, 1)
     return objective.at_linpred(active, coefs, linpred, objective.penalties[active])
-
-
-def _n_kept(count: int) -> int:
-    return min(int(_SHARE_KEPT * count), max(count - _SMALLEST_CUT, count // 2))
 
 
 def largest_coefs(

@@ -10,9 +10,8 @@ from leanfit.annealing.solvers.blocks import quadratic_form
 from leanfit.annealing.solvers.factorisation import invert
 from leanfit.annealing.solvers.objective import Fit, Objective
 
-# Unless the loss is quadratic, the Hessian is recomputed after removing this share of the terms,
-# and at least this many.
-_SHARE_PER_HESSIAN, _FEWEST_PER_HESSIAN = 0.18, 3
+# Unless the loss is quadratic, the Hessian is recomputed after removing this share of the terms.
+_SHARE_PER_HESSIAN = 0.18
 
 
 def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None = None) -> Fit:
@@ -26,8 +25,8 @@ def eliminate(objective: Objective, fit: Fit, size: int, n_protected: int | None
             coefs: Floats = fit.coefs - newton
         else:
             coefs = objective.line_search(fit, newton).coefs
-            count = max(_FEWEST_PER_HESSIAN, int(_SHARE_PER_HESSIAN * (size + surplus)))
-        limits = n_protected, min(count, surplus), surplus
+            count = min(surplus, max(2, int(_SHARE_PER_HESSIAN * (size + surplus))))
+        limits = n_protected, count, surplus
         fit = objective.at(*remove_terms(objective, fit.active, coefs, inverse, limits))
         objective.record(fit)
     return fit

@@ -6,6 +6,7 @@ plausible size, which is searched in full; the other sizes are built on it.
 
 import numpy as np
 
+from leanfit.annealing.solvers.chance import annealed_support, separates_by_chance
 from leanfit.annealing.solvers.elimination import eliminate
 from leanfit.annealing.solvers.exchange import exchange, refit
 from leanfit.annealing.solvers.objective import (
@@ -17,13 +18,7 @@ from leanfit.annealing.solvers.objective import (
     ordered_union,
     zero_padded,
 )
-from leanfit.annealing.solvers.swap import (
-    Found,
-    annealed_support,
-    search_objective,
-    separates_by_chance,
-    swap_search,
-)
+from leanfit.annealing.solvers.swap import Found, search_objective, swap_search
 
 
 def swap_supports(problem: Problem, sizes: list[int]) -> list[Support]:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, entr
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit._core.progress import tracked
@@ -42,9 +41,6 @@ _LEAD, _QUADRATIC_LEAD = 1.5, 4
 _NEXT_BEST = 4
 # Elimination takes cubic time, so it gets at most this many spare terms, plus a quarter of k.
 _MOST_SPARE = 50
-# Once the log of the number of supports exceeds this share of the classes' entropy, annealing under
-# this ridge, in mean curvatures, finds more true features than a search.
-_ENTROPY_SHARE, _ANNEALING_RIDGE = 0.6, 0.2
 
 
 class Found(NamedTuple):
@@ -60,29 +56,6 @@ def n_screened(k: int) -> int:
     return max(_SCREENED_PER_FEATURE * k, SMALLEST_WORKING_SET)
 
 
-def separates_by_chance(problem: Problem, size: int) -> bool:
-    """Tell whether there are so many supports of this size that some fit any classes well."""
-    shares, m = problem.family.class_shares, problem.n_candidates
-    if shares is None or m <= SMALLEST_WORKING_SET:
-        return False
-    k = size - problem.n_fixed_terms
-    log_supports = -np.log(m + 1) - betaln(m - k + 1, k + 1)
-    return bool(log_supports > _ENTROPY_SHARE * problem.n_rows * entr(shares).sum())
-
-
-def annealed_support(problem: Problem, size: int) -> Support:
-    """Choose `size` terms by annealing alone, under a strong ridge."""
-    first = _surrogate_problem(problem)
-    screened = problem.screened(n_screened(size - problem.n_fixed_terms), problem.fixed)
-    objective = search_objective(first, screened, _ANNEALING_RIDGE * first.curvature)
-    fit = anneal(objective, problem.start.coefs, size)
-    # The final fit is nearly always that under the weak prior, and these steps cost half as much.
-    objective = objective.with_penalty(problem.prior_precision)
-    fit = refit(objective, objective.at(fit.active, fit.coefs))
-    objective.record(fit)
-    return objective.support(fit)
-
-
 def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
     """Search for a good support of `size` terms.
 
@@ -91,7 +64,7 @@ def swap_search(problem: Problem, size: int, *, rough: bool = False) -> Found:
     k = size - problem.n_fixed_terms
 
     # 1. Screen the columns by their gradient, and reduce the best to `size`.
-    first, screened = _surrogate_problem(problem), problem.screened(n_screened(k), problem.fixed)
+    first, screened = surrogate_problem(problem), problem.screened(n_screened(k), problem.fixed)
     objective = search_objective(first, screened, _initial_ridge(first))
     fit = _reduce(objective, problem.start.coefs, size)
     if first is not problem:
@@ -149,7 +122,7 @@ def _is_better(objective: Objective, trial: Fit, fit: Fit) -> bool:
     return trial.value + price * objective.price_unit(trial) < fit.value * (1 - LEAST_GAIN)
 
 
-def _surrogate_problem(problem: Problem) -> Problem:
+def surrogate_problem(problem: Problem) -> Problem:
     """Return the problem under the family's surrogate loss, or itself if there is none."""
     family = problem.family.surrogate()
     if family is None:
