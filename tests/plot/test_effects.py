@@ -71,6 +71,10 @@ def test_terms_of_the_same_columns_share_a_panel_with_a_line_for_each_level():
     curve, lines = plot.effects(model, TABLE)
     assert (curve.get_title(), lines.get_title()) == ("a + I(a^2)", "b + g + b:g")
     assert [text.get_text() for text in lines.get_legend().texts] == ["g = p", "g = q", "g = r"]
+    lines.figure.canvas.draw()
+    assert not any(
+        lines.get_legend().get_window_extent().overlaps(x.bbox) for x in lines.figure.axes
+    )
     x, y, *_ = drawn(curve)
     assert_allclose(y[::20], [mean_change(model, TABLE, a=each) for each in x[::20]])
     rug = np.array(curve.collections[-1].get_segments())[:, 0, 0]

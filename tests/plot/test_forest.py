@@ -36,7 +36,10 @@ def test_a_formula_has_levels_under_their_term_and_the_summarys_numbers():
     assert lines[2] == ["a", "reference"]
     assert lines[0][1::2] == [f"{table['odds_ratio'].iloc[0]:.3f}", "<0.001"]
     limits = table[["ratio_lower", "ratio_upper"]].to_numpy()
-    assert_allclose(list(map(float, lines[4][2].split(" to "))), limits[2], rtol=5e-3)
+    assert_allclose(list(map(float, lines[4][2].split(" to "))), limits[2], atol=0.005, rtol=0)
+    assert float(lines[1][1].lstrip("<")) == pytest.approx(
+        max(model.summary()["terms"]["p_value"]["site"], 0.001), abs=0.005
+    )
     assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], limits)
     assert_allclose(points(ax), table["odds_ratio"])
     assert (ax.get_xscale(), ax.get_xlabel()) == (
@@ -73,6 +76,23 @@ def test_a_linear_model_has_coefficients_on_a_linear_axis():
     ax = plot.forest(model)
     assert ax.get_xscale() == "linear"
     assert_allclose(points(ax), model.coef_)
+
+
+@pytest.mark.parametrize("model", [FSAClassifier(2), FSARegressor(2)])
+@pytest.mark.parametrize("unit", [0.02, 0.3, 1, 300])
+def test_a_lines_numbers_have_the_same_decimals_and_differ(model, unit):
+    ax = plot.forest(model.fit(X * unit, y * 1.0))
+    for (_, estimate, interval, _), value in zip(written(ax)[1:], points(ax), strict=True):
+        texts = [estimate, *interval.split(" to ")]
+        assert len({len(text.partition(".")[2]) for text in texts if "e" not in text}) == 1
+        assert texts[1] != texts[2]
+        assert float(estimate.replace("\N{MINUS SIGN}", "-")) == pytest.approx(value, rel=0.05)
+
+
+def test_the_headings_of_one_line_are_in_the_figure():
+    ax = plot.forest(FSAClassifier(1).fit(X, y))
+    ax.figure.canvas.draw()
+    assert max(text.get_window_extent().y1 for text in ax.texts) < ax.figure.bbox.y1
 
 
 def test_a_ratio_that_overflows_is_still_drawn():

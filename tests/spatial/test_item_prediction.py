@@ -166,9 +166,51 @@ def test_a_summary_never_holds_all_the_draws(monkeypatch):
 
 def test_reliability_is_high_in_the_survey_and_0_far_from_it(fitted_survey, survey):
     places = np.vstack([survey.coords, [[1e5, 1e5]]])
-    reliability = fitted_survey.predict_items(places, 0)["reliability"]
-    assert reliability[:-1].median() > 0.5
-    assert reliability[-1].max() < 0.15
+    found = fitted_survey.predict_items(places, 0)
+    for reliability in found["reliability"], found["site_reliability"]:
+        assert reliability[:-1].median() > 0.5
+        assert reliability[-1].max() < 0.15
+
+
+def test_separate_calls_are_paired_and_differ_by_the_total_effects():
+    grid, items = make_grid(frame()[["x", "y"]], 4), ["q_skipped_meals", "q_eats_fresh_fruit"]
+    before = fitted().predict_items(grid, PROFILE).sel(item=items)
+    table = fitted().summary()["total effects"]
+    for name in PROFILE:
+        after = fitted().predict_items(grid, PROFILE | {name: PROFILE[name] + 1}, items=items)
+        assert "site_reliability" in (after - before).coords
+        probits = stats.norm.ppf([before, after])
+        # Single precision cannot invert a probability near 1.
+        changes = np.where((probits < 3).all(axis=0), probits[1] - probits[0], np.nan)[0]
+        assert np.nanmax(np.nanstd(changes, axis=1)) < 1e-4
+        draws, rows = np.nanmean(changes, axis=1), table.xs(name, level="covariate").loc[items]
+        expected = [draws.mean(axis=0), draws.std(axis=0), *np.quantile(draws, [0.025, 0.975], 0)]
+        assert_allclose(rows.T, expected, atol=1e-4)
+
+
+def test_a_formula_takes_sites_and_then_the_columns_that_it_reads():
+    text = "q_skipped_meals + q_dry_tap ~ log(age) + kind + x"
+    table = frame().assign(kind=["hut", "house"] * 45)
+    model = Formula(SpatialIFA(1, **SHORT), text).fit(table, coords=["x", "y"])
+    grid = make_grid(table[["x", "y"]], 3)
+    given = {"age": 20.0 + np.arange(len(grid)), "kind": "hut"}
+    sites = pd.DataFrame(grid, columns=["x", "y"])
+    whole = sites.assign(**given)
+    for predict in model.predict_items, model.predict:
+        for found in (
+            predict(grid, given),
+            predict(coords=grid, covariates=given),
+            predict(sites, whole[["age", "kind"]]),
+            predict(whole.assign(kind="house"), {"kind": "hut"}),
+            predict(coords=grid, covariates=model.design(whole)),
+        ):
+            xr.testing.assert_identical(found, predict(whole))
+    expected = fitted().predict_items(grid, PROFILE)
+    xr.testing.assert_identical(formula().predict_items(grid, PROFILE), expected)
+    with pytest.raises(ValueError, match="covariates has 'knid', but the formula reads 'age'"):
+        model.predict_items(whole, {"knid": "hut"})
+    with pytest.raises(ValueError, match="The formula reads 'age', 'wealth', so new sites"):
+        formula().predict_items(grid)
 
 
 def test_formulas_files_and_threads_change_nothing(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from statsmodels.discrete.discrete_model import Probit
 
 from leanfit import SpatialIFA, load, save
 from leanfit.datasets import make_survey
@@ -36,6 +37,34 @@ def test_shares_recover_planted_villages():
     assert shares.index.tolist() == ["covariates", "space", "location", "respondent"]
     assert_allclose(shares, planted / planted.sum(), atol=0.12)
     assert "\nLocation sd\n" in repr(model.summary())
+
+
+def test_shares_that_follow_the_priors_are_marked(survey):
+    mask = pd.DataFrame({"many": [1, 1, 1, 0], "one": [0, 0, 0, 1]}, survey.items.columns[:4])
+    model = SpatialIFA(2, discrimination=mask, **SHORT)
+    summary = model.fit(survey.items[mask.index], covariates=survey.covariates).summary()
+    lines = repr(summary).split("Variance shares\n")[1].splitlines()[1:3]
+    assert ["from the priors" in line for line in lines] == [False, True]
+    assert "No respondent answered two items of factor 'one'" in repr(summary)
+    model = SpatialIFA(1, location_effects=True, **SHORT).fit(survey.items, coords=survey.coords)
+    assert "No two respondents share a location" in repr(model.summary())
+
+
+def test_the_total_effect_on_one_item_is_the_probit_regressions_whatever_the_prior():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 1))
+    answers = 0.6 * x > rng.normal(size=x.shape)
+    probit = Probit(answers, np.column_stack([x, np.ones(500)])).fit(disp=False)
+    on_factor = []
+    for mean in 0.5, 3:
+        priors = Priors(discrimination=Normal(mean, 0.1))
+        model = SpatialIFA(1, priors=priors, n_chains=1, n_warmup=100, n_draws=300)
+        summary = model.fit(answers, covariates=x).summary()
+        [(total, sd)] = summary["total effects"][["mean", "sd"]].to_numpy()
+        assert total == pytest.approx(probit.params[0], abs=probit.bse[0] / 2)
+        assert sd == pytest.approx(probit.bse[0], rel=0.25)
+        on_factor.append(summary["effects"]["mean"].item())
+    assert on_factor[0] > 1.5 * on_factor[1]
 
 
 def test_the_priors_are_those_that_were_used_in_the_users_units(tmp_path):

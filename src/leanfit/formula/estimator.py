@@ -152,20 +152,29 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         """Return the table of numbers that the estimator sees."""
         return design_matrix(self.fitted_state(), frame)
 
-    def predict(self, frame: Any = None, **options: Any) -> Any:
+    def predict(self, frame: Any = None, *arguments: Any, **options: Any) -> Any:
         """Predict for every row of a data frame, whose columns are matched by name.
 
-        For `SpatialIFA` the rows are new sites, and with no frame they are the respondents.
+        For `SpatialIFA` the arguments are those of `predict_items`.
         """
         state = self.fitted_state()
         if self.inputs.response != "items":
-            return self._predict(frame, **options)
-        return predict_sites(state, "predict", frame, options)
+            return self._predict(frame, *arguments, **options)
+        return predict_sites(state, "predict", frame, *arguments, **options)
 
     @_if_estimator_has("predict_items")  # type: ignore[untyped-decorator]
-    def predict_items(self, frame: Any = None, **options: Any) -> Any:
-        """Call `SpatialIFA.predict_items` at the rows of a data frame, or else the survey's."""
-        return predict_sites(self.fitted_state(), "predict_items", frame, options)
+    def predict_items(self, frame: Any = None, covariates: Any = None, **options: Any) -> Any:
+        """Call `SpatialIFA.predict_items` at new sites, or else at the survey's.
+
+        Parameters
+        ----------
+        frame : data frame, array of shape (n_sites, 2) or GeoSeries, optional
+            A row for each site, or only their coordinates, as from `make_grid`.
+        covariates : dict or data frame, optional
+            Columns that the formula reads, each with one value or with one for each site. They
+            replace any that the frame has.
+        """
+        return predict_sites(self.fitted_state(), "predict_items", frame, covariates, **options)
 
     _predict = _on_predictors("predict")
     class_scores = _on_predictors("class_scores")

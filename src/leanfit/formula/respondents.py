@@ -1,11 +1,15 @@
 """The arguments that a fitted formula and new rows make for the methods of `SpatialIFA`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from leanfit._core.chunks import is_chunked
 from leanfit._core.errors import listed
+from leanfit._core.labels import as_pandas
 from leanfit.formula.arguments import aligned, columns_named, named_arguments
 from leanfit.formula.design import Design
 from leanfit.formula.frames import has_geometry, read_frame
@@ -15,12 +19,19 @@ from leanfit.formula.responses import check_spelling, read_response
 _OWN_ROWS = "For the respondents themselves, call predict() or predict_items() with no table."
 
 
-def predict_sites(state: FormulaState, method: str, frame: Any, options: dict[str, Any]) -> Any:
+def predict_sites(
+    state: FormulaState, method: str, frame: Any, covariates: Any = None, **options: Any
+) -> Any:
     """Call `predict` or `predict_items` with a site for each new row, or else the survey's."""
     predict = getattr(state.estimator, method)
+    if frame is not None and not _is_table(frame):
+        if options.get("coords") is not None:
+            raise ValueError("The sites are given twice. Pass a data frame, or leave coords out.")
+        frame, options["coords"] = None, frame
     if frame is None:
-        return predict(**options)
-    table = read_frame(frame)
+        coords = options.pop("coords", None)
+        return predict(coords, _covariates_at(state, coords, covariates), **options)
+    table = _assigned(state.design, frame, read_frame(frame), covariates)
     coords = _coordinates(state, frame, table, options.pop("coords", None))
     if coords is None and not state.design.terms:
         raise ValueError(
@@ -31,6 +42,58 @@ def predict_sites(state: FormulaState, method: str, frame: Any, options: dict[st
     if len(table) > 1 or named_arguments({"coords": coords}):
         coords = per_row(frame, table, {"coords": coords}).get("coords")
     return predict(coords, **_with_covariates(state, table, options))
+
+
+def _is_table(given: Any) -> bool:
+    return (
+        is_chunked(given) or isinstance(given, dict) or isinstance(as_pandas(given), pd.DataFrame)
+    )
+
+
+def _covariates_at(state: FormulaState, coords: Any, covariates: Any) -> Any:
+    """Return the estimator's covariates for sites that come as coordinates alone."""
+    design, names = state.design, state.named.get("coords")
+    if not design.terms or (coords is None and covariates is None):
+        return covariates
+    if covariates is not None and _are_coded(design, covariates):
+        return covariates
+    # The formula may read the coordinates too, as a trend does.
+    if isinstance(names, list) and set(names) & set(design.inputs) and np.ndim(coords) == 2:
+        sites = read_frame(coords if _is_table(coords) else pd.DataFrame(coords, columns=names))
+        return design_matrix(state, _assigned(design, sites, sites, covariates))
+    if covariates is None:
+        raise ValueError(
+            f"The formula reads {listed(design.inputs)}, so new sites need them too. Pass a dict "
+            "of them after the sites, with one value for all or one for each site."
+        )
+    return design_matrix(state, covariates)
+
+
+def _are_coded(design: Design, covariates: Any) -> bool:
+    """Tell whether covariates are the estimator's own columns, and not what the formula reads."""
+    if not _is_table(covariates):
+        return True
+    given = set(read_frame(covariates).columns)
+    return given >= set(design.column_names) and not given >= set(design.inputs)
+
+
+def _assigned(design: Design, frame: Any, table: pd.DataFrame, covariates: Any) -> pd.DataFrame:
+    """Return the table with the columns that `covariates` adds or replaces."""
+    if covariates is None:
+        return table
+    is_mapping = isinstance(covariates, Mapping)
+    given = dict(covariates if is_mapping else read_frame(covariates).items())
+    # A misspelt name would leave the table's own column in place.
+    unknown = [name for name in given if name not in design.inputs]
+    if unknown and (is_mapping or len(unknown) == len(given)):
+        reads = listed(design.inputs) if design.terms else "none"
+        raise ValueError(f"covariates has {listed(unknown)}, but the formula reads {reads}.")
+    columns = {
+        name: np.ravel(each)[0] if np.size(each) == 1 else aligned(name, each, frame, table)
+        for name, each in given.items()
+        if name in design.inputs
+    }
+    return table.assign(**columns)
 
 
 def call_on_respondents(

@@ -19,7 +19,16 @@ from leanfit.formula import Formula
 from leanfit.plot.labels import POINTS, literal, literals
 from leanfit.plot.measures import compared_classes, selection_model
 from leanfit.plot.partial_effects import Panel, TermGroup, array_groups, formula_groups
-from leanfit.plot.style import INK, MUTED, colour, dashes, marker, panels
+from leanfit.plot.style import (
+    INK,
+    MUTED,
+    colour,
+    dashes,
+    marker,
+    panel_legend,
+    panels,
+    widen_for_legends,
+)
 
 _PANEL_SIZE, _MOST_COLUMNS = (3.1, 2.9), 4
 _MOST_TICKS, _MOST_RUG_MARKS = 30, 2000
@@ -80,6 +89,8 @@ def effects(
             _draw(each, panel, [table[output] for table in own])
             names = " + ".join(map(str, estimator.selected_terms_[group.terms]))
             each.set_title("\n".join(_title(output, names, panel)), fontsize=POINTS + 1)
+    if ax is None:
+        widen_for_legends(axes)
     ratio = state.family.ratio
     _share_scale(axes, (f"log {ratio}" if ratio else "partial effect") + compared_classes(state))
     _write_caption(axes, " ".join(_notes(estimator, shown, level, n_rows, n_dropped)), ax is None)
@@ -106,10 +117,7 @@ def _draw(ax: Axes, panel: Panel, tables: list[pd.DataFrame]) -> None:
         else:
             ax.fill_between(x, lower, upper, color=colour(at), alpha=0.18, linewidth=0)
     if any(labels := [line.label for line in panel.lines]):
-        legend = ax.legend(handles, ["label"] * len(handles), frameon=False, fontsize=POINTS)
-        # Set afterwards, because Matplotlib drops labels that start with an underscore.
-        for text, label in zip(legend.get_texts(), literals(labels, 40), strict=True):
-            text.set_text(label)
+        panel_legend(ax, handles, literals(labels, 40))
     ax.set_xlabel(literal(panel.observed.name))
     ax.tick_params(labelsize=POINTS + 1)
     if panel.levels is None:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from leanfit._core.arrays import Array, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.errors import listed
 from leanfit._core.options import check_count, check_flag
 from leanfit.annealing.intervals import has_intervals, term_tests, wald_tables
@@ -22,22 +22,30 @@ from leanfit.plot.style import INK, MUTED, one_axes
 _POINTS, _INDENT, _GAP = 9, 10, 14
 _LONGEST_LABEL = 40
 # Inches for the figure's width, for each line, and for the axis and the headings.
-_WIDTH, _LINE_HEIGHT, _MARGINS = 8.0, 0.25, 1.1
+_WIDTH, _LINE_HEIGHT, _MARGINS = 8.0, 0.25, 1.15
 # A log axis needs finite limits, so it ends at these ratios.
 _DRAWN_RATIOS = 1e-50, 1e50
 _SMALLEST_P, _MOST_DECIMALS = 0.001, 8
+# Numbers outside these sizes are written with an exponent.
+_SMALLEST_PLAIN, _LARGEST_PLAIN = 1e-5, 1e6
+# The height of the headings, in lines. The axes include it, so that the layout leaves them room.
+_HEADINGS = -1.1
 _ESTIMATES = ["coefficient", "lower", "upper"]
 _REFERENCE, _CURVE = "reference", "curve"
 
 
 class _Line(NamedTuple):
-    """A label, and the place of its column among the selected, or -1. A `word` replaces numbers."""
+    """A label, and the place of its column among the selected, or -1. A `word` replaces numbers.
+
+    A line that stands for a whole term has the place of one of its columns in `tested`.
+    """
 
     label: str
     depth: int = 0
     at: int = -1
     word: str = ""
     is_numeric: bool = False
+    tested: int = -1
 
 
 def forest(
@@ -51,8 +59,8 @@ def forest(
 ) -> Axes:
     """Plot each feature's odds, rate or hazard ratio, or else its coefficient, with its interval.
 
-    Columns stand under their term. In a formula, a factor shows its reference level, and a spline
-    or a polynomial has one line with the p-value of the whole term, since its single coefficients
+    Columns stand under their term, which has the p-value of them all. In a formula, a factor shows
+    its reference level, and a spline or a polynomial has one line, since its single coefficients
     mean nothing. Where no interval is valid, as after selection, the plot has none and says why.
 
     Parameters
@@ -100,7 +108,7 @@ def _terms(state: SelectionState, names: Array) -> list[list[_Line]]:
         first, *others = np.flatnonzero(owners == place).tolist()
         if state.terms and others:
             columns = [_Line(str(names[at]), 1, at) for at in (first, *others)]
-            terms.append([_Line(str(state.terms.names[term])), *columns])
+            terms.append([_Line(str(state.terms.names[term]), tested=first), *columns])
         else:
             terms.append([_Line(str(names[first]), at=first, is_numeric=True)])
     return terms
@@ -116,12 +124,12 @@ def _formula_terms(model: Formula, names: Array) -> list[list[_Line]]:
     for term in np.unique(owners):
         name, places = design.term_names[term], np.flatnonzero(owners == term).tolist()
         if name in curved:
-            terms.append([_Line(name, at=places[0], word=_CURVE)])
+            terms.append([_Line(name, at=places[0], word=_CURVE, tested=places[0])])
             continue
         if names[places[0]] == name:
             terms.append([_Line(name, at=places[0], is_numeric=name not in factors)])
             continue
-        lines = [_Line(name)]
+        lines = [_Line(name, tested=places[0] if len(places) > 1 else -1)]
         if name in references and f"{name}[{references[name]}]" not in design.column_names:
             lines.append(_Line(str(references[name]).removesuffix(".0"), 1, word=_REFERENCE))
         level = slice(len(name) + 1, -1) if name in factors else slice(None)
@@ -149,16 +157,16 @@ def _with_numbers(
     coefs, effects = overall(solution.coefs), overall(solution.effects)
     deviations = np.divide(effects, coefs, np.ones(len(coefs)), where=coefs != 0)
     units = np.where(lines["is_numeric"] & per_sd, deviations[places], 1)
-    is_curve = (lines["word"] == _CURVE).to_numpy()
+    is_curve, tested = (lines["word"] == _CURVE).to_numpy(), lines["tested"].to_numpy()
     is_aliased = np.isin(solution.selected, solution.aliased)[places] & (places >= 0) & ~is_curve
     lines, parts = lines.assign(word=lines["word"].mask(is_aliased, "aliased")), []
     for output, table in tables.items():
         numbers = table.iloc[1:].reset_index(drop=True).reindex(columns=[*_ESTIMATES, "p_value"])
         numbers = numbers.reindex(np.where(is_aliased | is_curve, -1, places)).set_axis(lines.index)
         # With several outputs, a term's test is of them all, and so belongs on no one line.
-        if is_curve.any() and has_intervals(state) and state.terms and len(tables) == 1:
+        if (tested >= 0).any() and has_intervals(state) and state.terms and len(tables) == 1:
             tests = term_tests(state, state.terms)["p_value"].to_numpy()
-            numbers.loc[is_curve, "p_value"] = tests[_term_places(state)[places[is_curve]]]
+            numbers.loc[tested >= 0, "p_value"] = tests[_term_places(state)[tested[tested >= 0]]]
         numbers[_ESTIMATES] = numbers[_ESTIMATES].mul(units, axis=0)
         if len(tables) > 1:
             parts.append(pd.DataFrame([_Line(output, depth=-1)]))
@@ -196,7 +204,8 @@ def _caption(state: SelectionState, per_sd: bool) -> str:
 def _columns(rows: pd.DataFrame, state: SelectionState, level: float) -> dict[str, list[str]]:
     """Return the text of the table, by heading."""
     is_ratio = state.family.ratio is not None
-    estimates, lower, upper = ([_number(x, is_ratio) for x in rows[name]] for name in _ESTIMATES)
+    lines = [_numbers(line, is_ratio) for line in rows[_ESTIMATES].to_numpy(float)]
+    estimates, lower, upper = zip(*lines, strict=True)
     columns = {_measure(state): [a or b for a, b in zip(rows["word"], estimates, strict=True)]}
     if has_intervals(state):
         limits = [low and f"{low} to {high}" for low, high in zip(lower, upper, strict=True)]
@@ -204,14 +213,32 @@ def _columns(rows: pd.DataFrame, state: SelectionState, level: float) -> dict[st
     return columns
 
 
-def _number(value: float, is_ratio: bool) -> str:
-    """Give three significant digits, or more if a ratio would otherwise read as 1."""
-    if np.isnan(value):
-        return ""
-    if is_ratio and 10**-_MOST_DECIMALS < abs(value - 1) < 0.01:
-        return f"{value:.{-int(np.floor(np.log10(abs(value - 1))))}f}"
-    text = f"{value:,.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
-    return text.replace("-", "\N{MINUS SIGN}")
+def _numbers(line: Floats, is_ratio: bool) -> list[str]:
+    """Write an estimate and the ends of its interval, all with the same decimals."""
+    sizes = np.abs(line)
+    is_plain = (sizes >= _SMALLEST_PLAIN) & (sizes < _LARGEST_PLAIN)
+    decimals = _decimals(np.where(is_plain, line, np.nan), is_ratio) if is_plain.any() else 0
+    # Beside larger numbers, a coefficient that is nearly 0 needs no exponent.
+    is_plain |= (sizes < _SMALLEST_PLAIN) & (is_plain.any() and not is_ratio)
+    texts = (
+        "" if np.isnan(value) else f"{value:,.{decimals}f}" if plain else f"{value:.3g}"
+        for value, plain in zip(line, is_plain, strict=True)
+    )
+    return [text.replace("-", "\N{MINUS SIGN}") for text in texts]
+
+
+def _decimals(line: Floats, is_ratio: bool) -> int:
+    """Return enough decimals to tell the ends apart, and a ratio from 0 and from 1.
+
+    Otherwise a ratio has two, and the largest of a coefficient's numbers has three digits.
+    """
+    (estimate, lower, upper), smallest = line, np.nanmin(line)
+    steps = [(upper - lower) / 2, np.nanmax(np.abs(line)) / 100]
+    if is_ratio:
+        distance = abs(estimate - 1) if np.isnan(lower + upper) else np.nan
+        steps[1:] = [0.01 if smallest < 100 else 1, estimate / 10, smallest, distance]
+    finest = min(step for step in steps if step > 0)
+    return int(np.clip(-np.floor(np.log10(finest)), 0, _MOST_DECIMALS))
 
 
 def _p_value(value: float) -> str:
@@ -225,13 +252,14 @@ def _draw_estimates(ax: Axes, rows: pd.DataFrame, is_ratio: bool) -> None:
     if is_ratio:
         estimates = estimates.clip(*_DRAWN_RATIOS)
         ax.set_xscale("log")
-    ax.axvline(null, color=MUTED, linewidth=1, zorder=1)
+    bottom, top = len(rows) - 0.4, _HEADINGS - 0.5
+    ax.axvline(null, 0, len(rows) / (bottom - top), color=MUTED, linewidth=1, zorder=1)
     bounded, references = estimates.dropna(), np.flatnonzero(rows["word"] == _REFERENCE)
     ax.hlines(bounded.index, bounded["lower"], bounded["upper"], color=INK, linewidth=1.2)
     look: dict[str, Any] = {"marker": "s", "markersize": 5, "linestyle": "", "color": INK}
     ax.plot(estimates["coefficient"], rows.index, **look)
     ax.plot(np.full(len(references), null), references, markerfacecolor="white", **look)
-    ax.set(ylim=(len(rows) - 0.4, -0.6), yticks=[])
+    ax.set(ylim=(bottom, top), yticks=[])
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.tick_params(labelsize=_POINTS)
     if is_ratio:
@@ -265,7 +293,7 @@ def _write_columns(ax: Axes, columns: dict[str, list[str]]) -> None:
     """Write a table to the right of the axes, with its headings above the first line."""
     edge = 0.0
     for heading, cells in columns.items():
-        texts = [_write(ax, literal(heading), 1, -1.1, is_bold=True)]
+        texts = [_write(ax, literal(heading), 1, _HEADINGS, is_bold=True)]
         texts += [_write(ax, cell, 1, at) for at, cell in enumerate(cells) if cell]
         edge += _GAP + max(map(_width, texts))
         for text in texts:

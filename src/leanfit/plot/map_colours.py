@@ -1,13 +1,13 @@
 """What a map's colours show: a statistic for each site, its scale, and how far it fades."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.colors import CenteredNorm, Normalize
 
 from leanfit._core.arrays import Floats
-from leanfit._core.options import check_choice, check_flag
+from leanfit._core.options import check_choice, check_flag, is_number
 
 _STATISTICS: dict[str, Any] = {
     "mean": np.mean,
@@ -16,9 +16,26 @@ _STATISTICS: dict[str, Any] = {
     "q2.5": partial(np.quantile, q=0.025),
     "q97.5": partial(np.quantile, q=0.975),
 }
-# A cell has its full colour from this reliability up, and this opacity at 0.
-_FULL_RELIABILITY, _LEAST_OPACITY = 0.5, 0.15
-_ROUNDING = 1e-6
+# None has a grey, which marks faded cells. In each, darker is farther from 0 or from the centre.
+_POSITIVE, _NEGATIVE, _DIVERGING, _SPREAD = "YlOrRd", "Blues_r", "RdBu_r", "RdPu"
+# A cell has its full colour from this reliability up, and this much grey at 0.
+_FULL_RELIABILITY, _MOST_GREY = 0.5, 0.85
+# The shares of the way from 0 to 1 that the scale of a probability may cover.
+_SPANS = np.outer(10.0 ** np.arange(-4, 0), [1, 2, 3, 5]).ravel()
+_ROUNDING = 1e-4
+
+
+class Colours(NamedTuple):
+    """A panel's colour scale, and the label of its bar."""
+
+    norm: Normalize
+    cmap: Any
+    label: str
+
+    def is_like(self, other: "Colours") -> bool:
+        """Tell whether one bar can serve both."""
+        mine, others = ((each.norm.vmin, each.norm.vmax, each.label) for each in (self, other))
+        return mine == others and self.cmap == other.cmap
 
 
 def site_values(prediction: Any, statistic: Any) -> Floats:
@@ -27,62 +44,113 @@ def site_values(prediction: Any, statistic: Any) -> Floats:
     from leanfit.spatial.results.item_prediction import apply_statistic
 
     if "statistic" in prediction.coords:
-        names = np.atleast_1d(prediction["statistic"]).tolist()
-        if callable(statistic):
-            raise ValueError(
-                "This prediction is a summary, with no draws. Give the function to predict_items, "
-                "as in summary={'name': function}, and its name here."
-            )
-        row = names.index(check_choice("statistic", statistic, names))
-        return np.atleast_2d(prediction.transpose(..., "site"))[row]
+        return _from_summary(prediction, statistic)
+    if prediction.ndim == 1 and statistic != "mean":
+        raise ValueError("This prediction has no draws, but one value a site. Give no statistic.")
     draws = prediction.transpose("site", ...).to_numpy().reshape(prediction.sizes["site"], -1)
     if callable(statistic):
         return apply_statistic(statistic, draws)
     return np.asarray(_STATISTICS[check_choice("statistic", statistic, _STATISTICS)](draws, axis=1))
 
 
-def ends_of_items(prediction: Any, statistic: Any, values: Floats) -> Floats | None:
-    """Return the ends of each item's scale, if the values are on that scale."""
-    if "lowest" not in prediction.coords or statistic == "sd":
-        return None
-    ends = np.column_stack([prediction["lowest"], prediction["highest"]])
-    if prediction.dtype == bool:
-        ends = np.tile([0, 1], (len(ends), 1))
-    # A user's statistic of an expected level may be a probability, a width or a level.
-    is_known = (isinstance(statistic, str) and statistic in _STATISTICS) or (ends == [0, 1]).all()
-    is_beyond = (values < ends[:, :1] - _ROUNDING) | (values > ends[:, 1:] + _ROUNDING)
-    return ends if is_known and not is_beyond.any() else None
+def _from_summary(prediction: Any, statistic: Any) -> Floats:
+    names = np.atleast_1d(prediction["statistic"]).tolist()
+    if callable(statistic):
+        raise ValueError(
+            "This prediction is a summary, with no draws. Give the function to predict_items, "
+            "as in summary={'name': function}, and its name here."
+        )
+    row = names.index(check_choice("statistic", statistic, names))
+    # A change of unit, as to percentages, is the only arithmetic that these statistics follow.
+    is_altered = "estimate" not in prediction.coords or (
+        "mean" in names and not _multiple_of_estimate(prediction) > 0
+    )
+    if statistic in _STATISTICS and statistic != "mean" and is_altered:
+        raise ValueError(
+            f"The {statistic} of a difference, ratio or sum does not follow from summaries. "
+            "Compute with the draws, from predict_items without summary; thin saves memory."
+        )
+    return np.atleast_2d(prediction.transpose(..., "site"))[row]
 
 
-def colour_scales(values: Floats, limits: Any, ends: Floats | None) -> list[Normalize]:
-    """Return each panel's colour scale. Panels with equal scales share one object."""
-    if ends is not None:
-        norms = {tuple(pair): Normalize(*pair) for pair in ends}
-        return [norms[tuple(pair)] for pair in ends]
+def panel_colours(
+    panels: list[Any], values: Floats, statistic: Any, limits: Any, center: Any
+) -> list[Colours]:
+    """Choose each panel's colours. Factors share a scale, and items have their own."""
+    if center is not None and not (is_number(center, -np.inf, np.inf) and not limits):
+        raise ValueError(f"center must be a number, and cannot go with limits; got {center!r}.")
+    colours = []
+    for panel, own in zip(panels, values, strict=True):
+        ends, label = _meaning(panel, statistic, own)
+        if limits:
+            norm = Normalize(*limits)
+            norm.autoscale_None(np.ma.masked_invalid(values))
+        elif ends is not None and center is None:
+            norm = Normalize(*(_probability_limits(own) if ends == (0, 1) else ends))
+        else:
+            norm = _spanning(own if "item" in panel.coords else values, center)
+        colours.append(Colours(norm, _palette(norm, statistic), label))
+    return colours
+
+
+def _meaning(panel: Any, statistic: Any, values: Floats) -> tuple[tuple[float, float] | None, str]:
+    """Return the ends of the scale that the values are on, if that is known, and their name."""
+    name = statistic if isinstance(statistic, str) else "statistic"
+    if panel.dtype == bool and name == "mean" and panel.ndim > 1:
+        return (0, 1) if "site_reliability" in panel.coords else None, "posterior probability"
+    # The result of arithmetic keeps the name of a probability, and is none.
+    if "lowest" not in panel.coords or not abs(_multiple_of_estimate(panel) - 1) < _ROUNDING:
+        return None, name if panel.ndim > 1 or "statistic" in panel.coords else "value"
+    ends = panel["lowest"].item(), panel["highest"].item()
+    if name in _STATISTICS:
+        quantity = "probability" if ends == (0, 1) else "expected level"
+        return None if name == "sd" else ends, f"{name} of the {quantity}"
+    # A user's statistic may be on any scale.
+    return None, name
+
+
+def _multiple_of_estimate(panel: Any) -> float:
+    """Return the factor by which an item's means differ from those predicted, or NaN if none."""
+    if "statistic" in panel.dims and "mean" in panel["statistic"]:
+        panel = panel.sel(statistic="mean")
+    if "estimate" not in panel.coords or np.any(panel.coords.get("statistic", "mean") != "mean"):
+        return np.nan
+    means = panel.mean([axis for axis in panel.dims if axis != "site"], skipna=False, dtype=float)
+    means, estimates = (x.to_numpy()[means.notnull()] for x in (means, panel["estimate"]))
+    factor = float(means.sum()) / (float(estimates.sum()) or np.nan)
+    return factor if np.allclose(means, factor * estimates, _ROUNDING, 1e-12) else np.nan
+
+
+def _probability_limits(values: Floats) -> tuple[float, float]:
+    """Return 0 and 1, or a round part of that range if the item is rare or nearly universal."""
+    known = values[~np.isnan(values)]
+    if len(tops := _SPANS[known.max(initial=0) <= _SPANS]):
+        return 0, tops[0]
+    spans = _SPANS[1 - known.min() <= _SPANS]
+    return 1 - spans[0] if len(spans) else 0, 1
+
+
+def _spanning(values: Floats, center: float | None) -> Normalize:
     is_signed = (values < 0).any() and (values > 0).any()
-    norm = Normalize(*limits) if limits else CenteredNorm() if is_signed else Normalize()
+    norm = CenteredNorm(center or 0) if is_signed or center is not None else Normalize()
     norm.autoscale_None(np.ma.masked_invalid(values))
-    return [norm] * len(values)
+    return norm
 
 
-def site_opacities(prediction: Any, fade: Any, statistic: Any) -> list[Any]:
-    """Return each panel's opacities by site, or None for each if nothing fades."""
-    is_possible = "reliability" in prediction.coords
+def _palette(norm: Any, statistic: Any) -> str:
+    if isinstance(norm, CenteredNorm) or (norm.scaled() and norm.vmin < 0 < norm.vmax):
+        return _DIVERGING
+    if statistic == "sd":
+        return _SPREAD
+    return _NEGATIVE if norm.scaled() and norm.vmin < 0 else _POSITIVE
+
+
+def site_greys(panel: Any, fade: Any, statistic: Any) -> Floats:
+    """Return the share of grey in each site's colour."""
+    names = [name for name in ("reliability", "site_reliability") if name in panel.coords]
     is_automatic = isinstance(fade, str) and fade == "auto"
-    if not (is_possible and statistic != "sd" if is_automatic else check_flag("fade", fade)):
-        return [None] * prediction.sizes["item" if "item" in prediction.dims else "factor"]
-    if not is_possible:
+    if not (names and statistic != "sd" if is_automatic else check_flag("fade", fade)):
+        return np.zeros(panel.sizes["site"])
+    if not names:
         raise ValueError("fade needs the coordinate reliability, which predict_items gives.")
-    reliabilities = np.atleast_2d(prediction["reliability"].transpose(..., "site"))
-    return list(np.interp(reliabilities, [0, _FULL_RELIABILITY], [_LEAST_OPACITY, 1]))
-
-
-def bar_label(prediction: Any, statistic: Any, ends: Floats | None) -> str:
-    """Name the statistic and, for items, what it is a statistic of."""
-    if not isinstance(statistic, str):
-        return "statistic"
-    is_whole = "item" in prediction.dims and {"draw", "statistic"} & set(prediction.dims)
-    if not (is_whole and prediction.name and statistic in _STATISTICS):
-        return statistic
-    is_probability = ends is not None and (ends == [0, 1]).all()
-    return f"{statistic} of the {'probability' if is_probability else prediction.name}"
+    return np.asarray(np.interp(panel[names[0]], [0, _FULL_RELIABILITY], [_MOST_GREY, 0]))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import Collection, PatchCollection
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 from shapely.plotting import patch_from_polygon
@@ -15,21 +14,17 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice, check_count
 from leanfit.plot.labels import literal, literals
-from leanfit.plot.map_colours import (
-    bar_label,
-    colour_scales,
-    ends_of_items,
-    site_opacities,
-    site_values,
-)
+from leanfit.plot.map_colours import panel_colours, site_greys, site_values
+from leanfit.plot.map_layout import add_colour_bar, map_panels
 from leanfit.plot.omissions import note_omissions
 from leanfit.plot.posteriors import evenly_spaced
-from leanfit.plot.style import INK, panels
+from leanfit.plot.style import INK
 from leanfit.spatial.data.geometry import Places, read_places
 from leanfit.spatial.data.longitudes import Wrap
 from leanfit.spatial.data.regions import read_boundary
 
-_MOST_COLUMNS = 3
+_DRAWS = ("chain", "draw", "sample")
+_GREY = "#B4B4B4"
 # Points are the centres of cells if they fill this share of a lattice.
 _FULL_LATTICE = 0.1
 _ROUNDING = 1e-6
@@ -46,6 +41,7 @@ def factor_map(
     label: str | None = None,
     cmap: Any = None,
     limits: tuple[float, float] | None = None,
+    center: float | None = None,
     n_show: int = 36,
     ax: Any = None,
 ) -> Array:
@@ -57,7 +53,8 @@ def factor_map(
     Parameters
     ----------
     prediction : xarray.DataArray
-        From `SpatialIFA.predict` or `predict_items`, or computed from that, as a sum over items is.
+        From `SpatialIFA.predict` or `predict_items`, or any arithmetic on such draws: a
+        difference, a ratio, a comparison or a sum over items.
     statistic : {"mean", "median", "sd", "q2.5", "q97.5"} or callable, default "mean"
         A function gets one site's draws of one factor, as in ``lambda draws: (draws > 1).mean()``.
         For the result of ``predict_items(summary=)``, any of its statistics by name.
@@ -67,15 +64,18 @@ def factor_map(
     sites : array-like of shape (n, 2), GeoSeries or GeoDataFrame, optional
         Places to mark with dots, such as the survey's `coords`.
     fade : bool or "auto", default "auto"
-        Make an item's cells paler as their `reliability` falls from 0.5 to 0. "auto" does so for
-        any statistic of items but the sd.
+        Turn cells grey as their `reliability`, or else their `site_reliability`, falls from 0.5
+        to 0. "auto" does so for any statistic of items but the sd.
     label : str, optional
         Of the colour bar.
     cmap : str or Colormap, optional
-        The default diverges from 0 if the scale has both signs.
+        The default diverges from 0 if the scale has both signs. The sd has colours of its own.
     limits : pair of float, optional
-        Of the colour scale, which all panels then share. The default is 0 to 1 for a probability,
-        the ends of an item's scale for its expected level, and otherwise the span of the values.
+        Of the colour scale, which all panels then share. By default factors share the span of
+        their values, and each item has its own scale. That of an expected level is the item's.
+        That of a probability is 0 to 1, or a round part of it if all values are in one half.
+    center : float, optional
+        A value from which the colours diverge, such as 1 for a ratio.
     n_show : int, default 36
         The most panels. If there are more items, they are sampled evenly, with a note.
     ax : array of Axes, one for each panel, optional
@@ -87,38 +87,36 @@ def factor_map(
     prediction, axis = _with_panel_axis(prediction)
     total = prediction.sizes[axis]
     prediction = prediction.isel({axis: _shown(total, check_count("n_show", n_show))})
-    values = np.array([site_values(each, statistic) for each in prediction.transpose(axis, ...)])
-    places = Places(shapely.points(prediction["x"], prediction["y"]), prediction.attrs.get("crs"))
+    parts = list(prediction.transpose(axis, ...))
+    values = np.array([site_values(each, statistic) for each in parts])
+    crs = prediction["crs"].item() if "crs" in prediction.coords else prediction.attrs.get("crs")
+    places = Places(shapely.points(prediction["x"], prediction["y"]), crs)
     points = shapely.get_coordinates(_in_one_piece(places.shapes, places.wrap))
     kind = check_choice("kind", kind, ("auto", "points", "cells"))
     cells = _cells(prediction, points, kind, places.wrap)
     outline = None if boundary is None else read_boundary(boundary, places)
     marks = None if sites is None else _read_sites(sites, places)
-    opacities = site_opacities(prediction, fade, statistic)
-    ends = None if limits else ends_of_items(prediction, statistic, values)
-    norms = colour_scales(values, limits, ends)
-    is_signed = ends is None and 0 < norms[0](0.0) < 1
-    cmap = cmap or ("RdBu_r" if is_signed else "viridis")
-    grid, drawn = panels(ax, len(values), _MOST_COLUMNS, (3.7, 3)), []
+    greys = [site_greys(each, fade, statistic) for each in parts]
+    colours = panel_colours(parts, values, statistic, limits, center)
+    colours = [each._replace(cmap=cmap or each.cmap, label=label or each.label) for each in colours]
+    is_shared = all(each.is_like(colours[0]) for each in colours)
+    aspect = 1 / np.cos(np.radians(points[:, 1].mean())) if places.is_geographic else 1
+    shape = _shape(aspect, points if cells is None else cells, outline, marks)
+    grid, with_bars = map_panels(ax, len(parts), shape, is_shared)
     for k, (panel, title) in enumerate(zip(grid, _titles(prediction, axis), strict=True)):
-        style = {"norm": norms[k], "cmap": cmap, "alpha": opacities[k]}
-        drawn.append(_draw_sites(panel, points, cells, values[k], style))
+        drawn = _draw_sites(panel, points, cells, values[k], greys[k])
+        drawn.set(norm=colours[0 if is_shared else k].norm, cmap=colours[k].cmap)
         for ring in [] if outline is None else shapely.get_parts(outline.boundary):
             panel.plot(*ring.xy, color=INK, linewidth=0.8)
         if marks is not None:
             _mark_sites(panel, marks)
         panel.set_title(title, fontsize="medium")
-        _frame(panel, points[:, 1].mean() if places.is_geographic else 0, places.wrap)
-    is_faded = any(each is not None and each.min() < 1 for each in opacities)
-    remark = "\n(pale where the data say little)" * is_faded
-    is_shared = all(norm is norms[0] for norm in norms)
-    for k, group in enumerate([grid] if is_shared else grid[:, None]):
-        name = label or bar_label(prediction, statistic, None if ends is None else ends[k])
-        # A panel's own colours would lend the bar their opacities.
-        scale = ScalarMappable(norms[k], drawn[k].cmap)
-        grid[0].figure.colorbar(
-            scale, ax=group.tolist(), label=literal(name, 60) + remark, shrink=0.8
-        )
+        _frame(panel, aspect, shape, places.wrap)
+        if panel in with_bars:
+            remark = "\n(grey: the data say little)" * bool(
+                np.any(greys if is_shared else greys[k])
+            )
+            add_colour_bar(panel, drawn, literal(colours[k].label, 60) + remark, shape)
     note_omissions(grid[0], len(grid), total, f"{axis}s", "n_show")
     return grid
 
@@ -130,9 +128,12 @@ def _with_panel_axis(prediction: Any) -> tuple[Any, str]:
         raise InputTypeError(
             "factor_map needs the result of predict or predict_items, from a model with coords."
         )
-    if "level" in prediction.dims:
-        first = prediction["level"].to_numpy().tolist()[0]
-        raise ValueError(f"Choose one level to map, as in prediction.sel(level={first!r}).")
+    # Any further dimension would be pooled with the draws.
+    further = set(prediction.dims) - {"site", "factor", "item", "statistic", *_DRAWS}
+    if further:
+        name = min(further)
+        first = prediction[name].to_numpy().tolist()[0]
+        raise ValueError(f"Choose one {name} to map, as in prediction.sel({name}={first!r}).")
     if not {"factor", "item"} & labels:
         return prediction.expand_dims(factor=[""]), "factor"
     axis = "item" if "item" in labels else "factor"
@@ -162,10 +163,16 @@ def _read_sites(sites: Any, places: Places) -> Floats:
 
 
 def _mark_sites(ax: Axes, points: Floats) -> None:
-    size = np.clip(1000 / len(points), 0.3, 9)
-    ax.scatter(
-        points[:, 0], points[:, 1], size, INK, edgecolors="white", linewidths=min(size / 12, 0.4)
-    )
+    # Rings leave the colour under them in sight.
+    size = np.clip(800 / len(points), 0.3, 10)
+    ax.scatter(*points.T, s=size, facecolors="none", edgecolors=INK, linewidths=min(size / 6, 0.45))
+
+
+def _shape(aspect: float, *parts: Any) -> float:
+    """Return the height over the width of all that a map shows: shapes, or (n, 2) points."""
+    corners = [x if np.ndim(x) == 2 else shapely.get_coordinates(x) for x in parts if x is not None]
+    width, height = np.ptp(np.vstack(corners), axis=0)
+    return float(aspect * height / width) if width and height else 1.0
 
 
 def _in_one_piece(shapes: Array, wrap: Wrap | None) -> Array:
@@ -197,27 +204,35 @@ def _lattice_spacing(points: Floats) -> Floats | None:
 
 
 def _draw_sites(
-    ax: Axes, points: Floats, cells: Array | None, values: Floats, style: dict[str, Any]
+    ax: Axes, points: Floats, cells: Array | None, values: Floats, greys: Floats
 ) -> Collection:
-    if cells is None:
-        size = np.clip(6000 / len(points), 1, 36)
-        return ax.scatter(
-            points[:, 0], points[:, 1], size, values, edgecolors=INK, linewidths=size / 120, **style
-        )
-    patches = map(patch_from_polygon, cells)
-    # Smoothed edges would show as lines between the cells.
-    drawn = PatchCollection(list(patches), array=values, linewidths=0, antialiased=False, **style)
-    ax.add_collection(drawn)
+    """Draw the values, and grey over those that fade."""
+    size = np.clip(6000 / len(points), 1, 36)
+
+    def draw(at: Any) -> Collection:
+        if cells is None:
+            return ax.scatter(*points[at].T, s=size, edgecolors=INK, linewidths=size / 120)
+        patches = list(map(patch_from_polygon, cells[at]))
+        # Smoothed edges would show as lines between the cells.
+        return ax.add_collection(PatchCollection(patches, linewidths=0, antialiased=False))
+
+    drawn = draw(slice(None))
+    drawn.set_array(values)
+    if (is_faded := (greys > 0) & ~np.isnan(values)).any():
+        draw(is_faded).set(facecolor=_GREY, alpha=greys[is_faded])
     ax.autoscale_view()
     return drawn
 
 
-def _frame(ax: Axes, latitude: float, wrap: Wrap | None) -> None:
-    ax.set_aspect(1 / np.cos(np.radians(latitude)))
+def _frame(ax: Axes, aspect: float, shape: float, wrap: Wrap | None) -> None:
+    ax.set_aspect(aspect)
+    ax.margins(0.02)
     ax.ticklabel_format(useOffset=False, style="plain")
     ax.tick_params(labelsize="small")
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(
+        MaxNLocator(4 if shape < 1 else 3 if shape < 2 else 1, min_n_ticks=1)
+    )
+    ax.yaxis.set_major_locator(MaxNLocator(4 if shape > 0.4 else 2))
     if wrap and (wrap.in_range(limits := np.array(ax.get_xlim())) != limits).any():
         # The map runs on past the antimeridian, but its ticks read as the user's coordinates do.
         ax.xaxis.set_major_formatter(

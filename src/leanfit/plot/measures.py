@@ -13,6 +13,13 @@ from leanfit.plot.labels import literals
 def selection_model(plot: str, model: Any) -> FSAEstimator:
     """Return the FSA estimator that makes a model's predictions, if it has something to draw."""
     estimator = predictor_of(model)
+    if hasattr(estimator, "predict_items"):
+        raise InputTypeError(
+            f"{plot} needs a fitted FSA model or FSACV. For SpatialIFA, summary()['total effects'] "
+            "has each covariate's effect on each item. For a response curve, plot "
+            "predict_items(...).mean('site') at several values of the covariate, as the spatial "
+            "guide does under 'What does a covariate do?'."
+        )
     if not isinstance(estimator, FSAEstimator):
         raise InputTypeError(f"{plot} needs a fitted FSA model or FSACV; got {model!r}.")
     if not len(estimator.selected_):

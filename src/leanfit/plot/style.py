@@ -83,21 +83,36 @@ def class_legend(ax: Axes, classes: Sequence[Any] | Array) -> None:
 def legend_beside(ax: Axes, handles: list[Line2D], labels: list[str]) -> None:
     """Put a key beside `ax`, and widen the figure for it if we made it."""
     figure: Any = ax.figure
-    look: dict[str, Any] = {
-        "frameon": False,
-        "fontsize": "small",
-        "ncols": -(-len(labels) // _LEGEND_ROWS),
-    }
-    blanks = ["label"] * len(labels)
     if is_ours(figure) and len(figure.axes) > 1:
         # The key of a grid may be taller than one panel.
-        legend = figure.legend(handles, blanks, loc="outside right upper", **look)
+        legend = _legend(figure, handles, labels, loc="outside right upper")
     else:
-        legend = ax.legend(
-            handles, blanks, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, **look
-        )
+        legend = panel_legend(ax, handles, labels)
+    if is_ours(figure):
+        figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
+
+
+def panel_legend(ax: Axes, handles: list[Line2D], labels: list[str]) -> Any:
+    """Put a key to the right of one panel, where nothing is drawn."""
+    return _legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+
+
+def widen_for_legends(axes: Array) -> None:
+    """Add to a figure the width of the widest key in each column of its panels."""
+    figure, widths = axes[0].figure, dict[int, float]()
+    for ax in axes:
+        if (legend := ax.get_legend()) is not None:
+            column = ax.get_subplotspec().colspan.start
+            widths[column] = max(widths.get(column, 0), legend.get_window_extent().width)
+    figure.set_figwidth(figure.get_figwidth() + sum(widths.values()) / figure.dpi)
+
+
+def _legend(owner: Any, handles: list[Line2D], labels: list[str], **place: Any) -> Any:
+    n_columns, blanks = -(-len(labels) // _LEGEND_ROWS), ["label"] * len(labels)
+    legend = owner.legend(
+        handles, blanks, frameon=False, fontsize="small", ncols=n_columns, **place
+    )
     # Set afterwards, because Matplotlib drops labels that start with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
-    if is_ours(figure):
-        figure.set_figwidth(figure.get_figwidth() + legend.get_window_extent().width / figure.dpi)
+    return legend

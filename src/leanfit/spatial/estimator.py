@@ -15,7 +15,8 @@ from sklearn.utils.metadata_routing import UNUSED
 from leanfit._core.estimator import Estimator, Inputs
 from leanfit._core.options import Seed, check_flag, make_generator
 from leanfit._core.progress import Progress
-from leanfit.spatial.data.survey import Survey
+from leanfit.spatial.data.mismatches import mismatch_warning
+from leanfit.spatial.data.survey import Rows, Survey
 from leanfit.spatial.fitting import SpatialState, fit_survey
 from leanfit.spatial.model.options import N_NEIGHBORS, FactorStructure, SpatialOptions
 from leanfit.spatial.model.priors import Priors
@@ -205,8 +206,8 @@ class SpatialIFA(Estimator[SpatialState]):
         ----------
         select : str or list of str, optional
             Blocks by name, or by letter: c, A, B, T, phi, Corr. The default is all but "theta",
-            between the standardised loadings and variance shares, and the priors. It prints no
-            loadings or range for a factor in which no spatial pattern was found.
+            after the standardised loadings, variance shares and total effects, and before the
+            priors. It prints no loadings or range for a factor with no spatial pattern.
         burnin, thin : int
             Drop this many more draws from the start of each chain, and keep every `thin`-th.
         """
@@ -216,7 +217,8 @@ class SpatialIFA(Estimator[SpatialState]):
         tables = dict(state.tables) if (burnin, thin) == (0, 1) else {}
         needed = dict.fromkeys(posterior.blocks(None) + shown)
         tables |= describe_blocks(posterior, [block for block in needed if block not in tables])
-        return summarise(posterior, tables, select, state.patterns, state.survey, state.priors)
+        sds = state.prediction.residual_sds
+        return summarise(posterior, tables, select, state.patterns, state.survey, state.priors, sds)
 
     def predict(
         self,
@@ -235,7 +237,8 @@ class SpatialIFA(Estimator[SpatialState]):
         Parameters
         ----------
         coords : array-like of shape (n_sites, 2), GeoSeries or GeoDataFrame, optional
-            The default is the respondents' own. `make_grid` covers the survey's region.
+            The default is the respondents' own. `make_grid` covers the survey's region. Sites that
+            all lie far outside it get a warning, since their unit or order may be wrong.
         covariates : array-like of shape (n_sites, n_covariates), or one row for all, optional
             One row may be a dict. With new `coords`, a model that has covariates needs them.
         residual : bool, default True
@@ -251,6 +254,7 @@ class SpatialIFA(Estimator[SpatialState]):
         state = self.fitted_state()
         draws = state.posterior.thinned(burnin, thin).draws
         rows = state.survey.rows_to_predict(coords, covariates)
+        self._warn_of_mismatch(rows)
         if check_flag("residual", residual) and coords is None and covariates is None:
             values = draws["theta"].to_numpy().copy()
         else:
@@ -295,15 +299,21 @@ class SpatialIFA(Estimator[SpatialState]):
         Returns
         -------
         xarray.DataArray with dimensions (chain, draw, site, item)
-            Draws are joint over sites and items. A spatial model adds the coordinate `reliability`,
-            by site and item: 0 where the data say nothing of a site, and 1 where they fix it.
+            Draws are joint over sites and items. Calls with the same `coords`, `burnin` and `thin`
+            are paired draw by draw, so their difference or ratio is that of the same places.
+            A spatial model adds coordinates for maps. `reliability`, by site and item, is 0 where
+            the data say nothing of a site, and 1 where they fix it. `site_reliability` is the same
+            for the place alone, whatever the item and covariates. `estimate` is the mean of the
+            draws, by which a map tells them from the result of arithmetic.
         """
         state, further = self.fitted_state(), read_summary(summary)
         survey, names = state.survey, state.survey.items
+        rows = survey.rows_to_predict(coords, covariates)
+        self._warn_of_mismatch(rows)
         predictor = ItemPredictor(
             state.posterior.thinned(burnin, thin),
             survey,
-            survey.rows_to_predict(coords, covariates),
+            rows,
             np.arange(len(names)) if items is None else label_positions("items", items, names),
             check_flag("levels", levels),
             state.prediction,
@@ -364,8 +374,17 @@ class SpatialIFA(Estimator[SpatialState]):
     ) -> Scorer:
         state = self.fitted_state()
         respondents = Respondents.read(state.survey, items, coords, covariates)
+        self._warn_of_mismatch(respondents.rows, stacklevel=4)
         posterior = state.posterior.thinned(burnin, thin)
         return Scorer(posterior, respondents, state.prediction, self.n_jobs, self.progress)
+
+    def _warn_of_mismatch(self, rows: Rows, stacklevel: int = 3) -> None:
+        # Not an error, since cross-validation may hold out a distant town.
+        if "range" not in self.posterior_:
+            return
+        longest = np.median(self.posterior_["range"], axis=(0, 1)).max()
+        if warning := mismatch_warning(rows, self.fitted_state().survey.rows, longest):
+            warnings.warn(warning, stacklevel=stacklevel)
 
     def to_arviz(
         self,

@@ -1,8 +1,4 @@
-"""Draws of the items' probabilities at any sites, and their statistics on a large grid.
-
-A new respondent's residual is normal with covariance Σ, so it and the probit error together add
-the variance ``1 + a'Σa`` to an item with discriminations a. That integrates the residual out.
-"""
+"""Draws of the items' probabilities at any sites, and their statistics on a large grid."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -24,9 +20,10 @@ from leanfit._core.progress import Progress, tracked
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.spatial.data.locations import Locations
 from leanfit.spatial.data.survey import Rows, Survey
-from leanfit.spatial.results.pattern import response_sds
-from leanfit.spatial.results.posterior import SAMPLE, Posterior, location_roots
+from leanfit.spatial.results.posterior import SAMPLE, Posterior
 from leanfit.spatial.results.prediction import PredictionOptions, draw_factors, site_labels
+from leanfit.spatial.results.reliability import Moments, PlaceScale, place_variances, reliabilities
+from leanfit.spatial.results.total_effects import error_sds, total_effects
 
 Statistics = Mapping[str, Callable[[Floats], float]]
 
@@ -83,32 +80,42 @@ class ItemPredictor:
         sizes, n_sites = self.posterior.draws.sizes, len(self.rows.labels)
         shape = (*map(len, leading.values()), n_sites, *self._item_shape)
         values = np.empty(shape, np.float32)
-        means, variances = np.empty((2, n_sites, len(self.chosen)), np.float32)
+        estimates = np.empty(shape[len(leading) :], np.float32)
+        moments = Moments(*np.empty((2, n_sites, len(self.chosen))))
+        scale = None if self.rows.locations is None else PlaceScale.of(self.posterior.draws)
+        of_sites = np.empty(n_sites, np.float32)
         before_sites = (slice(None),) * len(leading)
 
         def fill(batch: slice, factors: Floats, column: int) -> None:
             predictors = self._predictors(column, factors, self.rows.covariates[batch])
-            means[batch, column] = predictors.mean(axis=(0, 1), dtype=float)
-            variances[batch, column] = predictors.var(axis=(0, 1), dtype=float)
+            moments.means[batch, column], moments.variances[batch, column] = Moments.of(predictors)
+            expected = self._expected(column, predictors)
+            estimates[batch, column] = expected.mean(axis=(0, 1), dtype=float)
             at: Any = (*before_sites, batch, column)
-            values[at] = reduce(self._expected(column, predictors))
+            values[at] = reduce(expected)
 
         width = sizes["chain"] * sizes["draw"] * max([sizes["factor"], *self._item_shape[1:]])
         batches = row_slices(n_sites, 1 + _VALUES_PER_BATCH // width)
         for batch in tracked(batches, len(batches), "Predicting items", self.progress):
-            work = partial(fill, batch, factors_at(batch))
-            list(ordered_map(work, range(len(self.chosen)), self.n_jobs))
+            factors = factors_at(batch)
+            list(ordered_map(partial(fill, batch, factors), range(len(self.chosen)), self.n_jobs))
+            if scale is not None:
+                of_sites[batch] = scale.reliabilities(factors)
         labels, attributes = site_labels(self.rows)
         labels |= leading | self._item_labels()
-        if self.rows.locations is not None:
-            labels["reliability"] = ("site", "item"), self._reliabilities(means, variances)
         axes = (*leading, "site", "item", *["level"] * self.by_level)
+        if scale is not None:
+            labels["estimate"] = axes[len(leading) :], estimates
+            labels["reliability"] = ("site", "item"), reliabilities(moments, self._unknown_place())
+            labels["site_reliability"] = "site", of_sites
         are_probabilities = self.by_level or self.survey.n_levels[self.chosen].max() == 2
         name = "probability" if are_probabilities else "expected level"
         return xr.DataArray(values, labels, axes, name, attributes)
 
     def _factors(self, rows: Rows, progress: Progress) -> Floats:
-        return draw_factors(self.posterior.draws, rows, self.options, False, self.n_jobs, progress)
+        """Draw what each place adds to the factors, which is the same for any covariates."""
+        draws = self.posterior.draws.drop_vars("effects", errors="ignore")
+        return draw_factors(draws, rows, self.options, False, self.n_jobs, progress)
 
     def _predictors(self, column: int, factors: Floats, covariates: Floats) -> Floats:
         """Return an item's standardised linear predictors, by chain, draw and site."""
@@ -116,9 +123,8 @@ class ItemPredictor:
         weights = items["discrimination"][:, :, column, :, None].astype(np.float32)
         predictors = (factors @ weights)[..., 0]
         predictors += items["easiness"][:, :, column]
-        if "item_effects" in items:
-            x = self.posterior.item_covariates(covariates)
-            predictors += items["item_effects"][:, :, column] @ x.T
+        if covariates.size:
+            predictors += items["total_effects"][:, :, column] @ covariates.T
         return np.asarray(predictors)
 
     def _expected(self, column: int, predictors: Floats) -> Floats:
@@ -134,34 +140,17 @@ class ItemPredictor:
             total += np.multiply.outer(ndtr(predictors - cuts[:, :, level]), rise)
         return np.asarray(total.clip(worths.min(), worths.max(), out=total))
 
-    def _unknown_place(self) -> tuple[Floats, Floats]:
+    def _unknown_place(self) -> Moments:
         """Return the mean and variance of each item's predictor at a place with no data near it.
 
         Its covariates vary as those of the predicted rows do.
         """
-        draws, items, x = self.posterior.draws, self._items, self.rows.covariates
-        A, intercepts = items["discrimination"], items["easiness"][..., 0]
-        variances = ((A @ draws["loadings"].to_numpy()) ** 2).sum(axis=-1).mean(axis=(0, 1))
-        if "location_sd" in draws:
-            variances += ((A @ location_roots(draws)) ** 2).sum(axis=-1).mean(axis=(0, 1))
-        if "effects" in draws:
-            slopes = A @ draws["effects"].to_numpy()
-            if "item_effects" in items:
-                columns = self.posterior.item_covariates(np.eye(x.shape[1]))
-                slopes += items["item_effects"] @ columns.T
-            intercepts, typical = intercepts + slopes @ x.mean(axis=0), slopes.mean(axis=(0, 1))
-            variances += np.vecdot(typical @ np.atleast_2d(np.cov(x.T, bias=True)), typical)
-        return intercepts.mean(axis=(0, 1)), variances + intercepts.var(axis=(0, 1))
-
-    def _reliabilities(self, means: Floats, variances: Floats) -> Floats:
-        """Return 1 minus the ratio of two mean squared distances from each site's mean.
-
-        They are those of the site's own draws, and of an unknown place's.
-        """
-        unknown_means, unknown_variances = self._unknown_place()
-        distances = unknown_variances + (means - unknown_means) ** 2
-        ratios = variances / np.maximum(distances, np.finfo(float).tiny)
-        return np.maximum(1 - ratios, 0, dtype=np.float32)
+        items, x = self._items, self.rows.covariates
+        variances = place_variances(self.posterior.draws, items["discrimination"]).mean(axis=(0, 1))
+        slopes = items["total_effects"]
+        intercepts = Moments.of(items["easiness"][..., 0] + slopes @ x.mean(axis=0))
+        variances += (x @ slopes.mean(axis=(0, 1)).T).var(axis=0)
+        return Moments(intercepts.means, variances + intercepts.variances)
 
     def _item_labels(self) -> dict[str, Any]:
         labels: dict[str, Any] = {"item": self.posterior.draws["item"].to_numpy()[self.chosen]}
@@ -179,12 +168,10 @@ class ItemPredictor:
             "easiness": draws["easiness"].expand_dims("coefficient", axis=-1),
             "thresholds": self.posterior.thresholds(),
         }
-        if "item_effects" in draws:
-            blocks["item_effects"] = draws["item_effects"]
-        chosen = {name: each.to_numpy()[:, :, self.chosen] for name, each in blocks.items()}
-        covariances = np.outer(sds, sds) * draws["correlation"].to_numpy()
-        scales = response_sds(chosen["discrimination"], covariances)
-        return {name: values / scales for name, values in chosen.items()}
+        scales = error_sds(draws, sds)
+        scaled = {name: each.to_numpy() / scales for name, each in blocks.items()}
+        scaled["total_effects"] = total_effects(draws, sds)
+        return {name: values[:, :, self.chosen] for name, values in scaled.items()}
 
     @cached_property
     def _levels(self) -> list[tuple[Any, ...]]:

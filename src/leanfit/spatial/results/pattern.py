@@ -6,7 +6,7 @@ scale of θ only loosely, so each draw is standardised by the covariance of its 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,18 +44,8 @@ class Pattern:
 
     def intervals(self, varies: Bools) -> pd.DataFrame:
         """Return each loading's mean, sd and 95% interval, for the items whose answer `varies`."""
-        values, labels = self.loadings.reshape(-1, self.loadings[0, 0].size), self.draws.indexes
-        lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
-        columns = {
-            "mean": values.mean(axis=0),
-            "sd": values.std(axis=0),
-            "2.5%": lower,
-            "97.5%": upper,
-        }
-        table = pd.DataFrame(
-            columns, pd.MultiIndex.from_product([labels["item"], labels["factor"]])
-        )
-        return table[varies.repeat(len(labels["factor"]))]
+        labels = self.draws.indexes
+        return interval_table(self.loadings, (labels["item"], labels["factor"]), varies)
 
     def tables(self, varies: Bools) -> dict[str, pd.DataFrame]:
         """Tabulate the posterior means. An item has none unless its answer `varies`."""
@@ -82,6 +72,14 @@ class Pattern:
         for at, centred in _centred_batches(theta):
             total += np.einsum("dkn,dk->kn", centred, weights[at].astype(centred.dtype))
         return np.asarray((total / weights[..., 0].size).var(axis=1))
+
+
+def interval_table(values: Floats, labels: tuple[Any, Any], varies: Bools) -> pd.DataFrame:
+    """Tabulate (chain, draw, item, ·) values, for the items whose answer `varies`."""
+    values = values.reshape(-1, values[0, 0].size)
+    lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
+    columns = {"mean": values.mean(axis=0), "sd": values.std(axis=0), "2.5%": lower, "97.5%": upper}
+    return pd.DataFrame(columns, pd.MultiIndex.from_product(labels))[varies.repeat(len(labels[1]))]
 
 
 def factor_covariances(theta: Floats) -> Floats:

@@ -107,7 +107,8 @@ def site_labels(rows: Rows) -> tuple[dict[str, Any], dict[str, Any]]:
         if shapely.area(places.shapes).all():
             labels["outline"] = "site", shapely.to_wkt(places.shapes, rounding_precision=-1)
         if places.crs is not None:
-            attributes["crs"] = places.to_geopandas().crs.to_string()
+            # In older versions of xarray, arithmetic keeps coordinates but not attributes.
+            labels["crs"] = attributes["crs"] = places.to_geopandas().crs.to_string()
     return labels, attributes
 
 

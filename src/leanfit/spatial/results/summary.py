@@ -1,13 +1,13 @@
 """Posterior statistics, convergence checks, and the summary that presents them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Bools
+from leanfit._core.arrays import Bools, Floats
 from leanfit._core.errors import listed, quoted
 from leanfit._core.summary import Summary
 from leanfit.spatial.data.survey import Survey
@@ -16,13 +16,19 @@ from leanfit.spatial.results.convergence import convergence_note, joined
 from leanfit.spatial.results.diagnostics import describe
 from leanfit.spatial.results.pattern import Pattern
 from leanfit.spatial.results.posterior import Posterior
+from leanfit.spatial.results.total_effects import total_effects_table
 from leanfit.spatial.results.variance import variance_shares
 
 _MOST_PATTERN_ROWS = 60
 # A factor is described by this many items, of those with at least this standardised loading.
 _N_MARKERS, _LEAST_MARKER = 3, 0.2
 _ROTATED = "The factors are free to rotate, so each draw is rotated to one {} solution."
-_LOADINGS = "standardised loadings"
+_LOADINGS, _SHARES, _TOTALS = "standardised loadings", "variance shares", "total effects"
+_TOTAL = (
+    "A total effect is what one unit of a covariate adds to the probit of an item's probability, "
+    "through the factors and directly. Report these: the effects on a factor depend on its scale, "
+    "which the priors set."
+)
 _SHARED = (
     "Factors that share a process rise and fall together where their loadings have the same sign."
 )
@@ -49,13 +55,17 @@ class PosteriorSummary(Summary):
         the variance and reliability, and "factor correlations" those among the respondents.
         "standardised loadings", which is not printed, has each loading's sd and 95% interval.
         "variance shares" splits each factor among covariates, space, location and respondent.
+        "total effects" has each covariate's effect on each item's probit, with its 95% interval.
     priors : dict of str to str
         The priors that were used, which are printed last, and are also the table "priors".
+    prior_shares : list
+        The factors whose variance shares rest partly on the priors. The notes say why.
     """
 
     hidden: dict[str, list[str]] = field(default_factory=dict)
     standardised: dict[str, pd.DataFrame] = field(default_factory=dict)
     priors: Mapping[str, str] = field(default_factory=dict)
+    prior_shares: list[Any] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         tables = self.standardised | self.tables | self._prior_table()
@@ -77,10 +87,13 @@ class PosteriorSummary(Summary):
 
     def _printed(self) -> Summary:
         rounded = {
-            name: each.map("{:z.2f}".format)
+            name: each if name == _TOTALS else each.map("{:z.2f}".format)
             for name, each in self.standardised.items()
             if name != _LOADINGS
         }
+        if self.prior_shares:
+            is_marked = rounded[_SHARES].index.isin(self.prior_shares)
+            rounded[_SHARES][""] = np.where(is_marked, "(partly from the priors: see below)", "")
         kept = {name: table.drop(self.hidden.get(name, [])) for name, table in self.tables.items()}
         tables = {name: table for name, table in kept.items() if len(table)}
         return replace(self, tables=rounded | _with_spaces(tables) | self._prior_table())
@@ -100,6 +113,7 @@ def summarise(
     patterns: pd.DataFrame,
     survey: Survey,
     priors: Mapping[str, str],
+    residual_sds: Floats,
 ) -> PosteriorSummary:
     """Present the blocks that `select` names, with the convergence checks of all the `tables`."""
     convergence = convergence_note(tables, posterior)
@@ -108,6 +122,7 @@ def summarise(
         _ROTATED.format(posterior.rotation): posterior.is_exploratory,
         _SHARED: counts_of_factors.max() > 1 and not posterior.is_exploratory,
         _CENTRED: survey.covariates.centres.any(),
+        _TOTAL: "effects" in posterior.draws and select is None,
         _DIRECT: "item_effects" in posterior.draws and select is None,
     }
     notes = (*_pattern_notes(patterns), *(note for note in applies if applies[note]), convergence)
@@ -118,27 +133,56 @@ def summarise(
     pattern = Pattern.of(posterior.draws)
     varies = ((answers >= 0) & (answers != answers.max(axis=1, keepdims=True))).any(axis=1)
     standardised = pattern.tables(varies) | {_LOADINGS: pattern.intervals(varies)}
+    doubts, prior_shares = dict(_identification_notes(posterior, survey, varies)), []
     if "effects" in posterior.draws or "field" in posterior.draws:
-        standardised["variance shares"] = variance_shares(posterior.draws, survey.rows)
-    direction = _direction_note(pattern.mean_loadings()[varies])
-    notes = (direction, *_identification_notes(posterior, varies), *notes)
+        shares = standardised[_SHARES] = variance_shares(posterior.draws, survey.rows)
+        doubted = {*patterns.index[~patterns["found"]]}.union(*doubts.values())
+        prior_shares = [factor for factor in shares.index if factor in doubted]
+    if "effects" in posterior.draws:
+        standardised[_TOTALS] = total_effects_table(posterior.draws, residual_sds, varies)
+    notes = (_direction_note(pattern.mean_loadings()[varies]), *doubts, *notes)
     hidden = _rows_without_pattern(posterior, tables, patterns)
-    return PosteriorSummary(title, shown, notes, hidden, standardised, priors)
+    return PosteriorSummary(title, shown, notes, hidden, standardised, priors, prior_shares)
 
 
-def _identification_notes(posterior: Posterior, varies: Bools) -> Iterator[str]:
-    """Say which results rest on the prior alone."""
+def _identification_notes(
+    posterior: Posterior, survey: Survey, varies: Bools
+) -> Iterator[tuple[str, Iterable[Any]]]:
+    """Say which results rest on the prior, each with the factors whose variance shares then do."""
+    factors, locations = posterior.draws.indexes["factor"], survey.rows.locations
     if not varies.all():
         items = listed(posterior.draws.indexes["item"][~varies])
-        yield f"Nobody answered {items}, or all alike, so the data say nothing of their loadings."
-    n_items, n_factors = int(varies.sum()), posterior.draws.sizes["factor"]
+        note = f"Nobody answered {items}, or all alike, so the data say nothing of their loadings."
+        yield note, ()
+    n_items, n_factors = int(varies.sum()), len(factors)
     # Ledermann's bound: there must be as many correlations as free loadings.
     is_too_many = n_factors > n_items or (n_items - n_factors) ** 2 < n_items + n_factors
     if posterior.is_exploratory and is_too_many:
-        yield (
+        note = (
             f"{n_items} items cannot identify {n_factors} factors, so the loadings and "
             "reliabilities rest partly on the prior. Use fewer factors."
         )
+        yield note, factors
+    measures = posterior.estimated["discrimination"].T & varies
+    is_single = [((survey.answers[items] >= 0).sum(axis=0) < 2).all() for items in measures]
+    if len(single := factors[is_single]):
+        note = (
+            f"No respondent answered two items of factor {listed(single)}, so the data cannot tell "
+            "a respondent's residual from an item's own error. The loading, the reliability and "
+            "any respondent's share of the variance follow the priors. Other shares hold only "
+            "relative to each other."
+        )
+        yield note, single
+    if (
+        "location_sd" in posterior.draws
+        and locations
+        and len(locations.points) == len(locations.of_rows)
+    ):
+        note = (
+            "No two respondents share a location, so the priors alone divide the variance between "
+            "location and respondent."
+        )
+        yield note, factors
 
 
 def _direction_note(loadings: pd.DataFrame) -> str:
