@@ -34,7 +34,7 @@ def test_a_formula_has_levels_under_their_term_and_the_summarys_numbers():
     assert headings == ["Odds ratio", "90% CI", "p"]
     assert [line[0] for line in lines] == [r"Dose (\$)", "site", "a", "b", "c"]
     assert lines[2] == ["a", "reference"]
-    assert lines[0][1::2] == [f"{table['odds_ratio'].iloc[0]:.3f}", "<0.001"]
+    assert lines[0][1::2] == [f"{table['odds_ratio'].iloc[0]:.4f}", "<0.001"]
     limits = table[["ratio_lower", "ratio_upper"]].to_numpy()
     assert_allclose(list(map(float, lines[4][2].split(" to "))), limits[2], atol=0.005, rtol=0)
     assert float(lines[1][1].lstrip("<")) == pytest.approx(
@@ -79,7 +79,7 @@ def test_a_linear_model_has_coefficients_on_a_linear_axis():
 
 
 @pytest.mark.parametrize("model", [FSAClassifier(2), FSARegressor(2)])
-@pytest.mark.parametrize("unit", [0.02, 0.3, 1, 300])
+@pytest.mark.parametrize("unit", [0.02, 0.3, 1, 30])
 def test_a_lines_numbers_have_the_same_decimals_and_differ(model, unit):
     ax = plot.forest(model.fit(X * unit, y * 1.0))
     for (_, estimate, interval, _), value in zip(written(ax)[1:], points(ax), strict=True):

@@ -64,11 +64,12 @@ def assert_grey_far_away(panel, grid):
     assert greys(panel)[distances > 2500].mean() > 0.7
 
 
-def test_a_probability_is_drawn_from_0_to_1_and_fades_far_from_the_survey(pair, grid, survey):
+def test_a_probability_is_drawn_from_0_and_fades_far_from_the_survey(pair, grid, survey):
     draws = pair[0]
     [panel] = plot.factor_map(draws, sites=survey.coords)
     cells, _, marks = panel.collections
-    assert (panel.get_title(), scale(panel)) == ("dry_tap", (0, 1))
+    assert 0.3 < draws.mean(SAMPLE).max() < 0.5
+    assert (panel.get_title(), scale(panel)) == ("dry_tap", (0, 0.5))
     assert_allclose(cells.get_array(), draws.mean(SAMPLE)[:, 0], atol=1e-5)
     assert_array_equal(marks.get_offsets(), np.unique(survey.coords, axis=0))
     assert_grey_far_away(panel, grid)

@@ -46,8 +46,6 @@ def test_shares_that_follow_the_priors_are_marked(survey):
     lines = repr(summary).split("Variance shares\n")[1].splitlines()[1:3]
     assert ["from the priors" in line for line in lines] == [False, True]
     assert "No respondent answered two items of factor 'one'" in repr(summary)
-    model = SpatialIFA(1, location_effects=True, **SHORT).fit(survey.items, coords=survey.coords)
-    assert "No two respondents share a location" in repr(model.summary())
 
 
 def test_the_total_effect_on_one_item_is_the_probit_regressions_whatever_the_prior():

@@ -165,7 +165,14 @@ def _read_sites(sites: Any, places: Places) -> Floats:
 def _mark_sites(ax: Axes, points: Floats) -> None:
     # Rings leave the colour under them in sight.
     size = np.clip(800 / len(points), 0.3, 10)
-    ax.scatter(*points.T, s=size, facecolors="none", edgecolors=INK, linewidths=min(size / 6, 0.45))
+    ax.scatter(
+        points[:, 0],
+        points[:, 1],
+        size,
+        facecolors="none",
+        edgecolors=INK,
+        linewidths=min(size / 6, 0.45),
+    )
 
 
 def _shape(aspect: float, *parts: Any) -> float:
@@ -211,7 +218,9 @@ def _draw_sites(
 
     def draw(at: Any) -> Collection:
         if cells is None:
-            return ax.scatter(*points[at].T, s=size, edgecolors=INK, linewidths=size / 120)
+            return ax.scatter(
+                points[at, 0], points[at, 1], size, edgecolors=INK, linewidths=size / 120
+            )
         patches = list(map(patch_from_polygon, cells[at]))
         # Smoothed edges would show as lines between the cells.
         return ax.add_collection(PatchCollection(patches, linewidths=0, antialiased=False))

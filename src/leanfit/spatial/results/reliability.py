@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import xarray as xr
 
-from leanfit._core.arrays import Floats
+from leanfit._core.arrays import Floats, Ints
 from leanfit.spatial.results.posterior import location_roots
 
 
@@ -45,7 +45,7 @@ class PlaceScale(NamedTuple):
     The data fix neither, so a site's reliability is judged on values that they standardise.
     """
 
-    factors: Floats
+    factors: Ints
     centres: Floats
     sds: Floats
 
@@ -53,9 +53,8 @@ class PlaceScale(NamedTuple):
     def of(cls, draws: xr.Dataset) -> Self:
         """Measure the draws of a spatial model."""
         sds = np.sqrt(place_variances(draws, np.eye(draws.sizes["factor"])))
-        centres = np.vecdot(
-            draws["loadings"].to_numpy(), draws["field"].to_numpy().mean(2)[:, :, None]
-        )
+        processes = draws["field"].to_numpy().mean(axis=2, keepdims=True, dtype=float)
+        centres = np.vecdot(draws["loadings"].to_numpy(), processes)
         factors = np.flatnonzero(sds.all(axis=(0, 1)))
         return cls(factors, *(x[:, :, None, factors].astype(np.float32) for x in (centres, sds)))
 

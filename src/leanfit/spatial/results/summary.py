@@ -149,7 +149,7 @@ def _identification_notes(
     posterior: Posterior, survey: Survey, varies: Bools
 ) -> Iterator[tuple[str, Iterable[Any]]]:
     """Say which results rest on the prior, each with the factors whose variance shares then do."""
-    factors, locations = posterior.draws.indexes["factor"], survey.rows.locations
+    factors = posterior.draws.indexes["factor"]
     if not varies.all():
         items = listed(posterior.draws.indexes["item"][~varies])
         note = f"Nobody answered {items}, or all alike, so the data say nothing of their loadings."
@@ -173,16 +173,6 @@ def _identification_notes(
             "relative to each other."
         )
         yield note, single
-    if (
-        "location_sd" in posterior.draws
-        and locations
-        and len(locations.points) == len(locations.of_rows)
-    ):
-        note = (
-            "No two respondents share a location, so the priors alone divide the variance between "
-            "location and respondent."
-        )
-        yield note, factors
 
 
 def _direction_note(loadings: pd.DataFrame) -> str:
