@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.transforms import Bbox
 
 from leanfit._core.arrays import Array
-from leanfit.plot.style import is_ours, panels
+from leanfit.plot.style import panels
 
 # A map whose height is under this share of its width gets its bar below, and fewer columns.
 _WIDE = 0.45
@@ -36,6 +36,9 @@ def map_panels(ax: Any, count: int, shape: float, is_shared: bool) -> tuple[Arra
         grid[0].figure.set_layout_engine("compressed")
         for k, panel in enumerate(grid):
             panel.tick_params(labelleft=k % n_columns == 0, labelbottom=k + n_columns >= count)
+    else:
+        for panel in grid:
+            _make_room(panel, is_wide)
     last = n_columns - 1 if ax is None and not is_wide else -1
     return grid, [grid[last]] if is_shared else list(grid)
 
@@ -43,7 +46,6 @@ def map_panels(ax: Any, count: int, shape: float, is_shared: bool) -> tuple[Arra
 def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str, shape: float) -> None:
     """Draw a bar as long as the map's right side or, for a wide map, below it."""
     figure: Any = ax.figure
-    _make_room(ax, shape < _WIDE)
 
     def place(*_: Any) -> Bbox:
         (left, bottom, width, height), point = ax.bbox.bounds, figure.dpi / 72
@@ -61,10 +63,9 @@ def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str, shape: float) 
 
 
 def _make_room(ax: Axes, is_below: bool) -> None:
-    """Keep the map away from its bar's side, and shrink it if no layout engine will."""
+    """Move a user's axes away from the bar's side, and shrink them if no layout engine will."""
     figure: Any = ax.figure
-    if not is_ours(figure):
-        ax.set_anchor("N" if is_below else "W")
+    ax.set_anchor("N" if is_below else "W")
     if figure.get_layout_engine() is None:
         left, bottom, width, height = ax.get_position(original=True).bounds
         across, up = np.minimum(_BAR * figure.dpi / figure.bbox.size, [width / 2, height / 2])

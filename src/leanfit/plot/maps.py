@@ -14,7 +14,7 @@ from leanfit._core.arrays import Array, Floats
 from leanfit._core.errors import InputTypeError
 from leanfit._core.options import check_choice, check_count
 from leanfit.plot.labels import literal, literals
-from leanfit.plot.map_colours import panel_colours, site_greys, site_values
+from leanfit.plot.map_colours import Colours, panel_colours, site_greys, site_values
 from leanfit.plot.map_layout import add_colour_bar, map_panels
 from leanfit.plot.omissions import note_omissions
 from leanfit.plot.posteriors import evenly_spaced
@@ -98,7 +98,7 @@ def factor_map(
     marks = None if sites is None else _read_sites(sites, places)
     greys = [site_greys(each, fade, statistic) for each in parts]
     colours = panel_colours(parts, values, statistic, limits, center)
-    colours = [each._replace(cmap=cmap or each.cmap, label=label or each.label) for each in colours]
+    colours = [Colours(each.norm, cmap or each.cmap, label or each.label) for each in colours]
     is_shared = all(each.is_like(colours[0]) for each in colours)
     aspect = 1 / np.cos(np.radians(points[:, 1].mean())) if places.is_geographic else 1
     shape = _shape(aspect, points if cells is None else cells, outline, marks)
