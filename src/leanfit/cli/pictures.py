@@ -54,7 +54,7 @@ def _axes_beside(figure: Any) -> Any:
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     figure.set_size_inches(across, up)
-    to_corner = Affine2D().scale(width / across, height / up).translate(0, 1 - height / up)
+    to_corner = Affine2D().scale(width / across, height / up).translate(0, (1 - height / up) / 2)
     for ax in figure.axes:
         ax.set_position(ax.get_position().transformed(to_corner))
     for text in figure.texts:
