@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import get_lapack_funcs
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.threads import serial_blas
 from leanfit.covariance.metric import DenseMetric, LowRankMetric
 from leanfit.covariance.scaling import ScaledScatter, Scaling
@@ -146,9 +146,15 @@ def _factorise_dense(matrix: Floats, blocks: Blocks) -> tuple[DenseMetric, float
         raise SingularError(_collinear_columns(matrix))
     # SciPy has a BLAS of its own, whose threads would go on spinning beside NumPy's.
     with serial_blas:
-        inverses = [solve_triangular(root, np.eye(len(root)), lower=True) for root in roots]
+        inverses = list(map(_inverse_of_root, roots))
     transform = np.ascontiguousarray(blocks.join(inverses))
     return DenseMetric(transform, np.ones((1, len(matrix))), blocks), float(np.log(pivots).sum())
+
+
+def _inverse_of_root(root: Array) -> Array:
+    """Invert a lower triangle. Its transpose is in LAPACK's order."""
+    inverse: Array = get_lapack_funcs("trtri", [root])(root.T)[0]
+    return inverse.T
 
 
 def _collinear_columns(matrix: Floats) -> Ints:

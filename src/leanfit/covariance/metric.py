@@ -46,6 +46,8 @@ class DenseMetric:
     def _panels(self) -> list[tuple[slice, int]]:
         """Panels of rows of T, each with its width, so that a triangle costs half a square."""
         size = len(self.transform)
+        if size <= _PANEL_ROWS:
+            return [(slice(None), size)]
         height = max(_PANEL_ROWS, size // 8)
         groups = [slice(start, start + height) for start in range(0, size, height)]
         widths = size - (self.transform[:, ::-1] != 0).argmax(axis=1)
@@ -60,8 +62,11 @@ class DenseMetric:
 
     def squared_norms(self, points: Floats) -> Floats:
         """Return squared norms, of shape (blocks, candidates, points)."""
-        squares = points * points
-        return np.array([self.precisions[:, span] @ squares[span] for span in self.blocks.spans])
+        squares, spans = points * points, self.blocks.spans
+        norms = np.empty((len(spans), len(self.precisions), points.shape[1]))
+        for span, of_block in zip(spans, norms, strict=True):
+            np.matmul(self.precisions[:, span], squares[span], out=of_block)
+        return norms
 
     def inner(self, left: Floats, right: Floats) -> Array:
         """Return inner products, of shape (blocks, candidates, left, right)."""
@@ -70,7 +75,7 @@ class DenseMetric:
             weights = self.precisions[:, None, span][..., :size]
             first, second = _in_field(left[span], size), _in_field(right[span], size)
             products.append((weights * first.conj().T) @ second)
-        return np.array(products)
+        return np.array(products) if len(products) > 1 else products[0][None]
 
     def solve(self, points: Floats) -> Floats:
         """Multiply by the first candidate's inverse covariance."""

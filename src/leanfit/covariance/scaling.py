@@ -46,7 +46,9 @@ class Scatter:
         offset = shares @ rows
         if weights is None and len(rows) >= len(offset):
             # With the large offset gone, correcting the small matrix is safe and saves a pass.
-            return origin + offset, Scatter(rows.T @ rows - offset[:, None] * offset * len(rows))
+            matrix, root = rows.T @ rows, offset * len(rows) ** 0.5
+            matrix -= root[:, None] * root
+            return origin + offset, Scatter(matrix)
         rows -= offset
         if weights is not None:
             rows *= np.sqrt(weights)[:, None]
@@ -76,7 +78,11 @@ class Scatter:
 
     def matrix(self) -> Floats:
         """Return U as a p x p matrix."""
-        return self.values.T @ self.values if self.is_factor else self.values
+        values = self.values
+        if not self.is_factor:
+            return values
+        # BLAS is slow at the outer product of one row, which every merge of moments takes.
+        return values.T * values if len(values) == 1 else values.T @ values
 
     def diagonal(self) -> Floats:
         """Return each column's sum of squares."""

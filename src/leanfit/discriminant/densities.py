@@ -93,10 +93,14 @@ class RadialDensity(NamedTuple):
         """Evaluate the rule, dropping the block axis."""
         if len(distances) > len(self.coefficients):
             distances = distances.sum(axis=0, keepdims=True)
-        terms = self.coefficients * (
-            distances if self.rates is None else np.log1p(self.rates * distances)
-        )
-        return self.offsets - (terms[0] if len(terms) == 1 else terms.sum(axis=0))
+        if self.rates is None:
+            terms = self.coefficients * distances
+        else:
+            terms = self.rates * distances
+            np.log1p(terms, out=terms)
+            terms *= self.coefficients
+        total = terms[0] if len(terms) == 1 else terms.sum(axis=0)
+        return np.subtract(self.offsets, total, out=total)
 
     def for_classes(self, codes: Ints) -> RadialDensity:
         """Give each row its own class's radial, in place of a class axis."""
@@ -192,6 +196,16 @@ class Densities:
         """The centroids' inner products in the shared metric: (blocks, candidates, K, K)."""
         return self.metrics[0].inner(self.centroid_coordinates, self.centroid_coordinates).real
 
+    @functools.cached_property
+    def centroid_norms(self) -> Floats:
+        """The centroids' squared norms in the shared metric: (blocks, candidates, K, 1)."""
+        return self.metrics[0].squared_norms(self.centroid_coordinates)[..., None]
+
+    @functools.cached_property
+    def centroid_distances(self) -> Floats:
+        """The squared distances between centroids: (blocks, candidates, K, K)."""
+        return self.centroid_norms + self.centroid_norms.mT - 2 * self.centroid_products
+
     def distances(self, points: Floats) -> Floats:
         """Return squared distances of shape (blocks, candidates, classes, points)."""
         if self.shares_covariance:
@@ -207,10 +221,10 @@ class Densities:
     def _shared_distances(self, points: Floats) -> Floats:
         metric, centroids = self.metrics[0], self.centroid_coordinates
         prepared = metric.coordinates(points)
-        distances = (
-            metric.squared_norms(prepared)[:, :, None] + metric.squared_norms(centroids)[..., None]
-        )
-        distances -= 2 * metric.inner(centroids, prepared).real
+        distances: Floats = metric.inner(centroids, prepared).real
+        distances *= -2
+        distances += metric.squared_norms(prepared)[:, :, None]
+        distances += self.centroid_norms
         return np.maximum(distances, 0, out=distances)
 
 

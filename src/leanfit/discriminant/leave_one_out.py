@@ -28,7 +28,7 @@ from leanfit.discriminant.moments import ClassMoments, Pooling, Removal, class_m
 _SMALLEST_RATIO = 1e-14
 _VALUES_PER_BATCH = 2**20
 # The many arrays with a value for each class and row then stay in cache.
-_SCORES_PER_BATCH = 2**17
+_SCORES_PER_BATCH = 2**16
 # Below this share of a determinant, what a removal leaves is mostly rounding.
 _SINGULAR_RATIO = 1e-12
 
@@ -75,8 +75,11 @@ def closed_form(
         scores[:, ~counted] = model.scorer(rule, np.ones(len(scores)))(values[~counted])
     for row in np.flatnonzero(alone):
         scores[:, [row]] = densities_without_class(model, rule, values[[row]], codes[row])
-    scores += log_priors(pooling.frequencies)
-    return softmax(model.posterior_scores(scores, rule, model.priors)).T
+    constants = log_priors(pooling.frequencies)
+    for batch in row_slices(len(codes), 1 + _SCORES_PER_BATCH // len(scores)):
+        posterior = model.posterior_scores(scores[:, batch] + constants, rule, model.priors)
+        scores[:, batch] = softmax(posterior)
+    return scores.T
 
 
 def by_refitting(
@@ -125,7 +128,7 @@ class Downdated(NamedTuple):
 def downdate(densities: Densities, points: Floats, removal: Removal) -> Downdated:
     """Remove each row from its class's mean and from the covariance that it belongs to."""
     if densities.shares_covariance:
-        return downdate_shared(densities, points, removal)
+        return _SharedRemoval.of(densities, points, removal).distances()
     sizes, codes, index = densities.sizes, removal.codes, np.arange(len(removal.codes))
     rows, fields = own(sizes.rows, codes), own(sizes.fields, codes)
     distances = densities.distances(points)
@@ -139,39 +142,67 @@ def downdate(densities: Densities, points: Floats, removal: Removal) -> Downdate
     return Downdated(distances, det_ratios, own(densities.log_dets, codes) + change)
 
 
-def downdate_shared(
-    densities: Densities, points: Floats, removal: Removal, *, pairs: bool = False
-) -> Downdated:
-    """Remove each row from the shared covariance; with `pairs`, return all inner products."""
-    codes = removal.codes
-    metric, sizes, index = densities.metrics[0], densities.sizes, np.arange(len(codes))
-    residuals = metric.coordinates(points - densities.centroids[:, codes])
-    leverage = metric.squared_norms(residuals)[:, :, None]
-    # The residual from class k is inflations[k]·e plus the gap from k's mean to the row's own.
-    inflations = np.ones((len(sizes.counts), len(codes)))
-    inflations[codes, index] = removal.inflations
-    alignments = metric.inner(densities.centroid_coordinates, residuals)
-    gaps_along = alignments[:, :, codes, index][:, :, None] - alignments
-    along = inflations * leverage + gaps_along
+class _SharedRemoval(NamedTuple):
+    """Rows that leave a shared covariance, each with its residual e from its own class's mean.
 
-    weights = removal.scatter_weights / (sizes.rows * sizes.fields)
-    det_ratios = np.maximum(1 - weights * leverage, _SMALLEST_RATIO)
-    gain, shrink = weights / det_ratios, sizes.share_left
+    Attributes
+    ----------
+    leverage : ndarray
+        The squared norm of e.
+    along : ndarray
+        The inner product of e with the row's residual from each class's mean.
+    gain : ndarray
+        The inverse covariance gains this multiple of Σ⁻¹eeᵀΣ⁻¹.
+    """
 
-    # Inner products of class means, centred on each row's own mean.
-    gram = densities.centroid_products
-    with_own, own_own = gram[..., codes], gram[:, :, codes, codes][:, :, None]
-    if pairs:
-        gaps = (
-            gram[..., None] - with_own[:, :, None] - with_own[:, :, :, None] + own_own[:, :, None]
-        )
-        before = gaps + _outer(along.real, inflations) + _outer(inflations, gaps_along.real)
+    densities: Densities
+    removal: Removal
+    leverage: Floats
+    along: Array
+    gain: Floats
+    det_ratios: Floats
+
+    @staticmethod
+    def of(densities: Densities, points: Floats, removal: Removal) -> "_SharedRemoval":
+        metric, sizes, codes = densities.metrics[0], densities.sizes, removal.codes
+        residuals = metric.coordinates(points - densities.centroids[:, codes])
+        leverage = metric.squared_norms(residuals)[:, :, None]
+        # The residual from class k is e plus the gap from k's mean to the row's own.
+        along = metric.inner(densities.centroid_coordinates, residuals)
+        with_own = along[:, :, codes, np.arange(len(codes))][:, :, None]
+        np.subtract(with_own + leverage, along, out=along)
+        along[:, :, codes, np.arange(len(codes))] = removal.inflations * leverage[:, :, 0]
+        weights = removal.scatter_weights / (sizes.rows * sizes.fields)
+        det_ratios = np.maximum(1 - weights * leverage, _SMALLEST_RATIO)
+        return _SharedRemoval(densities, removal, leverage, along, weights / det_ratios, det_ratios)
+
+    def distances(self) -> Downdated:
+        """Return the squared norm of each residual."""
+        densities, (codes, inflations, _), leverage, along, gain, det_ratios = self
+        after = gain * along.conj()
+        after += 2
+        after *= along
+        after = after.real
+        after -= leverage
+        after += densities.centroid_distances.take(codes, axis=-1)
+        of_own = inflations**2 * leverage * (1 + gain * leverage)
+        after[:, :, codes, np.arange(len(codes))] = of_own[:, :, 0]
+        after *= densities.sizes.share_left
+        return Downdated(np.maximum(after, 0, out=after), det_ratios)
+
+    def products(self) -> Downdated:
+        """Return the inner products of all pairs of a row's residuals."""
+        densities, removal, leverage, along, gain, det_ratios = self
+        codes, gram = removal.codes, densities.centroid_products
+        inflations = np.ones(along.shape[-2:])
+        inflations[codes, np.arange(len(codes))] = removal.inflations
+        # Inner products of class means, centred on each row's own mean.
+        with_own, own_own = gram[..., codes], gram[:, :, codes, codes][:, :, None, None]
+        gaps = gram[..., None] - with_own[:, :, None] - with_own[:, :, :, None] + own_own
+        gaps_along = along.real - inflations * leverage
+        before = gaps + _outer(along.real, inflations) + _outer(inflations, gaps_along)
         after = before + _outer(gain * along, along.conj()).real
-        return Downdated(after * shrink[..., None], det_ratios)
-    after = np.diagonal(gram, axis1=2, axis2=3)[..., None] - 2 * with_own + own_own
-    after += inflations * (along + gaps_along).real
-    after += gain * (along * along.conj()).real
-    return Downdated(np.maximum(after, 0, out=after) * shrink, det_ratios)
+        return Downdated(after * densities.sizes.share_left[..., None], det_ratios)
 
 
 def refactorise(
@@ -222,8 +253,11 @@ class LeftOutRule:
 def rows_per_batch(densities: Densities, extra: int = 0) -> int:
     """Return how many rows to score at once, given `extra` values a row beyond its distances."""
     sizes = densities.sizes
-    per_row = len(sizes.widths) * len(sizes.prior_rows) * len(sizes.counts) + sizes.n_columns
-    return max(8, _VALUES_PER_BATCH // (per_row + extra))
+    n_distances = len(sizes.widths) * len(sizes.prior_rows) * len(sizes.counts)
+    most = _VALUES_PER_BATCH // (n_distances + sizes.n_columns + extra)
+    # Separate covariances take several calls each, which small batches would multiply.
+    in_cache = _SCORES_PER_BATCH // n_distances if densities.shares_covariance else most
+    return max(8, min(most, in_cache))
 
 
 def left_out_densities(
@@ -248,7 +282,6 @@ def left_out_densities(
 
     pairs = len(sizes.widths) * len(sizes.counts) ** 2 if model.is_averaged or model.rank else 0
     batch_size = rows_per_batch(model.densities, pairs + model.is_averaged * sizes.n_columns**2)
-    batch_size = min(batch_size, max(8, _SCORES_PER_BATCH // len(sizes.counts)))
     list(ordered_map(score, row_slices(n_rows, batch_size), n_jobs))
     return scores, is_singular
 
@@ -268,7 +301,7 @@ def _downdate(model: DiscriminantModel, points: Floats, removal: Removal) -> Dow
     products, det_ratios, _ = (
         _shared_averaged(model, points, removal)
         if model.is_averaged
-        else downdate_shared(model.densities, points, removal, pairs=True)
+        else _SharedRemoval.of(model.densities, points, removal).products()
     )
     products = np.moveaxis(products, -1, 2)
     if model.rank is not None:

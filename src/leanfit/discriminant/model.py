@@ -13,6 +13,7 @@ from leanfit._core.arrays import Array, Floats, allow_overflow
 from leanfit._core.table import Table
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.covariance.estimate import Covariance, Estimates
+from leanfit.covariance.metric import DenseMetric
 from leanfit.covariance.scaling import Scaling
 from leanfit.discriminant.calibration import Calibration
 from leanfit.discriminant.densities import Densities, RadialDensity, SampleSizes, radial_density
@@ -20,9 +21,11 @@ from leanfit.discriminant.moments import Pooling
 
 # A mean of this many deviations costs two digits.
 _SAFE_OFFSET = 100
+# A mean at this Mahalanobis distance from zero costs a squared distance three digits.
+_SAFE_DISTANCE = 30
 # Between-class variance this small beside the largest is rounding.
 _NEGLIGIBLE = 1e-14
-_VALUES_PER_BATCH = 2**16
+_VALUES_PER_BATCH = 2**17
 _FEWEST_ROWS_PER_BATCH = 128
 
 
@@ -129,8 +132,32 @@ class DiscriminantModel:
         constants, form = self.score_form(rule, priors)
         if not isinstance(form, RadialDensity):
             return self.linear_map(form, constants)
-        distances = self.predicting.distances
-        return lambda rows: form(distances(self.scaling.to_points(rows)))[0] + constants
+        radial = form._replace(offsets=form.offsets + constants)
+        return lambda rows: radial(self._distances(rows))[0]
+
+    def _distances(self, rows: Array) -> Floats:
+        if self._in_user_units is None:
+            return self.predicting.distances(self.scaling.to_points(rows))
+        densities, origin = self._in_user_units
+        used = rows[:, self.scaling.selector]
+        centred = used.astype(np.float64, copy=False) if origin is None else used - origin
+        return densities.distances(centred.T)
+
+    @functools.cached_property
+    def _in_user_units(self) -> tuple[Densities, Floats | None] | None:
+        """The densities of a shared, dense covariance, and what to subtract from rows, if anything.
+
+        With only one product a row, scaling and transposing the rows would take as long again.
+        """
+        densities, scales, centre = self.predicting, self.scaling.scales, self.scaling.centre
+        metric = densities.metrics[0]
+        if not densities.shares_covariance or not isinstance(metric, DenseMetric):
+            return None
+        metric = replace(metric, transform=metric.transform / scales)
+        is_far = metric.squared_norms(metric.coordinates(centre[:, None])).sum() > _SAFE_DISTANCE**2
+        centroids = densities.centroids * scales[:, None] + (0 if is_far else centre[:, None])
+        densities = replace(densities, centroids=centroids, metrics=(metric,))
+        return densities, centre if is_far else None
 
     def inverse_temperatures(self, rule: str) -> Floats:
         """Return the calibration's values of t; none if probabilities are the scores' softmax."""

@@ -17,7 +17,7 @@ from leanfit.covariance.scaling import Scatter
 from leanfit.discriminant.inputs import LabelledRows
 
 # A class's rows are copied a batch at a time: enough to feed BLAS, few enough to stay in cache.
-_ROWS_PER_CLASS = 1024
+_ROWS_PER_CLASS = 2048
 _MOST_VALUES_PER_BATCH = 2**22
 # Sums of weights that differ by this share are equal but for rounding.
 _ROUNDING = 1e-12
