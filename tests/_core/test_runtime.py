@@ -73,6 +73,8 @@ print("numpy" in sys.modules)
 X, y = [[0, 1], [1, 0], [2, 2], [3, 5], [4, 3], [6, 6]], [0, 0, 0, 1, 1, 1]
 for model in leanfit.LDA(), leanfit.QDA(), leanfit.GipsLDA(permutation="(1,2)"):
     model.fit(X, y).leave_one_out(X, y), model.summary()
+import pandas, leanfit.cli.fit, leanfit.cli.predict
+leanfit.Formula(leanfit.QDA(), "y ~ .").fit(pandas.DataFrame(X).add_prefix("x").assign(y=y))
 print("numba" in sys.modules, "matplotlib" in sys.modules)
 """
     assert run_python(code) == ["False"] * 3

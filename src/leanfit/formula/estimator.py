@@ -16,7 +16,6 @@ from leanfit._core.chunks import is_chunked
 from leanfit._core.estimator import Estimator, Inputs, predictor_of
 from leanfit._core.schema import Schema
 from leanfit._core.summary import Summary
-from leanfit.annealing.compacting import check_refit, refit_options
 from leanfit.formula.arguments import named_arguments
 from leanfit.formula.fitting import fit_clone, inputs_of, prepared
 from leanfit.formula.frames import has_geometry
@@ -219,6 +218,9 @@ class Formula(MetaEstimatorMixin, Estimator[FormulaState]):  # type: ignore[misc
         Levels, knots and fills are learnt again. The arguments are those of `fit`, and any that it
         had by name are read from these rows. `subset` replaces the formula's own.
         """
+        # Imported here so that a formula of another kind of model never loads Numba.
+        from leanfit.annealing.compacting import check_refit, refit_options
+
         state, old = self.fitted_state(), self.predictor()
         if subset is None and np.ndim(subset := self.subset):
             raise ValueError(

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from leanfit._core.arrays import Array
-from leanfit.annealing.compacting import SAME_ROWS
 from leanfit.formula.parsing import columns_read
 from leanfit.formula.training import Training
 
@@ -24,6 +23,9 @@ class RowHashes(NamedTuple):
 
     def check_absent(self, table: pd.DataFrame) -> None:
         """Refuse rows that repeat more of these than their own share of repeats explains."""
+        # Imported here so that a formula of another kind of model never loads Numba.
+        from leanfit.annealing.compacting import SAME_ROWS
+
         if not set(self.columns) <= set(table.columns):
             return
         distinct, counts = np.unique(_hashes(table[self.columns]), return_counts=True)
