@@ -16,7 +16,10 @@ _LEAST_PROBABILITY = np.finfo(np.float64).eps
 
 def class_indicators(labels: ArrayLike, classes: ArrayLike) -> Bools:
     """Return `truth` for some labels. The row of a label that is not in `classes` is all False."""
-    return np.asarray(labels, dtype=object)[:, None] == np.asarray(classes, dtype=object)
+    labels, classes = np.asarray(labels), np.asarray(classes)
+    # As objects, labels of different kinds are simply unequal, but slow to compare.
+    common = None if labels.dtype.kind == classes.dtype.kind else object
+    return np.asarray(labels, common)[:, None] == np.asarray(classes, common)
 
 
 def log_losses(truth: Bools, probabilities: Floats) -> Floats:

@@ -9,13 +9,12 @@ import pandas as pd
 
 from leanfit.cli.header import tidied
 from leanfit.cli.numerals import Notation, is_number
+from leanfit.formula.levels import BOOLEANS, ISO_DATE
 
 # A column's use calls for numbers or for text, or leaves the choice to its own cells.
 Use: TypeAlias = Literal["number", "text", "any"]
 
-_BOOLEANS = {"true": True, "false": False}
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +87,12 @@ class Cells:
             return cells
         counts = cells.value_counts()
         words = counts.index.tolist()
-        if words and all(word.lower() in _BOOLEANS for word in words):
-            flags = cells.str.lower().map(_BOOLEANS)
+        if words and all(word.lower() in BOOLEANS for word in words):
+            flags = cells.str.lower().map(BOOLEANS)
             return flags.astype("boolean" if flags.hasnans else bool)
         if use == "number" or not words:
             return self._numbers(cells, replace(self.notation, doubts_lists=False))
-        if all(map(_ISO_DATE.fullmatch, words)):
+        if all(map(_is_local_time, words)):
             dates = pd.to_datetime(cells, format="ISO8601", errors="coerce")
             return dates if dates.count() == cells.count() else cells
         # A few words among numbers are more likely mistakes than categories.
@@ -117,6 +116,11 @@ def _mapped(cells: "pd.Series[Any]", function: Callable[[Any], str | None]) -> "
     codes, distinct = pd.factorize(cells)
     results = pd.Series(list(map(function, distinct.tolist())), dtype=object, name=cells.name)
     return results.reindex(codes).set_axis(cells.index)
+
+
+def _is_local_time(word: str) -> bool:
+    """Tell whether a word is a date, or a time without a zone."""
+    return (match := ISO_DATE.fullmatch(word)) is not None and not match["zone"]
 
 
 def _level_key(level: str) -> str:

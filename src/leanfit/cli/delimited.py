@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -15,6 +15,7 @@ from leanfit._core.errors import listed
 from leanfit.cli.cells import Cells
 from leanfit.cli.header import Header, check_names, find_header, lines_of, split_rows
 from leanfit.cli.numerals import Notation
+from leanfit.cli.pieces import parse_in_pieces
 
 _SAMPLED_ROWS, _SAMPLED_CELLS = 20, 2000
 
@@ -60,7 +61,7 @@ class _Body:
 
     def rows_at(self, numbers: list[int], n_rows: int) -> dict[int, list[str]]:
         """Return the cells of some of the `n_rows` rows."""
-        lines, first = self._utf8().read().splitlines(), self.header.row + 1
+        lines, first = self.text[self.header.end :].encode().splitlines(), self.header.row + 1
         if len(lines) != n_rows:
             wanted = set(numbers)
             return {number: cells for number, cells in self.rows() if number in wanted}
@@ -91,31 +92,32 @@ class _Body:
         # A leading space keeps text from being taken as missing. To give each column a type and
         # missing values of its own instead would triple the time for a wide table.
         converters: Any = dict.fromkeys(texts, cache(" ".__add__))
+        read = partial(
+            pd.read_csv,
+            sep=self.header.separator,
+            names=range(len(self.names)),
+            index_col=False,
+            converters=converters,
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=list(missing),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
         try:
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                frame = pd.read_csv(
-                    self._utf8(),
-                    sep=self.header.separator,
-                    names=range(len(self.names)),
-                    index_col=False,
-                    converters=converters,
-                    decimal=decimal,
-                    keep_default_na=False,
-                    na_values=list(missing),
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    low_memory=False,
+                frame = parse_in_pieces(
+                    lambda piece: read(io.BytesIO(piece.encode())),
+                    self.text,
+                    self.header.end,
+                    self.header.separator,
+                    len(self.names),
                 )
         except (pd.errors.ParserError, pd.errors.ParserWarning):
             raise ValueError(f"{self._fault()}. Correct it, or pass --separator.") from None
         frame.index += self.header.row + 1
-        # The copy joins the columns into blocks, on which all that follows is far faster.
-        return frame.copy()
-
-    def _utf8(self) -> io.BytesIO:
-        stream = io.BytesIO(self.text.encode())
-        stream.seek(len(self.text[: self.header.end].encode()))
-        return stream
+        return frame
 
     def _fault(self) -> str:
         number = self.header.row

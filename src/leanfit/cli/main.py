@@ -1,5 +1,7 @@
 """Running a command, and how it reports. Nothing heavy is imported until it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -10,10 +12,16 @@ from collections.abc import Sequence
 from leanfit.cli.arguments import make_parser
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status. A user's mistake gives one line."""
+    """Run a command, and return its exit status. A user's mistake gives one line.
+
+    Without `arguments` it takes those of the process, and is all that the process does.
+    """
+    if arguments is None:
+        _spare_garbage_collection()
     options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -35,6 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _report("error", error)
         return 1
     return 0
+
+
+def _spare_garbage_collection() -> None:
+    """Skip most passes over the imported modules, while they load and at exit."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _report(kind: str, message: object) -> None:

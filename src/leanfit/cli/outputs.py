@@ -27,6 +27,8 @@ def as_csv(frame: pd.DataFrame, separator: str) -> bytes:
     safe = frame.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_as_text, na_action="ignore")
+    # Python writes a float as NumPy does, in less time.
+    safe = safe.astype(dict.fromkeys(safe.select_dtypes("float64"), object))
     return safe.to_csv(sep=separator, index=False, lineterminator="\n").encode()
 
 

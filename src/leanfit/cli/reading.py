@@ -43,9 +43,9 @@ def read_cells(options: Namespace, names: Iterable[str], as_text: Collection[str
     try:
         match kind:
             case "text":
-                return read(
-                    _decoded(raw, options.encoding), separator=_separator(options.separator)
-                )
+                text = _decoded(raw, options.encoding)
+                del raw  # Parsing can use its memory.
+                return read(text, separator=_separator(options.separator))
             case "xlsx":
                 text = _sheet_as_csv(raw, wanted, options.sheet, options.decimal or ".")
                 return read(text, separator=",")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Bools, Floats, Ints
-from leanfit._core.metrics import auc, brier_scores, log_losses
+from leanfit._core.arrays import Floats, Ints
+from leanfit._core.metrics import auc, brier_scores, class_indicators, log_losses
 from leanfit.comparison.models import BASE_RATE
 from leanfit.comparison.rows import ComparedRows
 from leanfit.comparison.survival import HeldOutRisks, risk_table, tabulate_risks
@@ -85,7 +85,7 @@ def prediction_table(results: Results, rows: ComparedRows) -> pd.DataFrame:
 
 def _scores(held: HeldOut, base: HeldOut, rows: ComparedRows) -> dict[str, Any]:
     codes = rows.codes[held.positions]
-    truth: Bools = codes[:, None] == np.arange(len(rows.classes))
+    truth = class_indicators(codes, np.arange(len(rows.classes)))
     weights = np.ones(len(codes)) if rows.weights is None else rows.weights[held.positions]
     units = held.positions if rows.groups is None else rows.groups[held.positions]
     mean = _Mean(weights / weights.sum(), pd.factorize(units)[0])

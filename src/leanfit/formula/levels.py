@@ -16,11 +16,11 @@ from leanfit._core.errors import listed, quoted
 # The level of missing values, where they are imputed.
 MISSING = "(missing)"
 
-_BOOLEANS = {"true": True, "false": False}
+BOOLEANS = {"true": True, "false": False}
 _WHOLE = re.compile(r"[-+]?\d{1,30}")
 _NUMERAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_ISO_DATE = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d(?::?\d\d)?)?)?"
+ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?P<zone>Z|[-+]\d\d(?::?\d\d)?)?)?"
 )
 
 
@@ -120,9 +120,9 @@ def _meaning_of_text(label: str) -> Any:
     text = label.strip()
     if _NUMERAL.fullmatch(text):
         return int(text) if _WHOLE.fullmatch(text) else float(text)
-    if _ISO_DATE.fullmatch(text):
+    if ISO_DATE.fullmatch(text):
         try:
             return meaning(pd.Timestamp(text))
         except ValueError:
             return label
-    return _BOOLEANS.get(text.lower(), label)
+    return BOOLEANS.get(text.lower(), label)
