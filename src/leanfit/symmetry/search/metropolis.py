@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanfit._core.arrays import Ints
+from leanfit._core.arrays import Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.options import make_generator
 from leanfit._core.progress import tracked
@@ -26,8 +26,17 @@ _STEPS = 100_000
 _ROUNDS = 100
 # A kernel cannot be interrupted, so it returns after reading about this many entries.
 _ENTRIES_PER_CALL = 10_000_000
+# A chain near a mode proposes the same permutations again and again, so it keeps this many scores.
+_MOST_REMEMBERED = 2**13
 
 step(write_canonical)
+
+
+class _Memo(NamedTuple):
+    """Permutations with both results of `score`, each in the row that its hash picks."""
+
+    images: Ints
+    results: Floats
 
 
 class ChainResult(NamedTuple):
@@ -74,7 +83,9 @@ def run_chain(
     """
     states = np.tile(start.astype(IMAGE), (4, 1))
     draws = np.empty((n_draws, posterior.size), IMAGE)
-    scoring = posterior.tables, score_buffers(posterior.size), posterior.tolerance
+    n_rows = min(_MOST_REMEMBERED, 1 << n_steps.bit_length())
+    memo = _Memo(np.full((n_rows, posterior.size), -1, IMAGE), np.empty((n_rows, 2)))
+    scoring = posterior.tables, score_buffers(posterior.size), memo, posterior.tolerance
     cooling = math.exp(-math.log(temperature) / n_steps)
     carried = -math.inf, 1, float(temperature)
     ends = [*range(0, n_steps, 1 + _ENTRIES_PER_CALL // posterior.size**2), n_steps]
@@ -91,6 +102,7 @@ def _run(
     draws: Ints,
     tables: ScoreTables,
     buffers: ScoreBuffers,
+    memo: _Memo,
     tolerance: float,
     proposal: Proposal,
     rng: np.random.Generator,
@@ -111,7 +123,11 @@ def _run(
         _copy(current, proposed)
         propose(proposed, proposal, scratch, rng)
         if _differ(current, proposed):
-            proposed_score, log_generators = score(proposed, tables, buffers)
+            row = _hash(proposed) & (len(memo.images) - 1)
+            if _differ(proposed, memo.images[row]):
+                memo.results[row, 0], memo.results[row, 1] = score(proposed, tables, buffers)
+                _copy(proposed, memo.images[row])
+            proposed_score, log_generators = memo.results[row, 0], memo.results[row, 1]
             evaluations += 1
             if proposed_score > best_score + tolerance:
                 best_score = proposed_score
@@ -125,6 +141,14 @@ def _run(
             _copy(current, draws[n_drawn])
             n_drawn += 1
     return best_score, evaluations, temperature
+
+
+@step
+def _hash(image: Ints) -> int:
+    total = 0
+    for column in range(len(image)):
+        total = total * 1_000_003 + image[column]
+    return total ^ (total >> 17)
 
 
 @step
