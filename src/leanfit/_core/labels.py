@@ -18,7 +18,7 @@ Index: TypeAlias = "pd.Index[Any]"
 
 def as_pandas(data: Any) -> Any:
     """Return a Polars or Arrow table or column as pandas', and anything else as it is."""
-    library = type(data).__module__.partition(".")[0]
+    library = _library_of(data)
     if library == "pyarrow" and hasattr(data, "to_pandas"):
         return data.to_pandas(date_as_object=False)
     if library == "polars":
@@ -34,6 +34,8 @@ def row_labels(data: Any, converted: Any = None) -> "Index | None":
     Polars has none, and an Arrow table only an index that pandas stored in it. A caller that has
     `converted` the data by `as_pandas` can pass that too.
     """
+    if _library_of(data) == "polars":
+        return None
     converted = as_pandas(data) if converted is None else converted
     if not isinstance(converted, pd.DataFrame | pd.Series):
         return None
@@ -102,6 +104,10 @@ def label_index(labels: Any) -> Index:
     index = pd.Index(list(labels), tupleize_cols=False)
     is_count = index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
     return pd.RangeIndex(len(index)) if is_count else index
+
+
+def _library_of(data: Any) -> str:
+    return type(data).__module__.partition(".")[0]
 
 
 def _first_out_of_order(own: Index, wanted: Index) -> int | None:

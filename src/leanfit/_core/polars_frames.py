@@ -3,6 +3,7 @@
 from typing import Any
 
 import narwhals.stable.v1 as nw
+import numpy as np
 import pandas as pd
 
 from leanfit._core.errors import InputTypeError
@@ -14,25 +15,37 @@ def from_polars(data: Any) -> Any:
     if isinstance(wrapped, nw.LazyFrame):
         raise InputTypeError("A Polars LazyFrame holds no rows yet. Call its collect() first.")
     if isinstance(wrapped, nw.Series):
-        return _column(wrapped)
+        return pd.Series(_values(wrapped, wrapped.dtype), name=wrapped.name or None)
     if not isinstance(wrapped, nw.DataFrame):
         return data
-    kinds = set(wrapped.schema.values())
+    schema = wrapped.schema
+    kinds = set(schema.values())
     if len(kinds) == 1 and (kind := kinds.pop()).is_numeric() and kind != nw.Decimal:
         # One block converts far faster than thousands of columns.
         return pd.DataFrame(wrapped.to_numpy(), columns=wrapped.columns, copy=False)
-    return pd.DataFrame({name: _column(wrapped[name]) for name in wrapped.columns})
+    return pd.DataFrame({name: _values(wrapped[name], kind) for name, kind in schema.items()})
 
 
-def _column(series: Any) -> "pd.Series[Any]":
-    kind, name = series.dtype, series.name or None
-    if kind == nw.Enum:
-        levels = series.to_native().dtype.categories.to_list()
-        return pd.Series(pd.Categorical(series.to_list(), levels, ordered=True), name=name)
-    if kind == nw.Categorical:
-        return pd.Series(series.to_list(), dtype="category", name=name)
+def _values(series: Any, kind: Any) -> Any:
+    if kind.is_numeric():
+        return series.to_numpy()
+    if kind in (nw.String, nw.Categorical, nw.Enum):
+        return _labels(series, kind)
     values = series.to_numpy()
-    column = pd.Series(values if values.ndim == 1 else list(values), name=name)
+    column = pd.Series(values if values.ndim == 1 else list(values))
     if kind == nw.Datetime and kind.time_zone:
         return column.dt.tz_localize("UTC").dt.tz_convert(kind.time_zone)
     return column
+
+
+def _labels(series: Any, kind: Any) -> "pd.Series[Any]":
+    """Convert text or categories. Each distinct label becomes a Python string only once."""
+    text = series.cast(nw.String).to_native()
+    distinct = text.unique()
+    codes = text.replace_strict(distinct, type(text)(np.arange(len(distinct)))).to_numpy()
+    if kind == nw.Enum:
+        levels = series.to_native().dtype.categories.to_list()
+        labels = pd.Series(pd.Categorical(distinct.to_list(), levels, ordered=True))
+    else:
+        labels = pd.Series(distinct.to_numpy(), dtype=None if kind == nw.String else "category")
+    return labels.take(codes.astype(np.intp)).reset_index(drop=True)

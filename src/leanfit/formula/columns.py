@@ -22,6 +22,7 @@ from leanfit.formula.values import (
     first_row,
     kind_of,
     recoded,
+    without_unused_levels,
 )
 
 # Missing values need doubles, which hold whole numbers exactly up to here.
@@ -101,7 +102,7 @@ def _learn_column(values: Values, role: Role, use: Kind | None) -> Column:
         return Column(name, kind, role)
     categories = as_factor(values)
     # Ordered levels that no row has can still be compared with.
-    levels = (categories.remove_unused_categories() if kind == "text" else categories).categories
+    levels = (without_unused_levels(categories) if kind == "text" else categories).categories
     is_declared = isinstance(values.dtype, pd.CategoricalDtype)
     if use == "date" and not is_declared and len(levels) and all(map(is_date, levels)):
         return Column(name, "date", role)

@@ -45,7 +45,9 @@ def select(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
         repeated := set(frame.columns[frame.columns.duplicated()]) & set(columns)
     ):
         raise ValueError(f"The table repeats the column {listed(sorted(repeated))}. Rename one.")
-    return frame if labels == columns else frame.loc[:, pd.Index(columns, dtype=object)]
+    if labels == columns:
+        return frame
+    return frame.take(frame.columns.get_indexer_for(pd.Index(columns, dtype=object)), axis=1)
 
 
 def plain_columns(frame: pd.DataFrame) -> set[str]:

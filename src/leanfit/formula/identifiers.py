@@ -24,7 +24,7 @@ def check_categories(values: "pd.Series[Any]", name: str) -> None:
     """Refuse text that one-hot encoding would silently make nonsense of."""
     declare = f"If it does hold categories, write C(`{name}`) in the formula."
     known = values.dropna()
-    counts = known.astype(str).value_counts()
+    counts = known.value_counts()
     if sum(n for text, n in counts.items() if _NUMBER_LIKE.fullmatch(str(text))) * 2 > len(known):
         try:
             as_numbers(values)
@@ -61,7 +61,7 @@ def _of_numbers(values: "pd.Series[Any]", name: str) -> str | None:
 
 
 def _of_text(values: "pd.Series[Any]") -> str | None:
-    count = values.astype(str).nunique()
+    count = pd.Series(values.unique()).astype(str).nunique()
     if count <= max(_FEWEST_VALUES, len(values) / 2):
         return None
     example = quoted(values.iloc[0])

@@ -97,6 +97,13 @@ def factor(codes: Ints, levels: Sequence[Any], *, ordered: bool = False) -> pd.C
     )
 
 
+def without_unused_levels(categories: pd.Categorical) -> pd.Categorical:
+    """Drop the levels that no row has. Counting first spares pandas a sort of all rows."""
+    codes = categories.codes
+    counts = np.bincount(codes[codes >= 0], minlength=len(categories.categories))
+    return categories if counts.all() else categories.remove_unused_categories()
+
+
 def factorized(values: Values) -> tuple[Ints, list[Any]]:
     """Return a code for each row, -1 if it is missing, and the labels that occur."""
     try:

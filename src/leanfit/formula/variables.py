@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Bools, Floats
+from leanfit._core.arrays import Array, Bools
 from leanfit._core.errors import InputTypeError, listed, quoted
 from leanfit.formula.expressions import Expression
 from leanfit.formula.levels import MISSING, find_levels
@@ -21,6 +21,7 @@ from leanfit.formula.values import (
     first_row,
     kind_of,
     recoded,
+    without_unused_levels,
 )
 
 # Below both of these, missing values get no level: a row or two would decide every later blank.
@@ -73,7 +74,7 @@ class Variable:
         labels = [f"{name}[{level}]" for level in levels]
         return cls(name, expression, labels, levels, shares, kind == "boolean")
 
-    def columns(self, table: pd.DataFrame, fills: Mapping[str, Any], unseen: str) -> Floats:
+    def columns(self, table: pd.DataFrame, fills: Mapping[str, Any], unseen: str) -> Array:
         """Return an array with a row for each of `labels`, and a column for each of the table's."""
         values = self.expression.evaluate(table, fills)
         if isinstance(values, pd.DataFrame):
@@ -86,16 +87,13 @@ class Variable:
         check_defined(values, values.notna().to_numpy())
         codes, labels = factorized(values)
         codes = recoded(codes, find_levels(labels, self.levels, self.name))
-        indicators = np.zeros((len(self.levels), len(table)))
-        indicators[codes, np.arange(len(table))] = 1
-        if (is_new := codes < 0).any():
-            if unseen != "impute":
-                # Training need not have had the level of imputed values.
-                self._refuse_unseen(
-                    values, is_new & ~(values.isin([MISSING]).to_numpy() & bool(fills))
-                )
-            indicators[:, is_new] = np.array(self.shares)[:, None]
-        return indicators
+        indicators: Array = codes == np.arange(len(self.levels))[:, None]
+        if not (is_new := codes < 0).any():
+            return indicators
+        if unseen != "impute":
+            # Training need not have had the level of imputed values.
+            self._refuse_unseen(values, is_new & ~(values.isin([MISSING]).to_numpy() & bool(fills)))
+        return np.where(is_new, np.array(self.shares)[:, None], indicators)
 
     def unseen_labels(self, table: pd.DataFrame, fills: Mapping[str, Any]) -> Values:
         """Return the cells of a factor that are neither missing nor among its levels."""
@@ -122,5 +120,5 @@ def _levels_and_shares(values: Values, is_imputed: bool) -> tuple[list[Any], lis
     is_missing = values.isin([MISSING]).to_numpy() & is_imputed
     if is_missing.sum() < _FEWEST_MISSING and is_missing.mean() < _LEAST_SHARE_MISSING:
         values = values[~is_missing]
-    categories = as_factor(values).remove_unused_categories()
+    categories = without_unused_levels(as_factor(values))
     return categories.categories.tolist(), (np.bincount(categories.codes) / len(values)).tolist()
