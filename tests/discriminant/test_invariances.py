@@ -86,6 +86,14 @@ def test_units(classifier, counts, units):
     assert_same_predictions(changed.predict_proba((X + 1) * units), plain.predict_proba(X + 1))
 
 
+@pytest.mark.parametrize("offset", [0, 5, 1e5])
+def test_the_predictive_rule_of_a_shared_covariance_ignores_units_and_offsets(offset):
+    X, y = random_classes((15, 20, 12), 3)
+    moved = np.c_[np.full(len(X), 7), (X + offset) * [1e-100, 1, 1e100]]
+    plain, changed = (LDA(rule="predictive").fit(each, y) for each in (X, moved))
+    assert_same_predictions(changed.predict_proba(moved), plain.predict_proba(X))
+
+
 @pytest.mark.parametrize("shrinkage", ["auto", 0])
 def test_a_large_offset(classifier, iris, shrinkage):
     X, y = iris

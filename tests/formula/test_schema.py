@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leanfit import LDA, Formula, FSACox, FSARegressor, load, save
+from leanfit._core.labels import as_pandas
 from leanfit.formula.usage import kinds_needed
 
 pytestmark = pytest.mark.filterwarnings("ignore:k=.* is more than")
@@ -128,6 +129,13 @@ def test_polars_and_arrow_tables_are_read_like_any_other(right, other):
     expected = fit(right).predict(TABLE)
     assert_array_equal(fit(right).predict(other), expected)
     assert_array_equal(fit(right, other).predict(TABLE), expected)
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical, pl.Enum(GRADES)], ids=str)
+def test_polars_labels_keep_their_rows_and_gaps(kind):
+    labels = ["mid", None, "low", "mid", "high", None]
+    column = as_pandas(pl.Series(labels, dtype=kind))
+    assert [None if pd.isna(each) else each for each in column] == labels
 
 
 def test_chunks_of_a_dask_frame_are_read_through_the_schema():

@@ -46,6 +46,8 @@ def _labels(series: Any, kind: Any) -> "pd.Series[Any]":
     if kind == nw.Enum:
         levels = series.to_native().dtype.categories.to_list()
         labels = pd.Series(pd.Categorical(distinct.to_list(), levels, ordered=True))
+    elif kind == nw.Categorical:
+        labels = pd.Series(distinct.to_list(), dtype="category")
     else:
-        labels = pd.Series(distinct.to_numpy(), dtype=None if kind == nw.String else "category")
+        labels = pd.Series(distinct.to_numpy())
     return labels.take(codes.astype(np.intp)).reset_index(drop=True)

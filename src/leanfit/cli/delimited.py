@@ -92,7 +92,7 @@ class _Body:
         # A leading space keeps text from being taken as missing. To give each column a type and
         # missing values of its own instead would triple the time for a wide table.
         converters: Any = dict.fromkeys(texts, cache(" ".__add__))
-        read = partial(
+        read: Any = partial(
             pd.read_csv,
             sep=self.header.separator,
             names=range(len(self.names)),

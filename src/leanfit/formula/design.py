@@ -126,12 +126,8 @@ class Design:
             return numbers
         self._check_memory(len(table))
         blocks = (each.columns(table, self.fills, self.unseen) for each in self.variables.values())
-        sources = np.empty((self._n_sources, len(table)))
-        start = 0
-        for block in chain([numbers.to_numpy().T], blocks):
-            sources[start : start + len(block)] = block
-            start += len(block)
-        columns = self._layout.multiply(sources)
+        sources = chain([numbers.to_numpy().T], blocks)
+        columns = self._layout.columns(sources, self._n_sources, len(table))
         return pd.DataFrame(columns.T, table.index, self.column_names, copy=False)
 
     def offset(self, table: pd.DataFrame) -> Floats:

@@ -1,6 +1,6 @@
 """The columns of a design matrix as products of the variables' own columns, its sources."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby, product
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints, as_index
 from leanfit.formula.coding import Place, Term
 from leanfit.formula.parsing import name_of
 from leanfit.formula.variables import Variable
@@ -63,8 +63,17 @@ class Layout:
         factors = [np.array(list(run)).T.copy() for _, run in groupby(sources, len)]
         return cls(pd.Index(names, dtype=object), np.array(owners, dtype=np.intp), factors)
 
-    def multiply(self, sources: Floats) -> Floats:
-        """Return the design's columns as rows, given those of the `sources` as rows."""
+    def columns(self, blocks: Iterable[Array], n_sources: int, n_rows: int) -> Floats:
+        """Return the design's columns as rows, given the sources as `blocks` of rows."""
+        if any(len(run) > 1 for run in self.factors):
+            return self._multiply(_placed(blocks, np.arange(n_sources), n_rows))
+        # Without products each source can go straight to its column, which halves the memory.
+        places = np.full(n_sources, -1)
+        for [run] in self.factors:
+            places[run] = np.arange(len(run))
+        return _placed(blocks, places, n_rows)
+
+    def _multiply(self, sources: Floats) -> Floats:
         columns = np.empty((len(self.names), sources.shape[1]))
         step, done = max(_BLOCK_CELLS // sources.shape[1], 1), 0
         for run in self.factors:
@@ -77,6 +86,17 @@ class Layout:
                     block *= sources.take(positions, axis=0)
                 done += len(first)
         return columns
+
+
+def _placed(blocks: Iterable[Array], places: Ints, n_rows: int) -> Floats:
+    """Stack the blocks' rows, each at its place. The place -1 leaves a row out."""
+    stacked, start = np.empty((np.count_nonzero(places >= 0), n_rows)), 0
+    for block in blocks:
+        own = places[start : start + len(block)]
+        kept = as_index(own >= 0)
+        stacked[own[kept]] = block[kept]
+        start += len(block)
+    return stacked
 
 
 def _without_reference(variable: Variable, columns: list[tuple[int, str]]) -> list[tuple[int, str]]:

@@ -7,9 +7,19 @@ import pytest
 from leanfit import GipsCovariance
 from leanfit.datasets import make_symmetric
 from leanfit.symmetry import find_symmetry
+from leanfit.symmetry.search import metropolis
 from leanfit.symmetry.search.anneal import _SAMPLING_MOVES
 from leanfit.symmetry.search.moves import mixture, propose
 from tests.oracles import total_variation
+
+
+def test_remembered_scores_change_nothing(monkeypatch):
+    S = np.cov(make_symmetric(20, 8, n_classes=1).X.T)
+    remembering = find_symmetry(S, 20, optimizer="anneal", max_iter=1)
+    monkeypatch.setattr(metropolis, "_MOST_REMEMBERED", 1)
+    forgetting = find_symmetry(S, 20, optimizer="anneal", max_iter=1)
+    assert remembering.evaluations == forgetting.evaluations
+    assert dict(remembering.probabilities) == dict(forgetting.probabilities)
 
 
 @pytest.mark.parametrize("prior", ["cycle-type", "uniform"])

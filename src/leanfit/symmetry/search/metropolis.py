@@ -26,7 +26,7 @@ _STEPS = 100_000
 _ROUNDS = 100
 # A kernel cannot be interrupted, so it returns after reading about this many entries.
 _ENTRIES_PER_CALL = 10_000_000
-# A chain near a mode proposes the same permutations again and again, so it keeps this many scores.
+# A chain near a mode repeats its proposals, so it keeps this many scores: a power of 2.
 _MOST_REMEMBERED = 2**13
 
 step(write_canonical)
