@@ -23,6 +23,7 @@ from benchmarks import (
     terms,
     villages,
 )
+from benchmarks.sweep import growth
 
 SUITES = {
     "speed": speed.TABLES,
@@ -38,6 +39,7 @@ SUITES = {
     "questionnaires": questionnaires.TABLES,
     "interfaces": interfaces.TABLES,
     "scale": scale.TABLES,
+    "growth": growth.TABLES,
     "sweep": sweep.TABLES,
 }
 TABLES = {table.__name__: [table] for tables in SUITES.values() for table in tables}
@@ -46,8 +48,10 @@ CHOICES = SUITES | TABLES
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(CHOICES)}; default: all")
-    names = parser.parse_args().names or list(SUITES)
+    parser.add_argument(
+        "names", nargs="*", help=f"any of {', '.join(CHOICES)}; default: all but sweep"
+    )
+    names = parser.parse_args().names or [name for name in SUITES if name != "sweep"]
     if unknown := set(names) - set(CHOICES):
         parser.error(f"no benchmark is called {', '.join(unknown)}; use {', '.join(CHOICES)}")
 

@@ -323,3 +323,9 @@ def test_polars_keeps_its_kinds_and_needs_no_pyarrow(monkeypatch):
     assert converted["grade"].dtype == pd.CategoricalDtype(["low", "high"], ordered=True)
     with pytest.raises(ValueError, match=r"collect\(\)"):
         LDA().fit(frame.lazy(), [0, 1])
+
+
+def test_polars_columns_keep_their_order_and_a_gap_changes_only_its_own():
+    columns = {"a": [1.5, 2], "b": [2**53 + 1, 1], "c": ["u", "v"], "d": [None, 4], "e": [0.5, 1]}
+    frame = as_pandas(pl.DataFrame(columns, strict=False))
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(columns))

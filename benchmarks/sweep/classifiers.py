@@ -15,22 +15,22 @@ PEER = "scikit-learn"
 RULES = ("plug-in", "predictive", "debiased")
 
 
-def sweep_tall():
+def sweep_tall(names=None):
     """Classifiers on tables of 5 classes with more rows than columns."""
     sizes = {"200 x 6": (200, 6), "10,000 x 40": (10_000, 40), "100,000 x 40": (100_000, 40)}
-    return sweep(_tall_races, sizes)
+    return sweep(_tall_races, sizes, names)
 
 
-def sweep_wide():
+def sweep_wide(names=None):
     """Classifiers on tables of 5 classes with more columns than rows."""
     sizes = {"40 x 200": (40, 200), "120 x 5,000": (120, 5000), "120 x 50,000": (120, 50_000)}
-    return sweep(_wide_races, sizes)
+    return sweep(_wide_races, sizes, names)
 
 
-def sweep_classes():
+def sweep_classes(names=None):
     """Classifiers on 100 classes."""
     sizes = {"1,000 x 5": (1000, 5), "5,000 x 30": (5000, 30), "50,000 x 30": (50_000, 30)}
-    return sweep(_class_races, sizes)
+    return sweep(_class_races, sizes, names)
 
 
 def sweep_symmetry():

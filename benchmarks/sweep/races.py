@@ -33,13 +33,18 @@ class Race(NamedTuple):
     judge: Callable | None = None
 
 
-def sweep(races, sizes):
-    """Yield a row for each of `races(*size)`, on one thread. `sizes` are by their headings."""
+def sweep(races, sizes, names=None):
+    """Yield a row for each of `races(*size)`, on one thread. `sizes` are by their headings.
+
+    Given `names`, only those races are run.
+    """
     rows = {}
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for number, (heading, size) in enumerate(sizes.items()):
             for race in races(*size):
+                if names is not None and race.name not in names:
+                    continue
                 row = rows.setdefault(race.name, {"work": race.name, "beside": race.baseline_name})
                 row[heading] = _cell(race, compiles=number == 0)
     for row in rows.values():

@@ -15,7 +15,7 @@ from leanfit.datasets import make_sparse
 from leanfit.export import to_onnx
 
 
-def sweep_selection():
+def sweep_selection(names=None):
     """Feature selection among columns with correlation 0.5, in column order unless stated."""
     sizes = {
         "120 x 400, k = 4": (120, 400, 4),
@@ -23,10 +23,10 @@ def sweep_selection():
         "800 x 40,000": (800, 40_000, 15),
         "8,000 x 4,000": (8000, 4000, 15),
     }
-    return sweep(_selection_races, sizes)
+    return sweep(_selection_races, sizes, names)
 
 
-def sweep_large_models():
+def growth_large_models():
     """Many features, or up to 100 classes, among 5,000 columns."""
     sizes = {"500 rows, k = 5": (500, 5), "3,000 rows, k = 50": (3000, 50)}
     return sweep(_large_model_races, sizes | {"3,000 rows, k = 500": (3000, 500)})
@@ -114,4 +114,4 @@ def _large_model_races(n_rows, k):
         )
 
 
-TABLES = [sweep_selection, sweep_large_models]
+TABLES = [sweep_selection]

@@ -1,5 +1,6 @@
 """Polars tables and columns as pandas', without the pyarrow that their own `to_pandas` needs."""
 
+from collections import defaultdict
 from typing import Any
 
 import narwhals.stable.v1 as nw
@@ -18,12 +19,24 @@ def from_polars(data: Any) -> Any:
         return pd.Series(_values(wrapped, wrapped.dtype), name=wrapped.name or None)
     if not isinstance(wrapped, nw.DataFrame):
         return data
-    schema = wrapped.schema
-    kinds = set(schema.values())
-    if len(kinds) == 1 and (kind := kinds.pop()).is_numeric() and kind != nw.Decimal:
+    names_by_kind = defaultdict(list)
+    for name, kind in wrapped.schema.items():
+        names_by_kind[kind].append(name)
+    parts = [_of_one_kind(wrapped, names, kind) for kind, names in names_by_kind.items()]
+    if len(parts) < 2:
+        return parts[0] if parts else pd.DataFrame()
+    return pd.concat(parts, axis=1)[wrapped.columns]
+
+
+def _of_one_kind(frame: Any, names: list[str], kind: Any) -> pd.DataFrame:
+    if kind.is_numeric() and kind != nw.Decimal:
         # One block converts far faster than thousands of columns.
-        return pd.DataFrame(wrapped.to_numpy(), columns=wrapped.columns, copy=False)
-    return pd.DataFrame({name: _values(wrapped[name], kind) for name, kind in schema.items()})
+        table = frame.to_native()
+        block = (table if len(names) == table.width else table[names]).to_numpy()
+        # A gap turns whole numbers into floats, which must not spread to the other columns.
+        if kind.is_float() or block.dtype.kind != "f":
+            return pd.DataFrame(block, columns=names, copy=False)
+    return pd.DataFrame({name: _values(frame[name], kind) for name in names})
 
 
 def _values(series: Any, kind: Any) -> Any:

@@ -90,7 +90,7 @@ class Design:
     @property
     def column_terms(self) -> Ints:
         """For each column of the design, the position of its term in `terms`."""
-        return self._layout.terms
+        return np.arange(len(self.terms)) if self.is_plain else self._layout.terms
 
     @cached_property
     def term_names(self) -> list[str]:
