@@ -223,7 +223,7 @@ class MarginFamily(Family):
     @property
     def class_shares(self) -> Floats:
         """The total weight of each class."""
-        return np.bincount(self._signs > 0, self.weights, 2)
+        return np.array([self._signs < 0, self._signs > 0]) @ self.weights
 
     @cached_property
     def _signs(self) -> Floats:
