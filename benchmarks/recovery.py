@@ -7,13 +7,14 @@ from unittest import mock
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold
+from sklearn.model_selection import PredefinedSplit, RepeatedStratifiedKFold, cross_val_predict
 from sklearn.svm import l1_min_c
 
+from benchmarks.calibration import log_loss
 from benchmarks.data import wide_sets
 from benchmarks.peers import in_process
 from benchmarks.selection_speed import ESTIMATORS
-from leanfit.annealing.solvers import nested
+from leanfit.annealing.solvers import chance
 from leanfit.datasets import make_sparse
 from tests.outside import extra_data, load_dexter
 
@@ -93,17 +94,19 @@ def recovery_by_chance():
         "a suppressor, n = 300, k = 30: % found": _suppressors_found,
     }
     if extra_data() is not None:
-        designs |= {f"18 wide sets, k = {k}: error in %": partial(_error, k) for k in (3, 10, 30)}
+        name = "18 wide sets, k = {}: error in %, log-loss"
+        designs |= {name.format(k): partial(_wide_scores, k) for k in (3, 10, 30)}
     for name, measure in designs.items():
         default = measure()
-        with mock.patch.object(nested, "separates_by_chance", return_value=False):
-            yield {"data": name, "default": f"{default:.1f}", "full search": f"{measure():.1f}"}
+        with mock.patch.object(chance, "_ENTROPY_SHARE", np.inf):
+            yield {"data": name, "default": default, "full search, ordinary fit": measure()}
 
 
 def _found(n_rows, n_true, k):
     design = {"response": "logistic", "signal": 1.5, "scattered": True}
     draws = (make_sparse(n_rows, 1000, n_true, random_state=seed, **design) for seed in SEEDS[:30])
-    return 100 * np.mean([np.isin(d.support, _ours("logistic", d.X, d.y, k)) for d in draws])
+    found = [np.isin(each.support, _ours("logistic", each.X, each.y, k)) for each in draws]
+    return f"{100 * np.mean(found):.1f}"
 
 
 def _suppressors_found():
@@ -114,17 +117,18 @@ def _suppressors_found():
         y = 4 * X[:, 1] + 2 * X[:, 2] + rng.logistic(size=300) > 0
         X[:, 1] += X[:, 0]
         found.append(0 in _ours("logistic", X, y, 30))
-    return 100 * np.mean(found)
+    return f"{100 * np.mean(found):.1f}"
 
 
-def _error(k):
-    errors = []
+def _wide_scores(k):
+    scores = []
     for X, y, folds in wide_sets().values():
-        wrong = 0
-        for train, test in PredefinedSplit(folds).split():
-            wrong += np.sum(_fitted("logistic", X[train], y[train], k).predict(X[test]) != y[test])
-        errors.append(100 * wrong / len(y))
-    return np.mean(errors)
+        model, cv = ESTIMATORS["logistic"](k), PredefinedSplit(folds)
+        probabilities = cross_val_predict(model, X, y, cv=cv, method="predict_proba")
+        scores.append(
+            [100 * np.mean(probabilities.argmax(axis=1) != y), log_loss(probabilities, y)]
+        )
+    return "{:.1f}, {:.2f}".format(*np.mean(scores, axis=0))
 
 
 def recovery_dexter():

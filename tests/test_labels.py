@@ -329,3 +329,11 @@ def test_polars_columns_keep_their_order_and_a_gap_changes_only_its_own():
     columns = {"a": [1.5, 2], "b": [2**53 + 1, 1], "c": ["u", "v"], "d": [None, 4], "e": [0.5, 1]}
     frame = as_pandas(pl.DataFrame(columns, strict=False))
     pd.testing.assert_frame_equal(frame, pd.DataFrame(columns))
+
+
+@pytest.mark.parametrize("model", [LDA(), FSAClassifier(1), FSARegressor(1)])
+def test_a_response_that_was_left_among_the_columns_is_refused(model):
+    frame = pd.DataFrame({"dose": np.arange(20.0), "ill": np.arange(20) % 2})
+    with pytest.raises(ValueError, match="y is also the column 'ill' of X"):
+        model.fit(frame, frame["ill"])
+    model.fit(frame, (frame["dose"] > 5).rename("ill"))

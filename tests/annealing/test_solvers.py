@@ -7,12 +7,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
+from scipy.stats import entropy
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import scale
 
 from leanfit import FSAClassifier, FSARegressor
 from leanfit.annealing.inputs import TrainingData
 from leanfit.annealing.solvers.swap import swap_search
 from leanfit.annealing.standardising import build_problem
-from leanfit.datasets import make_sparse
+from leanfit.datasets import load_colon, make_sparse
 from tests.annealing.cases import make_case
 
 
@@ -132,6 +136,33 @@ def test_so_is_a_feature_that_matters_only_beside_another(seed):
     y = 4 * X[:, 1] + 2 * X[:, 2] + rng.logistic(size=300) > 0
     X[:, 1] += X[:, 0]
     assert FSAClassifier(30).fit(X, y).selected_[:3].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_such_a_model_is_the_posterior_mode_under_its_stated_prior(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2000)), np.arange(60) % n_classes
+    model = FSAClassifier(10).fit(X, y)
+    chosen = scale(model.transform(X))
+    oracle = LogisticRegression(C=0.5**2, tol=1e-10).fit(chosen, y)
+    assert_allclose(model.predict_proba(X), oracle.predict_proba(chosen), atol=1e-6)
+    assert "prior of standard deviation 0.5" in str(model.summary())
+
+
+def test_a_panel_of_real_genes_predicts_better_than_the_class_shares():
+    genes = load_colon()
+    tissue = genes.pop("tissue")
+    losses = -cross_val_score(FSAClassifier(10), genes, tissue, scoring="neg_log_loss")
+    assert losses.mean() < entropy(tissue.value_counts())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_order_of_rows_and_columns_does_not_break_ties_in_screening(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 2, (40, 3000)), np.arange(40) % 2
+    rows, columns = rng.permutation(40), rng.permutation(3000)
+    shuffled = FSAClassifier(20).fit(X[rows][:, columns], y[rows])
+    assert_array_equal(np.sort(columns[shuffled.selected_]), FSAClassifier(20).fit(X, y).selected_)
 
 
 def test_a_large_model_is_found_among_correlated_columns():

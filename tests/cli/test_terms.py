@@ -80,3 +80,12 @@ def test_a_saved_model_needs_only_the_columns_of_its_terms(leanfit, frame):
 )
 def test_nothing_that_was_typed_is_silently_dropped(refused, frame, options, message):
     assert message in refused(f"{FIT} {options}")
+
+
+def test_a_long_list_of_features_can_be_shown_whole(leanfit):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 40))).add_prefix("gene_")
+    frame.assign(y=["ill", "well"] * 29 + ["ill", "wel"]).to_csv("d.csv", index=False)
+    _, summary, errors = leanfit("fit d.csv --target y --model fsa-classifier --set k=30 -o m")
+    assert "leanfit show --all has them all" in summary
+    assert "Only one row has the class 'wel'" in errors
+    assert leanfit("show m --all")[1].count("gene_") == 30

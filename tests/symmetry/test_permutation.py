@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leanfit.symmetry import Permutation, SubgroupProbabilities, project
+from leanfit.symmetry.cycle_text import read_cycles
 from leanfit.symmetry.projection import average_projections
 from tests import oracles
 from tests.strategies import images
@@ -118,3 +119,8 @@ def test_any_text_gives_a_permutation_or_our_own_error(text):
         moved = {str(member + 1) for member in np.flatnonzero(outcome.image != np.arange(9))}
         assert moved <= set(text)
         assert Permutation.from_cycles(str(outcome), 9) == outcome
+
+
+def test_a_misspelt_name_in_a_cycle_is_named():
+    with pytest.raises(ValueError, match=r"'rigth', which is no column.*Did you mean 'right'"):
+        read_cycles("(left, rigth)", 3, ["left", "right", "age"])

@@ -36,10 +36,14 @@ class Summary:
         return self.tables[name]
 
     def __repr__(self) -> str:
-        sections = [
-            f"{name.capitalize()}\n{_as_text(name, table, self._most_rows(name))}"
-            for name, table in self._displayed.items()
-        ]
+        return self.to_string()
+
+    def to_string(self, *, whole: bool = False, hint: str = 'summary()["{}"]') -> str:
+        """Return the text, with every row if `whole`. Otherwise `hint` says where to find them."""
+        sections = []
+        for name, table in self._displayed.items():
+            most_rows = len(table) if whole else self._most_rows(name)
+            sections.append(f"{name.capitalize()}\n{_as_text(table, most_rows, hint.format(name))}")
         return "\n\n".join([self.title, *sections, *self.notes])
 
     def _repr_html_(self) -> str:
@@ -66,8 +70,8 @@ def _format_number(value: float) -> str:
     return f"{value:.1f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
-def _as_text(name: str, table: pd.DataFrame, most_rows: int) -> str:
-    hint = f'; summary()["{name}"] has them all' if len(table) > most_rows else ""
+def _as_text(table: pd.DataFrame, most_rows: int, source: str) -> str:
+    hint = f"; {source} has them all" if len(table) > most_rows else ""
     if not len(table):
         return "none"
     texts = table.select_dtypes(exclude="number").to_numpy().flat

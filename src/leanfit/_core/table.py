@@ -14,7 +14,7 @@ from leanfit._core.errors import InputTypeError, listed, non_finite_name, quoted
 from leanfit._core.labels import as_pandas, check_same_rows, row_labels
 
 _NUMERIC_KINDS = "biuf"
-_ENCODE = "Drop them, or encode them as numbers, for example with pandas.get_dummies."
+_ENCODE = "Drop them, or let Formula(model, 'y ~ .') encode them and find the column y."
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,20 @@ class Table:
     def paired(self, name: str, given: Any) -> Any:
         """Return an argument that has a value for each row, unless its labels are out of order."""
         check_same_rows(name, given, self.index, self.name)
-        return as_pandas(given)
+        given = as_pandas(given)
+        if name == "y" and self._has_column(given):
+            raise ValueError(
+                f"y is also the column {quoted(given.name)} of {self.name}, so the model would "
+                f"predict it from itself. Drop that column from {self.name}."
+            )
+        return given
+
+    def _has_column(self, given: Any) -> bool:
+        is_named = isinstance(given, pd.Series) and isinstance(given.name, str)
+        if not (is_named and self.columns is not None and isinstance(self.values, np.ndarray)):
+            return False
+        namesakes = self.values[:, self.columns == given.name].T
+        return any(np.array_equal(each, given.dropna()) for each in namesakes)
 
     def check_finite(self, rows: slice = slice(None)) -> None:
         """Refuse NaN and infinity in `rows`, naming the first such cell."""

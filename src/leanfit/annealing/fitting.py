@@ -15,11 +15,9 @@ from leanfit.annealing.inference import infer, selects_nothing
 from leanfit.annealing.inputs import ALL_TERMS, SelectionOptions
 from leanfit.annealing.rescaling import Outcome, solution_of, trace_of
 from leanfit.annealing.searching import select_unaliased
+from leanfit.annealing.solvers.chance import STRONG_PRIOR_SD, separates_by_chance, shrunk_fit
 from leanfit.annealing.solvers.final import final_fit
-from leanfit.annealing.solvers.objective import (
-    Problem,
-    Support,
-)
+from leanfit.annealing.solvers.objective import PRIOR_SD, Problem, Support
 from leanfit.annealing.solvers.thresholding import ROWS_PER_FEATURE, RidgePaths, is_strong
 from leanfit.annealing.state import Sampling, Solution
 
@@ -125,11 +123,16 @@ def _solutions(
     if searched:
         chosen, aliased = select_unaliased(problem, options, searched)
         objective, protected = chosen.objective, chosen.supports[0].columns
-        has_minimum = True
+        has_minimum, shrunk_size = True, _shrunk_size(problem, options, searched)
+        prior_sd: float | None
         for support in reversed(chosen.supports):
-            active, coefs = chosen.start(support)
-            fit, has_minimum = final_fit(objective, active, coefs, chosen.spreads, not has_minimum)
-            outcome = Outcome(support.columns, aliased, problem.screening, has_minimum, chosen.eta)
+            start = objective, *chosen.start(support), chosen.spreads
+            if problem.grouping.count(support.columns) == shrunk_size:
+                fit, prior_sd = shrunk_fit(*start), STRONG_PRIOR_SD
+            else:
+                fit, has_minimum = final_fit(*start, not has_minimum)
+                prior_sd = None if has_minimum else PRIOR_SD
+            outcome = Outcome(support.columns, aliased, problem.screening, prior_sd, chosen.eta)
             solutions.append(solution_of(objective, fit, outcome))
     if larger:
         objective, fits = paths.descend(problem, larger, protected)
@@ -140,6 +143,15 @@ def _solutions(
         inference = infer(objective, fit, solutions[-1], sampling)
         solutions[-1] = replace(solutions[-1], inference=inference)
     return solutions
+
+
+def _shrunk_size(problem: Problem, options: SelectionOptions, sizes: list[int]) -> int | None:
+    """Return the one size sought, if its ordinary fit would give far too sure probabilities."""
+    sought = [size for size in sizes if size > problem.n_fixed_terms]
+    is_default = options.gradient is None and not problem.ridge and problem.family.is_likelihood
+    if is_default and len(sought) == 1 and separates_by_chance(problem, sought[0]):
+        return sought[0]
+    return None
 
 
 def _count_thresholded(problem: Problem, options: SelectionOptions, sizes: list[int]) -> int:

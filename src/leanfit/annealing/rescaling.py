@@ -9,7 +9,6 @@ from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.designs.base import INTERCEPT
 from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.solvers.objective import (
-    PRIOR_SD,
     Fit,
     Objective,
     Problem,
@@ -30,14 +29,14 @@ class Outcome(NamedTuple):
         The columns of the terms that were asked for and left out.
     screening : ndarray of float
         That of the problem, before any solver adjusted it.
-    has_minimum : bool
+    prior_sd : float, optional
     eta : float, optional
     """
 
     columns: Ints
     aliased: Ints
     screening: Floats
-    has_minimum: bool = True
+    prior_sd: float | None = None
     eta: float | None = None
 
 
@@ -67,7 +66,7 @@ def solution_of(objective: Objective, fit: Fit, outcome: Outcome) -> Solution:
         effects,
         intercepts,
         deviance=2 * fit.loss.value * problem.deviance_scale,
-        prior_sd=None if outcome.has_minimum else PRIOR_SD,
+        prior_sd=outcome.prior_sd,
         aliased=aliased,
         parameters=family.fitted_parameters(linpred),
         checksum=float(outcome.screening[selected].sum()),

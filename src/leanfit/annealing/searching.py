@@ -10,6 +10,7 @@ from leanfit._core.threads import serial_blas
 from leanfit.annealing.designs.base import INTERCEPT
 from leanfit.annealing.designs.orthonormal import term_design
 from leanfit.annealing.inputs import SelectionOptions
+from leanfit.annealing.solvers.chance import separates_by_chance
 from leanfit.annealing.solvers.collinearity import (
     are_aliased,
     independent_columns,
@@ -149,7 +150,8 @@ def _select(problem: Problem, options: SelectionOptions, sizes: list[int]) -> Se
         found = [Support(columns, coefs / scales[columns]) for columns, coefs in found]
     found = [unclipped(clipped, problem, each) for each in found]
     objective = Objective.on(problem, found[0].columns).with_gram()
-    supports = reconsider_collinear(objective, found)
+    is_by_chance = len(sought) == 1 and separates_by_chance(problem, sought[0])
+    supports = found if is_by_chance else reconsider_collinear(objective, found)
     if supports is not found:
         objective = Objective.on(problem, supports[0].columns)
         if problem.steps is not None:

@@ -78,7 +78,7 @@ class Solution:
     deviance : float
         Twice the mean loss of the training rows.
     prior_sd : float, optional
-        If the loss had no minimum, the standard deviation of the prior on each effect.
+        The standard deviation of any prior on each effect, as when the loss had no minimum.
     aliased : ndarray of int
         The columns that were included, or needed to reach k, but are combinations of others.
         Those of a selected term are among the selected, with the coefficient 0.

@@ -14,6 +14,7 @@ from leanfit._core.summary import Summary
 from leanfit._core.table import column_names
 from leanfit.annealing.inference import MOST_COEFFICIENTS
 from leanfit.annealing.intervals import has_intervals, term_tests, wald_tables
+from leanfit.annealing.solvers.chance import STRONG_PRIOR_SD
 from leanfit.annealing.state import SelectionState, overall
 from leanfit.annealing.terms import Terms
 
@@ -25,6 +26,11 @@ _MARGINS = " A term that is part of an interaction has none."
 _SELECTED = (
     "These rows also chose the features, so effects and fit look better than they are, and no "
     "p-value would be valid. For intervals, call refit on other rows."
+)
+_BY_CHANCE = (
+    "With so few rows, many sets of this many features fit the classes by chance. So each selected "
+    f"effect has a normal prior of standard deviation {STRONG_PRIOR_SD}. FSACV would tune the "
+    "shrinkage, and tell whether the model beats guessing."
 )
 _THETA = (
     "The variance is mean + mean² / theta. The deviance is measured from a saturated Poisson "
@@ -161,7 +167,9 @@ def _model_notes(model: Any, level: float) -> Iterator[str]:
         yield f"Aliased with other columns, and so fixed at 0: {listed(names_at(model, within))}."
     if "theta" in solution.parameters:
         yield _INFINITE_THETA if solution.parameters["theta"] == np.inf else _THETA
-    if solution.prior_sd is not None:
+    if solution.prior_sd == STRONG_PRIOR_SD:
+        yield _BY_CHANCE
+    elif solution.prior_sd is not None:
         yield _separation_note(model)
     if inference is None:
         yield from [_SELECTED] * bool(len(solution.selected))

@@ -59,7 +59,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_fit(command("fit", "fit a model to a table, and save it"))
     _add_predict(command("predict", "write a model's prediction for each row of a table, as CSV"))
     _add_score(command("score", "report a model's usual metrics on a labelled table"))
-    _add_model(command("show", "summarise a saved model"))
+    _add_show(command("show", "summarise a saved model"))
     _add_export(command("export", "convert a saved model to ONNX or Prolog"))
     return parser
 
@@ -141,6 +141,11 @@ def _add_score(score: Any) -> None:
     _add_weights(score)
     _add_strata(score, _UNNAMED_STRATA)
     _add_missing(score, ["drop"], "or drop them")
+
+
+def _add_show(show: Any) -> None:
+    _add_model(show)
+    show.add_argument("--all", action="store_true", help="print every row of a long table")
 
 
 def _add_export(export: Any) -> None:

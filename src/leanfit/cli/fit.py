@@ -15,6 +15,7 @@ from leanfit._core.errors import listed
 from leanfit._core.files import replacing
 from leanfit._models import COMMANDS
 from leanfit.cli.outputs import check_output
+from leanfit.cli.show import print_summary
 from leanfit.cli.training import read_training
 
 _PICTURE_FORMATS = ("png", "svg", "pdf")
@@ -44,7 +45,7 @@ def run(options: Namespace) -> None:
     if picture:
         with replacing(options.plot) as stream:
             stream.write(picture)
-    print(model.summary())
+    print_summary(model)
 
 
 def _settings(texts: list[str]) -> dict[str, Any]:
@@ -127,7 +128,11 @@ def _record_missing_spellings(model: Any, spellings: list[str]) -> None:
 
 
 def _warn_of_lone_rows(model: Any) -> None:
-    if hasattr(model, "counts_") and (lone := model.counts_ == 1).any():
+    if not is_classifier(model):
+        return
+    state = model.predictor().fitted_state()
+    counts = model.counts_ if hasattr(model, "counts_") else state.sample.class_counts
+    if (lone := counts == 1).any():
         message = (
             f"Only one row has the class {listed(model.classes_[lone])}. Is it a typo, or a total?"
         )

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.transforms import Affine2D
 
 from leanfit import plot
+from leanfit.annealing.intervals import has_intervals
 from leanfit.plot.measures import curved_terms
 
 # Inches for the cross-validation curve, and around it for its labels and its key.
@@ -40,7 +41,9 @@ def _selection(model: Any, frame: pd.DataFrame, extras: dict[str, str]) -> Any:
     if curved_terms(model):
         figure = plot.effects(model, frame[model.training_rows(frame, **extras).kept])[0].figure
     else:
-        figure = plot.forest(model).figure
+        # Selected columns are read by their strength, which a ratio for one unit would hide.
+        per_sd = not has_intervals(model.predictor().fitted_state())
+        figure = plot.forest(model, per_sd=per_sd).figure
     if is_search:
         ax = plot.cv(model, ax=_axes_beside(figure))
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")

@@ -57,7 +57,7 @@ def covariance(model: Any, *, classes: Sequence[Any] | None = None, ax: Any = No
     grid = axes_grid(ax, (len(shown), 2), (9, 4 * len(shown)))
     titles = _titles(shown, len(estimates))
     for row, heading, estimate in zip(grid, titles, shown.values(), strict=True):
-        panels = _before_and_after(estimate, scaling)
+        panels = _before_and_after(estimate, scaling, _given_names(model))
         limit = max(np.abs(matrix).max() for matrix in panels.values())
         for axes, (title, matrix) in zip(row, panels.items(), strict=True):
             image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit)
@@ -96,7 +96,7 @@ def permutations(
     n_show = check_count("n_show", n_show)
     grid = axes_grid(ax, (len(searches), 2), (10, (1.2 + 0.33 * max(n_show, 8)) * len(searches)))
     titles = _titles(searches, len(by_class))
-    names = None if getattr(model, "columns_", None) is None else column_names(model)
+    names = _given_names(model)
     for (ranking, progress), title, search in zip(grid, titles, searches.values(), strict=True):
         top = dict(islice(search.probabilities.items(), n_show))
         bars = ranking.barh(range(len(top)), list(top.values()), color=colour(0))
@@ -112,6 +112,10 @@ def permutations(
             f"{search.optimizer}: {search.evaluations:,} evaluations", fontsize="medium"
         )
     return grid
+
+
+def _given_names(model: Any) -> list[str] | None:
+    return None if getattr(model, "columns_", None) is None else column_names(model)
 
 
 def _cycle_labels(permutations: list[Permutation], names: list[str] | None) -> list[str]:
@@ -153,12 +157,14 @@ def _titles(shown: Mapping[Any, Any], n_classes: int) -> list[str]:
     return [""] if None in shown else [label + note for label in literals(shown, 22)]
 
 
-def _before_and_after(estimate: Covariance, scaling: Scaling) -> dict[str, Floats]:
+def _before_and_after(
+    estimate: Covariance, scaling: Scaling, names: list[str] | None
+) -> dict[str, Floats]:
     structure, sample = estimate.structure, estimate.sample
     before = sample.scatter.matrix() / (sample.dof or 1)
     if structure.permutation is None:
         return {"Sample": before, f"Shrunk by {estimate.shrinkage:.2g}": estimate.matrix()}
-    title = f"Projected on {literal(structure.among_all_columns(scaling), 28)}"
+    title = f"Projected on {_cycle_labels([structure.among_all_columns(scaling)], names)[0]}"
     if structure.average is not None:
         title = "Averaged over symmetries"
     return {"Sample": before, title: structure.project(before)}

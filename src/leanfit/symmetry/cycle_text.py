@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from leanfit._core.errors import listed, suggestion
+
 CYCLE = re.compile(r"\(([^()]*)\)")
 _NUMBERS = re.compile(r"\s*([0-9]{1,9}((\s*,\s*|\s+)[0-9]{1,9})*\s*)?")
 
@@ -14,6 +16,9 @@ def read_cycles(text: str, size: int, names: Sequence[str] | None = None) -> lis
     if names and (cycles is None or outside) and (named := _named(str(text), names)):
         cycles, outside = named, []
     if cycles is None:
+        if names and (unknown := _unknown_name(text, names)):
+            advice = suggestion(unknown, names) or f"The columns are {listed(names)}."
+            raise ValueError(f"{text!r} names {unknown!r}, which is no column. {advice}")
         example = f", or with names as in '({names[0]}, {names[-1]})'" if names else ""
         raise ValueError(
             f"Cannot read {text!r} as cycles. Write them as '(1,2)(3,4,5)' or '()'{example}."
@@ -34,6 +39,14 @@ def _numbered(text: str) -> list[list[int]] | None:
         return None
     cycles = ([int(member) - 1 for member in body.replace(",", " ").split()] for body in bodies)
     return [cycle for cycle in cycles if cycle]
+
+
+def _unknown_name(text: str, names: Sequence[str]) -> str | None:
+    """Return the first word that is no column, if the text is otherwise cycles."""
+    if not isinstance(text, str) or CYCLE.sub("", text).strip():
+        return None
+    words = (word.strip() for body in CYCLE.findall(text) for word in body.split(","))
+    return next((word for word in words if word and word not in names), None)
 
 
 def _named(text: str, names: Sequence[str]) -> list[list[int]] | None:

@@ -58,12 +58,12 @@ def _method_of_best(name: str) -> Any:
 
 
 def _part_of_state(name: str) -> property:
-    return property(lambda self: attrgetter(name)(self.fitted_state()), doc="See `FSACV`.")
+    return property(lambda self: attrgetter(name)(self.fitted_state()))
 
 
 def _part_of_choice(rule: str, name: str) -> property:
     part = attrgetter(name)
-    return property(lambda self: part(self.fitted_state().choices[rule]), doc="See `FSACV`.")
+    return property(lambda self: part(self.fitted_state().choices[rule]))
 
 
 @dataclass(eq=False, repr=False)

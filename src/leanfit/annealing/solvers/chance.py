@@ -1,7 +1,9 @@
 """Selection for a classifier so large that many supports separate its classes by chance.
 
 A search for the least loss would find one of those. Annealing under a strong ridge keeps more of
-the true features, and is several times quicker. docs/algorithms.md gives the measurements.
+the true features, and is several times quicker. Even so the chosen features fit too well, and
+their probabilities would be far too sure without a strong prior.
+docs/algorithms.md gives the measurements.
 """
 
 from dataclasses import replace
@@ -9,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import betaln, entr
 
+from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.annealing import anneal
-from leanfit.annealing.solvers.exchange import refit
-from leanfit.annealing.solvers.objective import Problem, Support
+from leanfit.annealing.solvers.final import final_fit
+from leanfit.annealing.solvers.objective import PRIOR_SD, Fit, Objective, Problem, Support
 from leanfit.annealing.solvers.swap import (
     SMALLEST_WORKING_SET,
     n_screened,
@@ -26,6 +29,8 @@ _ENTROPY_SHARE = 0.6
 _RIDGE = 0.2
 # One term in so many, and at most this many, come from a full search.
 _TERMS_PER_SEARCHED, _MOST_SEARCHED = 5, 10
+# The standard deviation of the prior on a selected term's standardised coefficients.
+STRONG_PRIOR_SD = 0.5
 
 
 def separates_by_chance(problem: Problem, size: int) -> bool:
@@ -52,8 +57,12 @@ def annealed_support(problem: Problem, size: int) -> Support:
     )
     objective = search_objective(surrogate, screened, _RIDGE * surrogate.curvature)
     fit = anneal(replace(objective, n_fixed=len(searched.columns)), searched.coefs, size)
-    # The final fit is nearly always that under the weak prior, and these steps cost half as much.
-    objective = objective.with_penalty(problem.prior_precision)
-    fit = refit(objective, objective.at(fit.active, fit.coefs))
     objective.record(fit)
     return objective.support(fit)
+
+
+def shrunk_fit(objective: Objective, active: Ints, coefs: Floats, spreads: Floats) -> Fit:
+    """Return the posterior mode under the strong prior. Included terms have the weak one."""
+    is_included = np.isin(objective.columns, objective.problem.fixed)
+    spreads = spreads * np.where(is_included, 1, PRIOR_SD / STRONG_PRIOR_SD)
+    return final_fit(objective, active, coefs, spreads, is_separated=True)[0]

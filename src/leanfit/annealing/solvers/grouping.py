@@ -16,6 +16,8 @@ from leanfit.annealing.terms import Terms
 
 # That chance is one over the number of terms, and at most this, which prices a column as AIC does.
 _LEVEL = 0.01
+# Scores that differ by this share are equal but for rounding.
+_TIED = 1e-9
 
 
 class TermBlocks(NamedTuple):
@@ -198,3 +200,17 @@ def largest(scores: Floats, count: int) -> Ints:
         return chosen
     tied = (scores[chosen] == threshold).nonzero()[0]
     return np.delete(chosen, tied[count - len(chosen) :])
+
+
+def count_past_ties(scores: Floats, count: int) -> int:
+    """Change `count` by a factor of at most 2, so that it takes all of a tie or none.
+
+    Columns of few distinct values often tie, and the order of rows or columns must not decide.
+    """
+    if not 0 < count < len(scores):
+        return count
+    last = np.partition(scores, -count)[-count]
+    if (with_tie := int(np.count_nonzero(scores >= last * (1 - _TIED)))) <= 2 * count:
+        return with_tie
+    without = int(np.count_nonzero(scores > last * (1 + _TIED)))
+    return without if 2 * without >= count else count

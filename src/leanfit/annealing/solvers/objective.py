@@ -19,7 +19,7 @@ from leanfit.annealing.designs.base import INTERCEPT, StandardisedDesign, Workin
 from leanfit.annealing.designs.centred import CentredWorkingSet
 from leanfit.annealing.families.base import Family, Loss
 from leanfit.annealing.solvers.factorisation import inverse_factor
-from leanfit.annealing.solvers.grouping import Grouping, TermBlocks
+from leanfit.annealing.solvers.grouping import Grouping, TermBlocks, count_past_ties
 
 # A line search multiplies its step by this until the objective does not rise.
 _SHRINK = 0.4
@@ -168,7 +168,9 @@ class Problem:
     def screened(self, count: int, kept: Ints) -> Ints:
         """Return the columns `kept`, and those of the `count` other terms of largest gradient."""
         others = self.candidates_beside(kept) if len(kept) > len(self.fixed) else self.candidates
-        return np.append(kept, others[self.grouping.best(others, self.screening[others], count)])
+        scores = self.screening[others]
+        count = count_past_ties(self.grouping.worth(others, scores), count)
+        return np.append(kept, others[self.grouping.best(others, scores, count)])
 
     def restricted_to(self, columns: Ints) -> Self:
         """Return the problem with no fixed column or candidate but these."""

@@ -41,6 +41,8 @@ _LEAD, _QUADRATIC_LEAD = 1.5, 4
 _NEXT_BEST = 4
 # Elimination takes cubic time, so it gets at most this many spare terms, plus a quarter of k.
 _MOST_SPARE = 50
+# Up to this size double precision is as quick, and its rounding hardly ever decides a near tie.
+_CELLS_IN_CACHE = 2**16
 
 
 class Found(NamedTuple):
@@ -143,8 +145,9 @@ def _reduce(objective: Objective, coefs: Floats, size: int) -> Fit:
 
 
 def search_objective(problem: Problem, columns: Ints, ridge: float) -> Objective:
-    """Copy `columns` to a working set in single precision, which is enough to compare supports."""
-    objective = Objective.on(problem, columns, np.float32)
+    """Copy `columns` to a working set. Single precision is enough to compare supports."""
+    is_small = len(columns) * len(problem.design.rows) <= _CELLS_IN_CACHE
+    objective = Objective.on(problem, columns, np.float64 if is_small else np.float32)
     return _regularised(replace(objective, family=problem.family.for_search()), ridge)
 
 
