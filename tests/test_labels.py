@@ -204,7 +204,7 @@ def test_priors_with_other_labels_are_refused(index, message):
 def test_include_and_exclude_go_by_label(columns, last):
     table = X.set_axis(list(columns), axis=1)
     assert_array_equal(FSARegressor(1, exclude=last).fit(table, NUMBERS).selected_, [0])
-    assert_array_equal(FSARegressor(1, include=last).fit(table, X["a"]).selected_, [3])
+    assert_array_equal(FSARegressor(1, include=last).fit(table, 2 * X["a"]).selected_, [3])
 
 
 @pytest.mark.parametrize(

@@ -116,8 +116,8 @@ def test_the_command_line_fits_scores_and_exports(tmp_path, capsys):
     assert "theta" in capsys.readouterr().out
     assert main(["score", saved, data]) == 0
     model = CASE.model().fit(CASE.X, CASE.y)
-    family = sm.families.NegativeBinomial(alpha=1 / model.theta_)
-    deviance = family.deviance(CASE.y, model.predict(CASE.X)) / len(CASE.y)
+    fitted = log_densities(CASE.y, model.predict(CASE.X), model.theta_)
+    deviance = 2 * np.mean(log_densities(CASE.y, CASE.y, np.inf) - fitted)
     [line] = (each for each in capsys.readouterr().out.splitlines() if "mean deviance" in each)
     assert float(line.split()[2]) == pytest.approx(deviance, rel=1e-3)
     leanfit.export.to_onnx(model, tmp_path / "model.onnx")
