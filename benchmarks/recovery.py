@@ -124,7 +124,8 @@ def _wide_scores(k):
     scores = []
     for X, y, folds in wide_sets().values():
         model, cv = ESTIMATORS["logistic"](k), PredefinedSplit(folds)
-        probabilities = cross_val_predict(model, X, y, cv=cv, method="predict_proba")
+        with warnings.catch_warnings(action="ignore"):
+            probabilities = cross_val_predict(model, X, y, cv=cv, method="predict_proba")
         scores.append(
             [100 * np.mean(probabilities.argmax(axis=1) != y), log_loss(probabilities, y)]
         )

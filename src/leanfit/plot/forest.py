@@ -271,7 +271,7 @@ def _tick_ratios(ax: Axes) -> None:
     decades = np.ptp(np.log10(ax.get_xlim()))
     if decades < 5:
         logarithmic = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=12)
-        linear = MaxNLocator(5, steps=[1, 2, 5, 10])
+        linear = MaxNLocator(7, steps=[1, 2, 2.5, 5, 10])
         ax.xaxis.set_major_locator(linear if decades < 0.8 else logarithmic)
         ax.xaxis.set_major_formatter("{x:.9g}")
     ax.xaxis.set_minor_formatter(NullFormatter())

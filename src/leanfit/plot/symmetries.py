@@ -118,12 +118,14 @@ def _given_names(model: Any) -> list[str] | None:
     return None if getattr(model, "columns_", None) is None else column_names(model)
 
 
-def _cycle_labels(permutations: list[Permutation], names: list[str] | None) -> list[str]:
+def _cycle_labels(
+    permutations: list[Permutation], names: list[str] | None, width: int = _LINE_LENGTH
+) -> list[str]:
     """Write cycles with the columns' names, or with their numbers if two lines are too few."""
-    wrapped = [textwrap.wrap(each.to_cycles(names), _LINE_LENGTH) for each in permutations]
+    wrapped = [textwrap.wrap(each.to_cycles(names), width) for each in permutations]
     if names is None or max(map(len, wrapped)) > 2:
-        return literals(permutations, _LINE_LENGTH)
-    return ["\n".join(literal(line, _LINE_LENGTH) for line in lines) for lines in wrapped]
+        return literals(permutations, width)
+    return ["\n".join(literal(line, width) for line in lines) for lines in wrapped]
 
 
 def _search_of(model: Any) -> Any:
@@ -164,7 +166,7 @@ def _before_and_after(
     before = sample.scatter.matrix() / (sample.dof or 1)
     if structure.permutation is None:
         return {"Sample": before, f"Shrunk by {estimate.shrinkage:.2g}": estimate.matrix()}
-    title = f"Projected on {_cycle_labels([structure.among_all_columns(scaling)], names)[0]}"
+    title = f"Projected on {_cycle_labels([structure.among_all_columns(scaling)], names, 28)[0]}"
     if structure.average is not None:
         title = "Averaged over symmetries"
     return {"Sample": before, title: structure.project(before)}
