@@ -72,11 +72,12 @@ def skglm(family, X, y, k, bare=True):
         for model.penalty in grid:
             yield model.fit(X, target).coef_.ravel()
 
+    # Its estimator for Cox's model has no warm start.
+    path = of_solvers if bare or family == "cox" else of_estimator
+
     def fit():
         largest = np.abs(X.T @ residuals).max() / len(y)
-        for coefs in (of_solvers if bare else of_estimator)(
-            map(penalties.L1, largest * _PENALTIES)
-        ):
+        for coefs in path(map(penalties.L1, largest * _PENALTIES)):
             if np.count_nonzero(coefs) >= k:
                 break
         return coefs
