@@ -15,12 +15,38 @@ from leanfit.spatial.sampler.state import unconstrain
 from leanfit.spatial.sampler.updates import metropolis
 from leanfit.spatial.sampler.whitening import Whitening
 
-# Steps come in pairs, with this share of a pair's momentum update at each end. Leapfrog has 1/4,
-# and far more error on a nearly normal target (Blanes, Casas and Sanz-Serna, 2014).
-_OUTER_WEIGHT = 0.2
-_MOST_PAIRS = 128
+JIT=.2
+_MOST_STEPS = 256
+# With fewer latent variables, stability limits the step size before accuracy does.
+_FOURTH_ORDER_FROM = 800
 # A trajectory is divergent if its energy rises by more than this.
 _DIVERGENT_ERROR = 1000
+
+
+class Integrator(NamedTuple):
+    """A cycle of steps. Each updates the momentum and then the position, with these weights.
+
+    Both have the mean 1. The first momentum update is shared with the end of the previous cycle.
+    """
+
+    kicks: Floats
+    drifts: Floats
+
+    @classmethod
+    def of(cls, kicks: list[float], drifts: list[float]) -> Self:
+        """Take each update's share of a cycle."""
+        return cls(len(kicks) * np.array(kicks), len(drifts) * np.array(drifts))
+
+
+# Leapfrog has the kicks 1/2 and 1/2, and far more error on a nearly normal target (Blanes, Casas
+# and Sanz-Serna, 2014).
+SECOND_ORDER = Integrator.of([0.4, 0.6], [0.5, 0.5])
+# Omelyan, Mryglod and Folk (2003). The curvature in every latent variable changes with the global
+# parameters. At second order those errors add up, and force shorter steps in larger surveys.
+FOURTH_ORDER = Integrator.of(
+    [0.1679663053, 0.6822365336, -0.2662196862, -0.2662196862, 0.6822365336],
+    [0.2539785108, -0.0323028677, 0.5566487137, -0.0323028677, 0.2539785108],
+)
 
 
 class InverseMassRoot(NamedTuple):
@@ -71,7 +97,9 @@ class Hamiltonian:
     ) -> None:
         self._model, self.point = model, DensityPoint.of(model)
         n_global = len(model.free.flat) - model.free.n_latent
-        self._gradients = np.empty((2 * _MOST_PAIRS + 1, n_global))
+        self._gradients = np.empty((_MOST_STEPS + 1, n_global))
+        is_large = model.free.n_latent >= _FOURTH_ORDER_FROM
+        self._integrator = FOURTH_ORDER if is_large else SECOND_ORDER
         # -1 for each global parameter whose sign the reflections so far have changed.
         self._signs = np.ones(n_global)
         self.precondition(preconditioner, state)
@@ -110,9 +138,10 @@ class Hamiltonian:
     @allow_overflow
     def transition(self, step_size: float, time: float, rng: Generator) -> Transition:
         """Integrate for about `time` from a new momentum, and accept or reject the end point."""
-        step_size *= rng.uniform(0.8, 1.2)
-        n_pairs = math.ceil(time * rng.uniform(0.5, 1.5) / (2 * step_size))
-        n_steps = 2 * min(n_pairs, _MOST_PAIRS)
+        step_size *= rng.uniform(1-JIT, 1+JIT)
+        per_cycle = len(self._integrator.drifts)
+        n_cycles = math.ceil(time * rng.uniform(0.5, 1.5) / (per_cycle * step_size))
+        n_steps = per_cycle * min(n_cycles, _MOST_STEPS // per_cycle)
         start = self.point.position.flat.copy()
         momentum = rng.standard_normal(len(start)) * self._model.free.flat
         energy = momentum @ momentum / 2 - self.log_density
@@ -139,8 +168,9 @@ class Hamiltonian:
 
     def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
         target = self._model, self._whitening, self.point
+        dynamics = self._inverse_mass, self._integrator
         gradients = self._gradients[: n_steps + 1]
-        value = _integrate(*target, self._inverse_mass, momentum, step_size, gradients)
+        value = _integrate(*target, *dynamics, momentum, step_size, gradients)
         return value + self._log_jacobian
 
 
@@ -150,25 +180,26 @@ def _integrate(
     whitening: Whitening,
     point: DensityPoint,
     inverse_mass: InverseMassRoot,
+    integrator: Integrator,
     momentum: Floats,
     step_size: float,
     gradients: Floats,
 ) -> float:
-    """Take ``len(gradients) - 1`` steps, an even number, and return the log density at the end.
+    """Take ``len(gradients) - 1`` steps, in whole cycles, and return the log density at the end.
 
     The rows of `gradients` receive the gradient in the global parameters at each point visited.
     """
     root, transposed_root = inverse_mass.root, inverse_mass.transposed_root
+    kicks, drifts = integrator
     last, log_density = len(gradients) - 1, 0.0
     position, gradient = point.position.flat, point.gradient.flat
     global_gradient = gradient[len(gradient) - gradients.shape[1] :]
     for i in range(last + 1):
         if i:
-            _add_scaled(inverse_mass, root, step_size, momentum, position)
+            _add_scaled(inverse_mass, root, step_size * drifts[(i - 1) % len(drifts)], momentum, position)
         log_density = log_density_and_gradient(model, whitening, point, i == last)
-        # Where two pairs meet, their outer weights add up.
-        weight = 1 - 2 * _OUTER_WEIGHT if i % 2 else _OUTER_WEIGHT * (1 + (0 < i < last))
-        _add_scaled(inverse_mass, transposed_root, 2 * step_size * weight, gradient, momentum)
+        weight = kicks[i % len(kicks)] * (1 if 0 < i < last else 0.5)
+        _add_scaled(inverse_mass, transposed_root, step_size * weight, gradient, momentum)
         copy(global_gradient, gradients[i])
     return log_density
 
