@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit._core.threads import ordered_map, row_slices
 from leanfit.spatial.data.locations import Locations, nearest_earlier
@@ -111,18 +111,21 @@ def _kriging_rows(covariances: Floats) -> Floats:
 
 
 @kernel
-def interpolate(table: VecchiaTable, log_range: float, U: Floats, derivative: Floats) -> None:
+def interpolate(table: VecchiaTable, log_range: float, U: Array, derivative: Array) -> None:
     """Fill in U and its derivative by a Catmull-Rom spline. Beyond the table, U is constant."""
-    node, x, d_x = _locate(table, log_range)
+    node, fraction, slope = _locate(table, log_range)
     before, left = table.nodes[node - 1], table.nodes[node]
     right, after = table.nodes[node + 1], table.nodes[node + 2]
     values, derivatives = U.reshape(-1), derivative.reshape(-1)
+    # The arithmetic has the precision of U.
+    real = U.dtype.type
+    x, d_x, half, two, three = real(fraction), real(slope), real(0.5), real(2), real(3)
     for i in range(len(values)):
-        a, b, c, d = np.float64(before[i]), np.float64(left[i]), right[i], after[i]
-        linear, cubic = (c - a) / 2, (d - a) / 2 + 1.5 * (b - c)
+        a, b, c, d = real(before[i]), real(left[i]), right[i], after[i]
+        linear, cubic = half * (c - a), half * (d - a + three * (b - c))
         quadratic = c - b - linear - cubic
         values[i] = b + x * (linear + x * (quadratic + x * cubic))
-        derivatives[i] = d_x * (linear + x * (2 * quadratic + 3 * x * cubic))
+        derivatives[i] = d_x * (linear + x * (two * quadratic + three * x * cubic))
 
 
 @step

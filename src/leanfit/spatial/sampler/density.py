@@ -20,10 +20,9 @@ from leanfit.spatial.model.vecchia import VecchiaTable, interpolate
 from leanfit.spatial.sampler.hierarchy import effects_log_prior, unwhiten_effects
 from leanfit.spatial.sampler.whitening import (
     Whitening,
-    prior_derivative,
     rescale,
     rescaling_derivative,
-    unwhiten,
+    solve_process,
     whiten_gradient,
     whitened_log_prior,
 )
@@ -55,9 +54,9 @@ class DensityPoint(NamedTuple):
         Written but not used.
     d_cholesky, cholesky_mask : ndarray of shape (m, m)
         The mask is 0 where L is always 0.
-    d_process, innovations : ndarray of shape (S,)
-    U, U_derivative : ndarray of shape (S, slots)
-        These four serve one process at a time.
+    innovations, U : ndarray of shapes (G, S) and (G, S, slots)
+    d_process, U_derivative : ndarray of shapes (S,) and (S, slots)
+        These two serve one process at a time. U and its derivative are in single precision.
     """
 
     position: Parameters
@@ -77,8 +76,8 @@ class DensityPoint(NamedTuple):
     cholesky_mask: Floats
     d_process: Floats
     innovations: Floats
-    U: Floats
-    U_derivative: Floats
+    U: Array
+    U_derivative: Array
 
     @classmethod
     def of(cls, model: FactorModel) -> Self:
@@ -103,9 +102,9 @@ class DensityPoint(NamedTuple):
             d_cholesky=np.zeros((m, m)),
             cholesky_mask=model.free.cholesky + np.eye(m),
             d_process=np.zeros(S),
-            innovations=np.zeros(S),
-            U=np.zeros(model.vecchia.neighbours.shape),
-            U_derivative=np.zeros(model.vecchia.neighbours.shape),
+            innovations=np.zeros((G, S)),
+            U=np.zeros((G, *model.vecchia.neighbours.shape), np.float32),
+            U_derivative=np.zeros(model.vecchia.neighbours.shape, np.float32),
         )
 
 
@@ -116,6 +115,8 @@ def log_density_and_gradient(
     """Write the gradient. Return the log density up to a constant, valid only if `needs_value`."""
     position, gradient = point.position, point.gradient
     _constrain(model, whitening, position, point.state)
+    for g in range(len(position.processes)):
+        _unwhiten_process(model.vecchia, whitening, g, point)
     _compute_factors(model.covariates, model.location, point)
     total = _log_likelihood(model, point, needs_value)
     _backpropagate_factors(model.covariates, model.free, point)
@@ -132,18 +133,30 @@ def log_density_and_gradient(
 def _constrain(
     model: FactorModel, whitening: Whitening, position: Parameters, state: Parameters
 ) -> None:
-    """Write `position` to `state` on the natural scale, leaving the residuals whitened."""
+    """Write `position` to `state` on the natural scale, but for the processes and residuals."""
     copy(position.flat, state.flat)
     constrain_cholesky(position.cholesky, model.residual_sds, state.cholesky)
     for g in range(len(position.processes)):
-        u, w = position.processes[g], state.processes[g]
-        unwhiten(model.vecchia.neighbours, whitening, g, position.log_ranges[g], u, w)
         for k in range(len(state.loadings)):
             state.loadings[k, g] = model.free.loadings[k, g] * math.exp(position.loadings[k, g])
     for k, log_sd in enumerate(position.log_location_sds):
         unwhiten_effects(log_sd, whitening.of_locations[k], state.location_effects[k])
     for r, log_sd in enumerate(position.log_item_sds):
         unwhiten_effects(log_sd, whitening.of_items[r], state.items[:, 1 + len(state.cholesky) + r])
+
+
+@step
+def _unwhiten_process(
+    vecchia: VecchiaTable, whitening: Whitening, g: int, point: DensityPoint
+) -> None:
+    """Write w for process g, its innovations, and its prior's gradient in the log range."""
+    log_range, w = point.state.log_ranges[g], point.state.processes[g]
+    growth = math.expm1(log_range - whitening.log_ranges[g])
+    rescale(whitening.elasticities[g], growth, point.position.processes[g], w)
+    interpolate(vecchia, log_range, point.U[g], point.U_derivative)
+    matrices = whitening.roots[g], point.U[g], point.U_derivative
+    derivative = solve_process(vecchia.neighbours, *matrices, w, point.innovations[g])
+    point.gradient.log_ranges[g] = derivative
 
 
 @step
@@ -211,19 +224,16 @@ def _process_log_prior(
     point: DensityPoint,
     needs_value: bool,
 ) -> float:
-    """Return the log prior of process g, and write the gradient in u and in the log range."""
-    neighbours = vecchia.neighbours
+    """Return the log prior of process g, write the gradient in u, and complete the log range's."""
     u, d_u = point.position.processes[g], point.gradient.processes[g]
-    w, d_w, d_local = point.state.processes[g], point.d_process, point.d_local[g]
-    log_range, U, innovations = point.state.log_ranges[g], point.U, point.innovations
+    d_w, d_local = point.d_process, point.d_local[g]
+    log_range, U, innovations = point.state.log_ranges[g], point.U[g], point.innovations[g]
     _sum_by_location(location, d_local, d_w)
-    interpolate(vecchia, log_range, U, point.U_derivative)
-    d_log_range = prior_derivative(neighbours, U, point.U_derivative, w, innovations)
-    whiten_gradient(neighbours, whitening.roots[g], U, innovations, d_w)
+    whiten_gradient(vecchia.neighbours, whitening.roots[g], U, innovations, d_w)
     elasticities = whitening.elasticities[g]
     growth = math.expm1(log_range - whitening.log_ranges[g])
     rescale(elasticities, growth, d_w, d_u)
-    point.gradient.log_ranges[g] = d_log_range + rescaling_derivative(elasticities, growth, u, d_u)
+    point.gradient.log_ranges[g] += rescaling_derivative(elasticities, growth, u, d_u)
     return whitened_log_prior(U, innovations, elasticities, growth) if needs_value else 0.0
 
 

@@ -119,7 +119,7 @@ class Hamiltonian:
         """Adopt a new whitening and mass matrix, and move to `state`."""
         self._whitening, self._inverse_mass = preconditioner
         # The constant part of the whitening's Jacobian, which differs between chains.
-        self._log_jacobian = -float(np.log(self._whitening.roots[..., 0]).sum())
+        self._log_jacobian = -float(np.log(self._whitening.roots[..., 0], dtype=np.float64).sum())
         self._reflect_mass(self._signs)
         self.move_to(state)
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanfit._core.arrays import Floats, Ints
+from leanfit._core.arrays import Array, Floats, Ints
 from leanfit._core.compile import kernel, step
 from leanfit.spatial.model.parameters import Parameters
-from leanfit.spatial.model.vecchia import VecchiaTable, add_to_diagonal, multiply, solve
+from leanfit.spatial.model.vecchia import VecchiaTable, add_to_diagonal, multiply
 
 # The step in log range of the finite difference that estimates the elasticities.
 _DIFFERENCE = 0.1
@@ -29,7 +29,7 @@ class Whitening(NamedTuple):
     Attributes
     ----------
     roots : ndarray of shape (G, S, slots)
-        R, with the sparsity of Vecchia's U.
+        R, with the sparsity of Vecchia's U, in single precision.
     elasticities : ndarray of shape (G, S)
         The derivative of log R[i, i]² in the log range, clipped to [0, 1].
     log_ranges : ndarray of shape (G,)
@@ -38,7 +38,7 @@ class Whitening(NamedTuple):
         The information of the answers about each location effect and each item effect.
     """
 
-    roots: Floats
+    roots: Array
     elasticities: Floats
     log_ranges: Floats
     of_locations: Floats
@@ -47,7 +47,7 @@ class Whitening(NamedTuple):
 
 def fit_whitening(table: VecchiaTable, log_ranges: Floats, information: Parameters) -> Whitening:
     """Whiten by the prior precision at `log_ranges`, plus the information of the answers."""
-    roots = np.empty((len(log_ranges), *table.neighbours.shape))
+    roots = np.empty((len(log_ranges), *table.neighbours.shape), np.float32)
     elasticities = np.empty_like(information.processes)
     for g, log_range in enumerate(log_ranges):
         roots[g], shifted = (
@@ -63,16 +63,7 @@ def whiten(neighbours: Ints, whitening: Whitening, g: int, log_range: float, w: 
     """Return u for process g."""
     growth = math.expm1(log_range - whitening.log_ranges[g])
     scales = np.sqrt(1 + whitening.elasticities[g] * growth)
-    return multiply(neighbours, whitening.roots[g], w) * scales
-
-
-@step
-def unwhiten(
-    neighbours: Ints, whitening: Whitening, g: int, log_range: float, u: Floats, w: Floats
-) -> None:
-    """Write w for process g."""
-    rescale(whitening.elasticities[g], math.expm1(log_range - whitening.log_ranges[g]), u, w)
-    solve(neighbours, whitening.roots[g], w)
+    return multiply(neighbours, whitening.roots[g].astype(np.float64), w) * scales
 
 
 @step
@@ -92,24 +83,32 @@ def rescaling_derivative(elasticities: Floats, growth: float, u: Floats, d_u: Fl
 
 
 @kernel
-def prior_derivative(
-    neighbours: Ints, U: Floats, U_derivative: Floats, w: Floats, innovations: Floats
+def solve_process(
+    neighbours: Ints, R: Array, U: Array, U_derivative: Array, w: Floats, innovations: Floats
 ) -> float:
-    """Return the derivative of w's log prior in the log range, and write the innovations U @ w."""
+    """Solve by R in place and write the innovations ``U @ w``, in one pass.
+
+    Returns the derivative of w's log prior in the log range.
+    """
     total = 0.0
     for i in range(len(w)):
-        innovation = derivative = 0.0
+        target, w[i] = w[i], 0.0
+        known = innovation = derivative = 0.0
         for slot in range(neighbours.shape[1]):
-            innovation += U[i, slot] * w[neighbours[i, slot]]
-            derivative += U_derivative[i, slot] * w[neighbours[i, slot]]
-        innovations[i] = innovation
+            value = w[neighbours[i, slot]]
+            known += R[i, slot] * value
+            innovation += U[i, slot] * value
+            derivative += U_derivative[i, slot] * value
+        w[i] = solved = (target - known) / R[i, 0]
+        innovations[i] = innovation = innovation + U[i, 0] * solved
+        derivative += U_derivative[i, 0] * solved
         total += U_derivative[i, 0] / U[i, 0] - innovation * derivative
     return total
 
 
 @kernel
 def whiten_gradient(
-    neighbours: Ints, R: Floats, U: Floats, innovations: Floats, d_w: Floats
+    neighbours: Ints, R: Array, U: Array, innovations: Floats, d_w: Floats
 ) -> None:
     """Add the prior's gradient ``-U' @ innovations`` to `d_w` and solve by R', in one pass."""
     for from_end in range(len(d_w)):
@@ -124,7 +123,7 @@ def whiten_gradient(
 
 @step
 def whitened_log_prior(
-    U: Floats, innovations: Floats, elasticities: Floats, growth: float
+    U: Array, innovations: Floats, elasticities: Floats, growth: float
 ) -> float:
     """Return the log prior of u: that of w, plus the log Jacobian of `rescale`."""
     total = 0.0
