@@ -15,7 +15,6 @@ from leanfit.spatial.sampler.state import unconstrain
 from leanfit.spatial.sampler.updates import metropolis
 from leanfit.spatial.sampler.whitening import Whitening
 
-JIT=.2
 _MOST_STEPS = 256
 # With fewer latent variables, stability limits the step size before accuracy does.
 _FOURTH_ORDER_FROM = 800
@@ -138,7 +137,7 @@ class Hamiltonian:
     @allow_overflow
     def transition(self, step_size: float, time: float, rng: Generator) -> Transition:
         """Integrate for about `time` from a new momentum, and accept or reject the end point."""
-        step_size *= rng.uniform(1-JIT, 1+JIT)
+        step_size *= rng.uniform(0.8, 1.2)
         per_cycle = len(self._integrator.drifts)
         n_cycles = math.ceil(time * rng.uniform(0.5, 1.5) / (per_cycle * step_size))
         n_steps = per_cycle * min(n_cycles, _MOST_STEPS // per_cycle)

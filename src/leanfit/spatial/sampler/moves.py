@@ -30,6 +30,8 @@ Move: TypeAlias = Callable[[Parameters, FactorModel, Generator], Floats | None]
 
 # Under a narrower prior on the log range, trajectories cross its posterior without `jump_range`.
 _VAGUE_SD = 1.0
+# More locations narrow the posterior, so few jumps are accepted and they cost more than they gain.
+_MOST_LOCATIONS_FOR_JUMPS = 1000
 # Residuals are shifted jointly, up to this many amounts at a time, since the cost is cubic.
 _MOST_AMOUNTS = 64
 
@@ -312,6 +314,8 @@ def scale_range(state: Parameters, model: FactorModel, rng: Generator, g: int) -
 
 def vague_ranges(model: FactorModel) -> list[int]:
     """List the processes whose range may be uncertain by orders of magnitude."""
+    if model.free.processes.shape[1] > _MOST_LOCATIONS_FOR_JUMPS:
+        return []
     return np.flatnonzero(model.precisions.log_ranges < _VAGUE_SD**-2).tolist()
 
 
