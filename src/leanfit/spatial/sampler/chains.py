@@ -22,8 +22,12 @@ from leanfit.spatial.sampler.state import initial_state
 # Where the windows of warm-up end, as shares of it.
 _WINDOW_ENDS = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.7, 1])
 _STATES_PER_WINDOW = 8
-_TARGET_ACCEPTANCE = 0.88
 _INITIAL_STEP_SIZE, _SMALLEST_STEP_SIZE = 0.1, 1e-12
+# How fast the log step size grows while all is accepted, whatever the target acceptance.
+_GROWTH_RATE = 0.12
+# With processes, the time grows with the respondents between these numbers. Beyond them, longer
+# trajectories gave no more effective draws for their steps.
+_BASE_TIME, _GROWS_FROM, _GROWS_UNTIL = 6.5, 100, 1000
 # Far from the posterior's bulk, short trajectories lower the energy as well as long ones.
 _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
 # With fewer respondents, trajectories are cheaper and need the moves less, so sweeps are rarer.
@@ -50,8 +54,8 @@ class Chain:
         self._hmc = Hamiltonian(model, AdaptationWindow(model, [state]).preconditioner(), state)
         n = len(model.location)
         # With more respondents, the global parameters are more tightly tied to the processes.
-        growth = max(1, n / 100) ** 0.25 if model.free.processes.size else 1
-        self._integration_time = 6.5 * growth
+        size = min(max(n, _GROWS_FROM), _GROWS_UNTIL) if model.free.processes.size else _GROWS_FROM
+        self._integration_time = _BASE_TIME * (size / _GROWS_FROM) ** 0.25
         needs_sweeps = vague_ranges(model) or model.free.location_effects.size
         longest = _SHORT_SWEEP_PERIOD if needs_sweeps else _LONGEST_SWEEP_PERIOD
         self._sweep_period = min(math.ceil((_SWEEP_ALWAYS_FROM / n) ** 2), longest)
@@ -83,7 +87,9 @@ class Chain:
         ends = np.unique((_WINDOW_ENDS * n_iterations).round().astype(int))
         for number, (start, end) in enumerate(pairwise(ends)):
             window = AdaptationWindow(self._model)
-            time = _SHORT_TIME if number < _SHORT_WINDOWS else self._integration_time
+            # Only the final step size needs trajectories of full length.
+            time = _BASE_TIME if end < n_iterations else self._integration_time
+            time = _SHORT_TIME if number < _SHORT_WINDOWS else time
             yield from self._adapt(window, end - start, time)
             if end < n_iterations:
                 self._hmc.precondition(window.preconditioner(), self._hmc.state())
@@ -92,9 +98,10 @@ class Chain:
         """Adapt the step size by Robbins-Monro, and fill `window` from the last two thirds."""
         first, step_sizes = length // 3, []
         kept = range(length - 1, first - 1, -math.ceil((length - first) / _STATES_PER_WINDOW))
+        target = self._hmc.integrator.target_acceptance
         for i in range(length):
             transition = self.advance(time)
-            change = (transition.acceptance - _TARGET_ACCEPTANCE) / (i + 3) ** 0.6
+            change = _GROWTH_RATE * (transition.acceptance - target) / (1 - target) / (i + 3) ** 0.6
             self._step_size = max(self._step_size * math.exp(change), _SMALLEST_STEP_SIZE)
             step_sizes.append(self._step_size)
             if transition.is_accepted and i >= first:

@@ -30,21 +30,23 @@ class Integrator(NamedTuple):
 
     kicks: Floats
     drifts: Floats
+    target_acceptance: float
 
     @classmethod
-    def of(cls, kicks: list[float], drifts: list[float]) -> Self:
+    def of(cls, kicks: list[float], drifts: list[float], target_acceptance: float) -> Self:
         """Take each update's share of a cycle."""
-        return cls(len(kicks) * np.array(kicks), len(drifts) * np.array(drifts))
+        return cls(len(kicks) * np.array(kicks), len(drifts) * np.array(drifts), target_acceptance)
 
 
 # Leapfrog has the kicks 1/2 and 1/2, and far more error on a nearly normal target (Blanes, Casas
 # and Sanz-Serna, 2014).
-SECOND_ORDER = Integrator.of([0.4, 0.6], [0.5, 0.5])
+SECOND_ORDER = Integrator.of([0.4, 0.6], [0.5, 0.5], target_acceptance=0.88)
 # Omelyan, Mryglod and Folk (2003). The curvature in every latent variable changes with the global
 # parameters. At second order those errors add up, and force shorter steps in larger surveys.
 FOURTH_ORDER = Integrator.of(
     [0.1679663053, 0.6822365336, -0.2662196862, -0.2662196862, 0.6822365336],
     [0.2539785108, -0.0323028677, 0.5566487137, -0.0323028677, 0.2539785108],
+    target_acceptance=0.92,
 )
 
 
@@ -98,7 +100,7 @@ class Hamiltonian:
         n_global = len(model.free.flat) - model.free.n_latent
         self._gradients = np.empty((_MOST_STEPS + 1, n_global))
         is_large = model.free.n_latent >= _FOURTH_ORDER_FROM
-        self._integrator = FOURTH_ORDER if is_large else SECOND_ORDER
+        self.integrator = FOURTH_ORDER if is_large else SECOND_ORDER
         # -1 for each global parameter whose sign the reflections so far have changed.
         self._signs = np.ones(n_global)
         self.precondition(preconditioner, state)
@@ -138,7 +140,7 @@ class Hamiltonian:
     def transition(self, step_size: float, time: float, rng: Generator) -> Transition:
         """Integrate for about `time` from a new momentum, and accept or reject the end point."""
         step_size *= rng.uniform(0.8, 1.2)
-        per_cycle = len(self._integrator.drifts)
+        per_cycle = len(self.integrator.drifts)
         n_cycles = math.ceil(time * rng.uniform(0.5, 1.5) / (per_cycle * step_size))
         n_steps = per_cycle * min(n_cycles, _MOST_STEPS // per_cycle)
         start = self.point.position.flat.copy()
@@ -167,7 +169,7 @@ class Hamiltonian:
 
     def _integrate(self, momentum: Floats, step_size: float, n_steps: int) -> float:
         target = self._model, self._whitening, self.point
-        dynamics = self._inverse_mass, self._integrator
+        dynamics = self._inverse_mass, self.integrator
         gradients = self._gradients[: n_steps + 1]
         value = _integrate(*target, *dynamics, momentum, step_size, gradients)
         return value + self._log_jacobian
@@ -189,7 +191,7 @@ def _integrate(
     The rows of `gradients` receive the gradient in the global parameters at each point visited.
     """
     root, transposed_root = inverse_mass.root, inverse_mass.transposed_root
-    kicks, drifts = integrator
+    kicks, drifts = integrator.kicks, integrator.drifts
     last, log_density = len(gradients) - 1, 0.0
     position, gradient = point.position.flat, point.gradient.flat
     global_gradient = gradient[len(gradient) - gradients.shape[1] :]
