@@ -17,7 +17,7 @@ from leanfit.spatial.sampler.whitening import Whitening
 
 _MOST_STEPS = 256
 # With fewer latent variables, stability limits the step size before accuracy does.
-_FOURTH_ORDER_FROM = 800
+_FOURTH_ORDER_FROM = 2000
 # A trajectory is divergent if its energy rises by more than this.
 _DIVERGENT_ERROR = 1000
 
