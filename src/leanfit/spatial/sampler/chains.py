@@ -27,9 +27,11 @@ _INITIAL_STEP_SIZE, _SMALLEST_STEP_SIZE = 0.1, 1e-12
 _GROWTH_RATE = 0.12
 # With processes, the time grows with the respondents between these numbers. Beyond them, longer
 # trajectories gave no more effective draws for their steps.
-_BASE_TIME, _GROWS_FROM, _GROWS_UNTIL = 6.5, 100, 1000
+_BASE_TIME, _GROWS_FROM, _GROWS_UNTIL = 6.5, 100, 300
 # Far from the posterior's bulk, short trajectories lower the energy as well as long ones.
 _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
+# From this many respondents, the posterior is so nearly normal that only the last window needs more.
+_ALL_SHORT_FROM = 1000
 # With fewer respondents, trajectories are cheaper and need the moves less, so sweeps are rarer.
 _SWEEP_ALWAYS_FROM, _LONGEST_SWEEP_PERIOD = 500, 25
 # A vague range and a location sd depend on the sweeps for most of their effective draws.
@@ -85,11 +87,11 @@ class Chain:
     def _warm_up(self, n_iterations: int) -> Iterator[None]:
         """Adapt in windows, yielding after each iteration. The last adapts only the step size."""
         ends = np.unique((_WINDOW_ENDS * n_iterations).round().astype(int))
+        is_large = len(self._model.location) >= _ALL_SHORT_FROM
+        n_short = len(ends) - 2 if is_large else _SHORT_WINDOWS
         for number, (start, end) in enumerate(pairwise(ends)):
             window = AdaptationWindow(self._model)
-            # Only the final step size needs trajectories of full length.
-            time = _BASE_TIME if end < n_iterations else self._integration_time
-            time = _SHORT_TIME if number < _SHORT_WINDOWS else time
+            time = _SHORT_TIME if number < n_short else self._integration_time
             yield from self._adapt(window, end - start, time)
             if end < n_iterations:
                 self._hmc.precondition(window.preconditioner(), self._hmc.state())
