@@ -1,12 +1,12 @@
 """The spatial sampler: its speed, convergence, scaling, moves and calibration."""
 
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import duration, median_seconds, peak_megabytes, timed
+from benchmarks.measure import duration, median_seconds, timed
 from leanfit import SpatialIFA
 from leanfit.spatial import make_grid
 from leanfit.spatial.results.diagnostics import describe
@@ -28,6 +28,19 @@ from tests.spatial.surveys import NESTED_MASK, ipixuna, nested_town, reference_m
 
 # The sampler was tuned on seeds below 100.
 SEED = 500
+# Fits the pickled survey at the defaults, with whichever leanfit this Python imports.
+_DEFAULT_FIT = """
+import pickle, resource, sys, time
+from leanfit import SpatialIFA
+data, mask, seed = pickle.load(sys.stdin.buffer)
+model = SpatialIFA(3, discrimination=mask, n_jobs=1, random_state=seed)
+brief = SpatialIFA(**model.get_params() | {"n_warmup": 9, "n_draws": 9})
+brief.fit(**{name: table[:50] for name, table in data.items()})
+start = time.process_time()
+model.fit(**data)
+seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+beyond = peak * (1 if sys.platform == "darwin" else 1024) - model.posterior_.nbytes
+print(int(model.converged_), seconds, model.summary().table["ess_bulk"].min(), beyond)"""
 
 
 def spatial_peer():
@@ -71,7 +84,7 @@ def against_numpyro(model, data):
 
 
 def spatial_defaults():
-    """Default settings on both cores, over several seeds: medians, and the runs that converge."""
+    """Default settings on one thread, over several seeds: medians, and the runs that converge."""
     designs = {}
     if extra_data() is not None:
         designs["Ipixuna, nested mask"] = 20, lambda _: (ipixuna(), NESTED_MASK)
@@ -86,8 +99,8 @@ def spatial_defaults():
         results = []
         for seed in range(SEED, SEED + count):
             data, mask = make(seed)
-            model = SpatialIFA(3, discrimination=mask, random_state=seed)
-            seconds = timed(lambda model=model, data=data: timed_fit(model, data))[1]
+            model = SpatialIFA(3, discrimination=mask, random_state=seed, n_jobs=1)
+            seconds = timed_fit(model, data)[1]
             table = model.summary().table
             results.append(
                 [model.converged_, seconds, table["ess_bulk"].min(), table["rhat"].max()]
@@ -96,7 +109,7 @@ def spatial_defaults():
         yield {
             "survey": name,
             "converged": f"{sum(each[0] for each in results)}/{count}",
-            "time": duration(seconds),
+            "CPU time": duration(seconds),
             "least ESS": f"{least:.0f}",
             "largest R-hat": f"{rhat:.3f}",
         }
@@ -163,18 +176,38 @@ def spatial_patterns():
         }
 
 
+def spatial_sizes():
+    """Default fits on one thread, against the release whose source is in LEANFIT_BASELINE."""
+    for n, n_seeds, is_compared in (400, 5, True), (4000, 2, True), (20_000, 1, False):
+        releases = {"this": {}}
+        if is_compared and (source := os.environ.get("LEANFIT_BASELINE")):
+            releases["baseline"] = {"PYTHONPATH": source}
+        seeds = range(SEED, SEED + n_seeds)
+        results = [[_default_fit(n, seed, env) for env in releases.values()] for seed in seeds]
+        for name, runs in zip(releases, np.transpose(results, (1, 2, 0)), strict=True):
+            converged, seconds, least, beyond = runs
+            yield {
+                "households": f"{n:,}",
+                "release": name,
+                "converged": f"{converged.sum():.0f}/{n_seeds}",
+                "CPU time": duration(seconds.mean()),
+                "least ESS": f"{least.mean():.0f}",
+                "a second": f"{least.sum() / seconds.sum():.3g}",
+                "memory": f"{beyond.max() / 1e6:.0f} MB",
+            }
+
+
 def spatial_scaling():
-    """One thread, after a short warm-up; memory is the peak of four chains, less their draws."""
+    """One chain on one thread, after its warm-up."""
     for n in (2000, 5000, 20_000):
         data, mask = town(n, SEED)
-        model = SpatialIFA(3, discrimination=mask, n_warmup=80, n_draws=20, n_chains=1, n_jobs=1)
+        model = SpatialIFA(3, discrimination=mask, n_draws=50, n_chains=1, n_jobs=1)
         seconds, steps = _last_iterations(model, data)
-        model.set_params(n_chains=4, n_warmup=10, n_draws=1)
         yield {
             "households": f"{n:,}",
-            "a gradient": duration(seconds / steps),
-            "an iteration": duration(seconds / 20),
-            "memory": f"{peak_megabytes(partial(timed_fit, model, data)):.0f} MB",
+            "a step": duration(seconds / steps),
+            "steps": f"{steps / model.n_draws:.0f}",
+            "an iteration": duration(seconds / model.n_draws),
         }
 
 
@@ -276,6 +309,14 @@ def timed_fit(model, data):
         return model.fit(**data), time.process_time() - start
 
 
+def _default_fit(n, seed, env):
+    """Return whether a fit converged, its CPU seconds, least ESS, and peak bytes less its draws."""
+    command = [sys.executable, "-Wignore", "-c", _DEFAULT_FIT]
+    survey = pickle.dumps((*town(n, seed), seed))
+    printed = subprocess.check_output(command, input=survey, env=os.environ | env)
+    return [float(word) for word in printed.split()]
+
+
 def _last_iterations(model, data):
     """Return the seconds and the steps of the iterations after warm-up."""
     advance, times = chains.Chain.advance, []
@@ -310,6 +351,7 @@ TABLES = [
     spatial_defaults,
     spatial_ranges,
     spatial_patterns,
+    spatial_sizes,
     spatial_scaling,
     spatial_prediction,
     spatial_compilation,

@@ -90,9 +90,7 @@ def test_steps_are_well_spent(fitted_survey):
 @pytest.mark.parametrize("is_spatial", [True, False])
 def test_an_exploratory_fit_converges_to_the_planted_structure(is_spatial):
     survey = make_survey(300)
-    model = SpatialIFA(3).fit(
-        survey.items, coords=survey.coords if is_spatial else None
-    )
+    model = SpatialIFA(3).fit(survey.items, coords=survey.coords if is_spatial else None)
     found, truth = model.posterior_["discrimination"].mean(["chain", "draw"]), survey.truth
     cosines = np.corrcoef(found.T, truth["discrimination"].T)[:3, 3:]
     assert sorted(cosines.argmax(axis=1)) == [0, 1, 2]

@@ -25,12 +25,12 @@ _STATES_PER_WINDOW = 8
 _INITIAL_STEP_SIZE, _SMALLEST_STEP_SIZE = 0.1, 1e-12
 # How fast the log step size grows while all is accepted, whatever the target acceptance.
 _GROWTH_RATE = 0.12
-# With processes, the time grows with the respondents between these numbers. Beyond them, longer
-# trajectories gave no more effective draws for their steps.
+# With processes, the integration time grows with the respondents between these two numbers. Beyond
+# them, longer trajectories gave fewer effective draws for their steps.
 _BASE_TIME, _GROWS_FROM, _GROWS_UNTIL = 6.5, 100, 300
 # Far from the posterior's bulk, short trajectories lower the energy as well as long ones.
 _SHORT_TIME, _SHORT_WINDOWS = 3.0, 2
-# From this many respondents, the posterior is so nearly normal that only the last window needs more.
+# With this many respondents, short ones also serve every later window but the last.
 _ALL_SHORT_FROM = 1000
 # With fewer respondents, trajectories are cheaper and need the moves less, so sweeps are rarer.
 _SWEEP_ALWAYS_FROM, _LONGEST_SWEEP_PERIOD = 500, 25

@@ -26,6 +26,7 @@ class Integrator(NamedTuple):
     """A cycle of steps. Each updates the momentum and then the position, with these weights.
 
     Both have the mean 1. The first momentum update is shared with the end of the previous cycle.
+    Warm-up adapts the step size to `target_acceptance`.
     """
 
     kicks: Floats
@@ -197,8 +198,11 @@ def _integrate(
     global_gradient = gradient[len(gradient) - gradients.shape[1] :]
     for i in range(last + 1):
         if i:
-            _add_scaled(inverse_mass, root, step_size * drifts[(i - 1) % len(drifts)], momentum, position)
-        log_density = log_density_and_gradient(model, whitening, point, i == last)
+            size = step_size * drifts[(i - 1) % len(drifts)]
+            _add_scaled(inverse_mass, root, size, momentum, position)
+        # A trajectory starts where the gradient is known.
+        if i or not last:
+            log_density = log_density_and_gradient(model, whitening, point, i == last)
         weight = kicks[i % len(kicks)] * (1 if 0 < i < last else 0.5)
         _add_scaled(inverse_mass, transposed_root, step_size * weight, gradient, momentum)
         copy(global_gradient, gradients[i])

@@ -107,24 +107,19 @@ def solve_process(
 
 
 @kernel
-def whiten_gradient(
-    neighbours: Ints, R: Array, U: Array, innovations: Floats, d_w: Floats
-) -> None:
+def whiten_gradient(neighbours: Ints, R: Array, U: Array, innovations: Floats, d_w: Floats) -> None:
     """Add the prior's gradient ``-U' @ innovations`` to `d_w` and solve by R', in one pass."""
     for from_end in range(len(d_w)):
         # Numba checks a signed index for wrapping, on every access.
         i = np.uintp(len(d_w) - 1 - from_end)
         innovation = innovations[i]
-        solved = (d_w[i] - U[i, 0] * innovation) / R[i, 0]
-        for slot in range(neighbours.shape[1]):
+        d_w[i] = solved = (d_w[i] - U[i, 0] * innovation) / R[i, 0]
+        for slot in range(1, neighbours.shape[1]):
             d_w[neighbours[i, slot]] -= U[i, slot] * innovation + R[i, slot] * solved
-        d_w[i] = solved
 
 
 @step
-def whitened_log_prior(
-    U: Array, innovations: Floats, elasticities: Floats, growth: float
-) -> float:
+def whitened_log_prior(U: Array, innovations: Floats, elasticities: Floats, growth: float) -> float:
     """Return the log prior of u: that of w, plus the log Jacobian of `rescale`."""
     total = 0.0
     for i in range(len(elasticities)):
