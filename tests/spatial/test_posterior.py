@@ -13,6 +13,7 @@ from sklearn.base import clone
 from leanfit import SpatialIFA
 from leanfit.datasets import make_survey
 from leanfit.spatial import LKJ, LogNormal, Normal, Priors
+from leanfit.spatial.sampler import hamiltonian
 from tests.outside import extra_data
 from tests.spatial.oracles import SETTINGS, calibration_ranks, uniformity
 from tests.spatial.surveys import NESTED_MASK, ipixuna, nested_town, reference_model, town
@@ -46,6 +47,12 @@ def test_the_ipixuna_posterior_is_that_of_numpyro():
     table = pd.concat([model.summary().table, model.summary("theta").table])
     assert_same_means(table, expected)
     assert_allclose(table["sd"], expected["sd"], rtol=0.15)
+
+
+@needs_ipixuna
+def test_the_integrator_of_large_surveys_gives_that_posterior_too(monkeypatch):
+    monkeypatch.setattr(hamiltonian, "_FOURTH_ORDER_FROM", 0)
+    test_the_ipixuna_posterior_is_that_of_numpyro()
 
 
 @needs_ipixuna

@@ -17,7 +17,7 @@ from leanfit.spatial.model.specification import specify
 from leanfit.spatial.model.thresholds import thresholds
 from leanfit.spatial.sampler import moves
 from leanfit.spatial.sampler.adaptation import AdaptationWindow
-from leanfit.spatial.sampler.hamiltonian import Hamiltonian
+from leanfit.spatial.sampler.hamiltonian import FOURTH_ORDER, SECOND_ORDER, Hamiltonian
 from tests.spatial.oracles import (
     SETTINGS,
     Setting,
@@ -183,6 +183,24 @@ def test_the_gradient_matches_finite_differences(setting):
     # A shorter step would show the rounding of single precision.
     differences = [density(here + step) - density(here - step) for step in 5e-3 * np.eye(len(here))]
     assert_allclose(gradient, np.array(differences) / 1e-2, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("integrator", "order"), [(SECOND_ORDER, 2), (FOURTH_ORDER, 4)])
+def test_an_integrator_is_reversible_and_has_its_order(integrator, order):
+    rng = np.random.default_rng(0)
+    truth, items = GENERAL.draw_survey(rng)
+    hmc = (bridge := Bridge(GENERAL, items)).hmc(truth, tuned_at=truth)
+    hmc.integrator, position = integrator, hmc.point.position.flat
+    start, first = position.copy(), rng.standard_normal(len(position)) * bridge.model.free.flat
+    ends = []
+    for n_steps in 10, 20, 200:
+        momentum = first.copy()
+        hmc._integrate(momentum, 1.5 / n_steps, n_steps)
+        ends.append(position.copy())
+        hmc._integrate(-momentum, 1.5 / n_steps, n_steps)
+        assert_allclose(position, start, atol=1e-4)
+    coarse, fine = np.linalg.norm(np.subtract(ends[:2], ends[2]), axis=1)
+    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.5)
 
 
 def test_the_energy_exceeds_the_potential_by_half_a_chi_squared():
