@@ -99,10 +99,12 @@ class DenseMatrix:
 
 
 def _product(vectors: Floats, block: Array) -> Floats:
+    # `@` holds the GIL unless its result is long. `dot` never does, but copies a strided block.
+    multiply: Any = np.dot if block.flags.forc else np.matmul
     # For a matrix product BLAS first repacks the block, which a few vectors do not repay.
-    if 1 < len(vectors) <= _FEW_VECTORS:
-        return np.array([vector @ block for vector in vectors])
-    return vectors @ block
+    if len(vectors) <= _FEW_VECTORS:
+        return np.array([multiply(vector, block) for vector in vectors])
+    return multiply(vectors, block)
 
 
 def _is_native(values: Array) -> bool:
