@@ -257,7 +257,6 @@ def spatial_moves():
         ("shift", "1000 households", "easiness", plain, mask),
         ("range", "3000 households", "range", town(3000, SEED)[0], mask),
         ("correlate", "1000, no coordinates", "correlation", plain | {"coords": None}, mask),
-        ("shear", "1000, nested", "correlation", nested, NESTED_MASK),
         (
             "shear",
             "1000, nested, no coordinates",

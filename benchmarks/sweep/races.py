@@ -53,7 +53,8 @@ def sweep(races, sizes, names=None):
 
 def _cell(race, compiles):
     works = [race.ours, race.baseline] if race.baseline else [race.ours]
-    for work in works * compiles:
+    # A larger working set has kernels of its own, so ours may compile at any size.
+    for work in works if compiles else works[:1]:
         work()
     results, first = zip(*map(timed, works), strict=True)
     ours, *theirs = _seconds(works, first)

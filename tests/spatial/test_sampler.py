@@ -271,7 +271,7 @@ def largest_z_score(changes):
 @pytest.mark.parametrize(
     ("setting", "kind"),
     [
-        *((VILLAGES, kind) for kind in ("shift", "correlate", "shear", "range", "reflect")),
+        *((VILLAGES, kind) for kind in ("shift", "correlate", "range", "reflect")),
         *((VILLAGES, kind) for kind in ("transfer", "spread", "split")),
         (VAGUE_RANGE, "jump"),
         (SETTINGS["no process"], "shear"),
@@ -299,8 +299,10 @@ def test_rescaling_a_single_item_keeps_the_joint_distribution_with_its_answers()
     assert largest_z_score(changes) < 4.5
 
 
-@pytest.mark.parametrize("kind", ["correlate", "shear"])
-def test_that_check_catches_a_wrong_jacobian(monkeypatch, kind):
+@pytest.mark.parametrize(
+    ("setting", "kind"), [(GENERAL, "correlate"), (SETTINGS["no process"], "shear")]
+)
+def test_that_check_catches_a_wrong_jacobian(monkeypatch, setting, kind):
     right = moves.jacobian_powers
     monkeypatch.setattr(moves, "jacobian_powers", lambda model: right(model) + 2)
-    assert largest_drift(GENERAL, kind) > 4.5
+    assert largest_drift(setting, kind) > 4.5

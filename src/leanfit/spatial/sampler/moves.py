@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from leanfit._core.arrays import Array, Bools, Floats, Ints
+from leanfit._core.arrays import Bools, Floats, Ints
 from leanfit._core.threads import row_slices
 from leanfit.spatial.model.parameters import Parameters
 from leanfit.spatial.model.priors import ITEM_DEGREES
@@ -180,51 +180,30 @@ def shear(state: Parameters, model: FactorModel, rng: Generator, k: int, other: 
 
     Slice sampling chooses the change in the inverse tanh of their residual correlation.
     """
-    sds, L, g = model.residual_sds, state.cholesky, _own_process(model.free.loadings, k)
+    sds, L = model.residual_sds, state.cholesky
     start = math.atanh(L[k] @ L[other] / (sds[k] * sds[other]))
     power = jacobian_powers(model)[k] + 2 * model.lkj_powers[0]
-    cross = squares = 0.0
-    if g is not None:
-        # Process g takes in the other factor's spatial part, so the loadings keep their mask.
-        added = state.loadings[other] @ state.processes / state.loadings[k, g]
-        whitened = model.vecchia.innovations(state.log_ranges[g], state.processes[g], added)
-        cross, squares = whitened @ whitened[1]
-    if len(z := state.location_effects):
-        precision = math.exp(-2 * state.log_location_sds[k])
-        cross, squares = (cross, squares) + precision * z[[k, other]] @ z[other]
-    is_sheared = np.arange(len(sds)) == k
 
     def coefficients(change: float) -> tuple[float, float]:
         amount = sds[k] / sds[other] * (math.sinh(start + change) - math.sinh(start))
         return math.cosh(start) / math.cosh(start + change), amount / math.cosh(start)
 
-    def sheared(scale: float, amount: float) -> tuple[Floats, Floats, Floats]:
-        A, B, T = state.discrimination.copy(), state.effects.copy(), state.loadings.copy()
+    def sheared(scale: float, amount: float) -> tuple[Floats, Floats]:
+        A, B = state.discrimination.copy(), state.effects.copy()
         A[:, other] -= amount * A[:, k]
         A[:, k] /= scale
         B[k] = scale * (B[k] + amount * B[other])
-        T[k] *= scale
-        return A, B, T
+        return A, B
 
     def log_density(change: float) -> float:
         scale, amount = coefficients(change)
-        return (
-            _log_prior(model, *sheared(scale, amount))
-            + _location_sd_log_ratio(state, model, scale**is_sheared)
-            + power * math.log(scale)
-            - amount * (cross + amount * squares / 2)
-        )
+        return _log_prior(model, *sheared(scale, amount), state.loadings) + power * math.log(scale)
 
     scale, amount = coefficients(slice_sample(log_density, rng))
-    state.discrimination[:], state.effects[:], state.loadings[:] = sheared(scale, amount)
+    state.discrimination[:], state.effects[:] = sheared(scale, amount)
     for rows in state.residuals, L:
         rows[k] = scale * (rows[k] + amount * rows[other])
     L[:] = np.linalg.cholesky(L @ L.T)
-    if g is not None:
-        state.processes[g] += amount * added
-    if len(z):
-        z[k] += amount * z[other]
-        _scale_location_effects(state, scale**is_sheared)
 
 
 def _scale_location_effects(state: Parameters, scales: Floats) -> None:
@@ -243,20 +222,17 @@ def _location_sd_log_ratio(state: Parameters, model: FactorModel, scales: Floats
 
 
 def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
-    """List the pairs (k, other) for which `shear` respects both masks."""
-    items, loadings = model.free.discrimination.T, model.free.loadings
+    """List the pairs (k, other) of factors with no spatial part for which `shear` keeps the mask.
+
+    For factors with processes, such a move gave no more effective draws a second.
+    """
+    items, is_spatial = model.free.discrimination.T, model.free.loadings.any(axis=1)
+    is_spatial |= bool(model.free.location_effects.size)
     return [
         (k, other)
         for k, other in np.argwhere(model.free.cholesky + model.free.cholesky.T).tolist()
-        if (items[k] <= items[other]).all()
-        and (_own_process(loadings, k) is not None or not loadings[other].any())
+        if (items[k] <= items[other]).all() and not is_spatial[[k, other]].any()
     ]
-
-
-def _own_process(loading_mask: Array, factor: int) -> int | None:
-    """Return a process that loads on `factor` alone, if there is one."""
-    own = np.flatnonzero(loading_mask[factor] * (loading_mask.sum(axis=0) == 1))
-    return int(own[0]) if len(own) else None
 
 
 def rotate(state: Parameters, model: FactorModel, rng: Generator, k: int, other: int) -> None:
