@@ -13,6 +13,7 @@ from scipy.special import betaln, entr
 
 from leanfit._core.arrays import Floats, Ints
 from leanfit.annealing.solvers.annealing import anneal
+from leanfit.annealing.solvers.exchange import refit
 from leanfit.annealing.solvers.final import final_fit
 from leanfit.annealing.solvers.objective import PRIOR_SD, Fit, Objective, Problem, Support
 from leanfit.annealing.solvers.swap import (
@@ -31,6 +32,8 @@ _RIDGE = 0.2
 _TERMS_PER_SEARCHED, _MOST_SEARCHED = 5, 10
 # The standard deviation of the prior on a selected term's standardised coefficients.
 STRONG_PRIOR_SD = 0.5
+# Of more columns, Hessians take most of the final fit's time.
+_FEW_COLUMNS = 100
 
 
 def separates_by_chance(problem: Problem, size: int) -> bool:
@@ -57,6 +60,11 @@ def annealed_support(problem: Problem, size: int) -> Support:
     )
     objective = search_objective(surrogate, screened, _RIDGE * surrogate.curvature)
     fit = anneal(replace(objective, n_fixed=len(searched.columns)), searched.coefs, size)
+    if len(fit.active) > _FEW_COLUMNS:
+        # These steps towards the final fit are in single precision, and so cost half as much.
+        precision = problem.prior_precision * (PRIOR_SD / STRONG_PRIOR_SD) ** 2
+        objective = objective.with_penalty(precision)
+        fit = refit(objective, objective.at(fit.active, fit.coefs))
     objective.record(fit)
     return objective.support(fit)
 
