@@ -76,8 +76,8 @@ def against_numpyro(model, data):
             "sampler": name,
             "CPU time": duration(total),
             "least ESS": f"{least:.0f}",
-            "a second": f"{least / total:.3g}",
-            "after warm-up": f"{least / after:.3g}",
+            "a second": f"{float(f'{least / total:.3g}'):g}",
+            "after warm-up": f"{float(f'{least / after:.3g}'):g}",
             "largest R-hat": f"{each['rhat'].max():.3f}",
             "largest gap in means": f"{gap:.1f} errors" if name == "leanfit" else "",
         }
@@ -192,7 +192,7 @@ def spatial_sizes():
                 "converged": f"{converged.sum():.0f}/{n_seeds}",
                 "CPU time": duration(seconds.mean()),
                 "least ESS": f"{least.mean():.0f}",
-                "a second": f"{least.sum() / seconds.sum():.3g}",
+                "a second": f"{float(f'{least.sum() / seconds.sum():.3g}'):g}",
                 "memory": f"{beyond.max() / 1e6:.0f} MB",
             }
 

@@ -226,8 +226,8 @@ def _shear_pairs(model: FactorModel) -> list[tuple[int, int]]:
 
     For factors with processes, such a move gave no more effective draws a second.
     """
-    items, is_spatial = model.free.discrimination.T, model.free.loadings.any(axis=1)
-    is_spatial |= bool(model.free.location_effects.size)
+    items = model.free.discrimination.T
+    is_spatial = model.free.loadings.sum(axis=1) + model.free.location_effects.size > 0
     return [
         (k, other)
         for k, other in np.argwhere(model.free.cholesky + model.free.cholesky.T).tolist()
