@@ -235,7 +235,7 @@ def test_a_bad_cell_deep_in_a_large_table_is_located():
         (lambda X, y: (X, [*y[:9], None, *y[10:]]), "missing label.* row 9"),
         (lambda X, y: (X, [*y[:9], np.nan, *y[10:]]), "missing label.* row 9"),
         (lambda X, y: (X, pd.Series([*y[1:], 1])), "mixes text"),
-        (lambda X, y: (X, X.sepal_width), "continuous"),
+        (lambda X, y: (X, X.sepal_width.to_numpy()), "continuous"),
         (lambda X, y: (X, y, np.r_[np.ones(149), -1]), "-1.0 in row 149"),
     ],
 )

@@ -79,7 +79,8 @@ def test_a_symmetry_can_be_given_as_the_summary_prints_it(model):
     [
         (["(1,2)", "(3,4)"], "only one generator is supported"),
         ([[1, 0, 2, 3], [0, 1, 3, 2]], "only one generator is supported"),
-        ("(a, x)", r"or with names as in '\(a, d\)'"),
+        ("(a, x)", "names 'x', which is no column"),
+        ("(a, b", r"or with names as in '\(a, d\)'"),
         ("(a, b", "Cannot read"),
         ("(a, b)(b, c)", "twice"),
     ],
