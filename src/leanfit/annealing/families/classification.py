@@ -218,7 +218,7 @@ class MarginFamily(Family):
     @property
     def event_share(self) -> float:
         """The total weight of the second class."""
-        return float((self._signs > 0) @ self.weights)
+        return float(self.class_shares[1])
 
     @property
     def class_shares(self) -> Floats:
@@ -255,9 +255,8 @@ class Logistic(MarginFamily):
 
     def initial_intercept(self) -> Floats:
         """Return the log odds of the second class, less the mean offset."""
-        second = self.targets > 0
-        log_odds = np.log((second @ self.weights) / (~second @ self.weights))
-        return log_odds - self.offset @ self.weights
+        first, second = self.class_shares
+        return np.log(second / first) - self.offset @ self.weights
 
 
 @kernel
